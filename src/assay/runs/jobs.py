@@ -15,7 +15,7 @@ from assay.errors import AssayError
 from assay.files import locked, remove_tree, sha256, write_atomically
 from assay.record.store import Record
 from assay.runs.launch import heed_ctrl_c
-from assay.sandboxes import load_sandbox
+from assay.sandboxes import load_sandbox, suspensions
 from assay.study.layout import Study
 from assay.tasks.suite import Suite
 
@@ -115,4 +115,4 @@ def run_interruptibly(work: Callable[[Interrupts], Awaitable[T]]) -> T:
             asyncio.get_running_loop().add_signal_handler(number, interrupts.fire)
         return await work(interrupts)
 
-    return asyncio.run(main())
+    return suspensions.run(main())
