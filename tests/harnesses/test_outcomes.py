@@ -7,7 +7,7 @@ from assay.study.cells import Cell, Limits
 
 SUCCESS = b'{"type": "result", "is_error": false}'
 ERROR = b'{"type": "result", "subtype": "success", "is_error": true}'
-CAP = Stop("ceiling_budget", "run_cap")
+CAP = Stop("run_cap")
 
 
 @pytest.mark.parametrize(

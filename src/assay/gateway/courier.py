@@ -102,7 +102,7 @@ class Courier:
         lost = exchange.fault == "account" or (exchange.status == 404 and not self._meter.served)
         if lost and not exchange.credential_refused:
             note = f"The provider refuses the address or the model: {exchange.said}"
-            stop = stop or Stop("infra", "account", note, interrupted=True)
+            stop = stop or Stop("account", note)
         if stop:
             exchange.break_off()
             raise stop
@@ -126,7 +126,7 @@ class Courier:
         elif fault == "request" and self._last_paid_by not in (None, paid_by):
             # Stored responses and encrypted reasoning belong to the account that made them.
             note = f"{paid_by} cannot go on from where {self._last_paid_by} was: {exchange.said}"
-            self._note_trouble(Stop("infra", "failover", note))
+            self._note_trouble(Stop("failover", note))
 
     def _note_failure(self, exchange: Exchange) -> Stop:
         trouble = _blame(exchange)
@@ -173,7 +173,7 @@ class Courier:
                     f"The agent gave up on a call after {waited:.0f} s in the queue. "
                     "Run on fewer cores, or raise max_concurrent_calls."
                 )
-                self._note_trouble(Stop("infra", "queue", note, interrupted=True))
+                self._note_trouble(Stop("queue", note))
 
     async def _exchange(self, question: Question, wanted: Callable[[], bool]) -> Exchange:
         credential = await self._choose_credential()
@@ -194,9 +194,9 @@ def _blame(exchange: Exchange) -> Stop:
     """What the user must put right, or wait for, pauses the study and uses up no retry."""
     if exchange.result == "unreached":
         note = f"The provider cannot be reached: {exchange.said}"
-        return Stop("infra", "unreachable", note, interrupted=True)
+        return Stop("unreachable", note)
     if (exchange.retry_after or 0) > MAX_WAIT_SECONDS:
         note = f"The provider asks for a wait of {exchange.retry_after:.0f} s: {exchange.said}"
-        return Stop("infra", "rate_limit", note, interrupted=True)
+        return Stop("rate_limit", note)
     did = "cut an answer short" if exchange.result == "cut" else "keeps failing"
-    return Stop("infra", "provider", f"The provider {did}: {exchange.said}")
+    return Stop("provider", f"The provider {did}: {exchange.said}")

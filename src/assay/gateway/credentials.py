@@ -110,13 +110,13 @@ class Keyring:
             except _Unusable as error:
                 self._dead[name] = f"{COMMAND} {error}. Run it yourself to see why."
         reasons = "".join(f"\n  {self._dead[name]}" for name in self._names)
-        raise Stop("infra", "account", f"No credential is left.{reasons}", interrupted=True)
+        raise Stop("account", f"No credential is left.{reasons}")
 
     def refused(self, credential: Credential, said: str, *, may_renew: bool) -> None:
         """`may_renew` is whether a fresh token is worth a try."""
         if credential.name is None:
             note = f"The provider wants a credential, and has no key_env or {COMMAND}: {said}"
-            raise Stop("infra", "account", note, interrupted=True)
+            raise Stop("account", note)
         if credential.name == COMMAND and may_renew:
             if self._ready[COMMAND] is credential:  # or a call beside this one has renewed it
                 self._token_expires = 0.0

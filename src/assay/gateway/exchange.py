@@ -122,7 +122,7 @@ class Exchange:
             self._note(error)
             # A model that will not stop writing is the agent's failure, and is not asked again.
             if isinstance(error, AnswerTooLarge) and self._reading.has_output:
-                self.runaway = Stop("agent_error", "answer_too_large", str(error))
+                self.runaway = Stop("answer_too_large", str(error))
                 self._settle("cut", "context_overflow")
         finally:
             self._conclude()
@@ -193,7 +193,7 @@ class Exchange:
         self._served_by = model, backend
         finished = reading.complete and not reading.error
         if note := expected.objection(model, backend, finished=finished):
-            self.drift = Stop("infra", "drift", note, interrupted=True)
+            self.drift = Stop("drift", note)
             self._end_attempt(self.drift)
 
     async def _release(self) -> None:

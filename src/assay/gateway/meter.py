@@ -69,7 +69,7 @@ class Meter:
             if not wanted():
                 raise asyncio.CancelledError
             if self._cap_usd is not None and self._against_cap_usd >= self._cap_usd:
-                raise Stop("ceiling_budget", "run_cap")
+                raise Stop("run_cap")
             self.largest_call_usd = max(self.largest_call_usd, worst_usd)
             needed_usd = self._charged_usd + sum(self._in_flight.values()) + worst_usd
             if self._cover(needed_usd):
@@ -78,7 +78,7 @@ class Meter:
                 self._settled.clear()
                 await self._settled.wait()
             elif not await self._wait_to_cover(needed_usd):
-                raise Stop("infra", "stop_loss", interrupted=True)
+                raise Stop("stop_loss")
 
     async def admit(
         self, question: Question, credential: str | None, wanted: Callable[[], bool]

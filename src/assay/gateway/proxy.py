@@ -120,7 +120,7 @@ class Gateway:
         except Exception as error:
             # Such as a full disk. Spend that cannot be recorded must not be made.
             note = self._upstream.redact(f"The gateway failed: {error!r}".encode()).decode()
-            self._courier.end(Stop("infra", "gateway", note, interrupted=True))
+            self._courier.end(Stop("gateway", note))
         return _error(dialect.refusal_status, "The run has been stopped.")
 
 

@@ -88,7 +88,7 @@ class Intake:
         else:
             return
         note = f"The run's transcript passed the limit of {limit}."
-        raise Stop("agent_error", "transcript_too_large", note)
+        raise Stop("transcript_too_large", note)
 
     def _check_route(self, http: web.BaseRequest, dialect: Dialect, route: Route) -> None:
         api = self._upstream.provider.api
@@ -109,4 +109,4 @@ class Intake:
                 f"The cell's effort is {self._unchecked_effort}, but its harness sends "
                 f"{effort or 'no effort'} for {self._cell.model_name}. Change or remove the effort."
             )
-            raise Stop("infra", "setup", note, interrupted=True)
+            raise Stop("setup", note)

@@ -16,4 +16,4 @@ class ToolCount:
 
     def check(self) -> None:
         if not self.allows():
-            raise Stop("ceiling_tool_calls", "tool_cap")
+            raise Stop("tool_cap")

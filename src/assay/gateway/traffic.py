@@ -4,17 +4,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from assay.gateway.failures import Fault
-from assay.record.entries import Outcome
+from assay.record.causes import Cause
 
 
 @dataclass
 class Stop(Exception):
     """Why an attempt must end now."""
 
-    outcome: Outcome
-    cause: str
+    cause: Cause
     note: str = ""
-    interrupted: bool = False
 
 
 @dataclass(frozen=True)

@@ -25,12 +25,12 @@ def collect_answer(
     packets = size_in_packets(record, key)
     if (written := take_answer(workspace, packets)) is None:
         note = f"It left no plain file {ANSWER_FILE}."
-        missing = Conclusion("parse_failure", "no_answer", note)
+        missing = Conclusion.of("no_answer", note)
         return missing if conclusion.outcome == "completed" else conclusion, {}
     answer = redact(written)
     packet = read_packet(key.part, conclusion.outcome, answer, packets)
     if packet.outcome != conclusion.outcome:
-        conclusion = Conclusion("parse_failure", "unreadable", f"{ANSWER_FILE}: {packet.detail}.")
+        conclusion = Conclusion.of("unreadable", f"{ANSWER_FILE}: {packet.detail}.")
     return conclusion, {
         "answer": answer[: None if packet.outcome == "completed" else MOST_KEPT_BYTES]
     }

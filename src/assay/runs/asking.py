@@ -17,6 +17,7 @@ from assay.gateway.failures import classify
 from assay.gateway.journal import Journal
 from assay.gateway.traffic import Traffic
 from assay.harnesses.openai_api import takes_responses
+from assay.record.causes import Cause
 from assay.record.checks import NO_TASK, Finding
 from assay.record.store import Record
 from assay.runs.budget import Budget
@@ -28,7 +29,7 @@ from assay.sandboxes.connections import Door
 from assay.study.keys import Block, Key
 
 PATIENCE_SECONDS = 180
-REJECTED = "rejected"
+REJECTED: Cause = "rejected"
 """The cause, when a server will not take a request of this shape."""
 _STOPS_A_LEG = ("drift", "machine", "gateway")
 _OF_AN_ACCOUNT = re.compile(r"\b(key|token|signature|authenticat|credit|quota)", re.IGNORECASE)
@@ -136,7 +137,7 @@ async def _try(
             await _post(gateway.server, request, stop)
         answer = _read(Journal(record.journal_path(seq)), gateway.traffic, interrupts)
     except (AssayError, OSError) as error:
-        answer = Answer(Conclusion("infra", "machine", str(error), interrupted=True))
+        answer = Answer(Conclusion.of("machine", str(error)))
     answer = replace(answer, decisive=decisive)
     finding = judge(answer)
     # With no largest call: so small a one would shrink what the cell's blocks reserve.
@@ -170,18 +171,18 @@ async def _post(door: Door, request: Request, stop: asyncio.Event) -> None:
 def _read(journal: Journal, traffic: Traffic, interrupts: Interrupts) -> Answer:
     call, turns = next(reversed(journal.calls()), None), list(turns_of(journal.transcript()))
     if interrupts.happened and not traffic.served:
-        return Answer(Conclusion("infra", "interrupted", interrupted=True), call=call)
+        return Answer(Conclusion.of("interrupted"), call=call)
     if stop := traffic.stop or traffic.trouble:
         # Some servers forbid every client but the agents that they know.
         said = turns[-1].text if turns else ""
         picky = call and call.status == 403 and not _is_about_the_account(said)
         note = stop.note or "The stop-loss leaves no room for it."
         cause = REJECTED if picky else stop.cause
-        return Answer(Conclusion("infra", cause, note, stop.interrupted), call=call)
+        return Answer(Conclusion.of(cause, note), call=call)
     if traffic.rejection:
-        return Answer(Conclusion("infra", REJECTED, traffic.rejection.said), call=call)
+        return Answer(Conclusion.of(REJECTED, traffic.rejection.said), call=call)
     if not traffic.served:
-        return Answer(Conclusion("infra", "provider", "The provider did not answer."), call=call)
+        return Answer(Conclusion.of("provider", "The provider did not answer."), call=call)
     text = "\n".join(turn.text for turn in turns if turn.role == "assistant")
     return Answer(Conclusion("completed"), text, call)
 

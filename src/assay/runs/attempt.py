@@ -68,9 +68,9 @@ async def run_attempt(
                 raise AssayError(f"{error}\n{_KEPT}") from None
             conclusion = conclude_mishap(error, interrupted=interrupts.happened)
         if conclusion.cause in ("machine", "gateway") and lacks_room(record):
-            conclusion = replace(conclusion, cause="disk_full")
+            conclusion = Conclusion.of("disk_full", conclusion.note)
         if conclusion.cause == "provider" and await met_an_outage(record, seq, budget, interrupts):
-            conclusion = replace(conclusion, cause="outage", interrupted=True)
+            conclusion = Conclusion.of("outage", conclusion.note)
         return await attempt.finish(conclusion)
 
 

@@ -22,8 +22,6 @@ from assay.study.layout import Study
 from assay.terminal import say
 
 OUTAGE_KEYS = 5
-_GOES_ON = ("stop_loss", "next_login")
-"""Interruptions that the next attempt at the same key deals with."""
 _PASSING = ("engine", "disk_full")
 _MOST_MISHAPS = 3
 """Of those, for one key. Its own agent may be what fills the disk."""
@@ -58,7 +56,7 @@ async def _work(record: Record, block: Block, interrupts: Interrupts) -> None:
             else:
                 conclusion = await run_attempt(record, open_suite(record), key, budget, interrupts)
             _report(record, key)
-            goes_on = not conclusion.interrupted or conclusion.cause in _GOES_ON
+            goes_on = not conclusion.pauses and conclusion.cause != "interrupted"
             if conclusion.cause in _PASSING:
                 mishaps[key] += 1
                 goes_on = mishaps[key] < _MOST_MISHAPS

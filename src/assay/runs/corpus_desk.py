@@ -85,7 +85,7 @@ class CorpusDesk:
                 times = {"started": round(began, 3), "seconds": round(time.time() - began, 3)}
                 self._journal.write_request(replace(served, **times))
             except (AssayError, OSError) as error:
-                raise Stop("infra", "machine", str(error), interrupted=True) from None
+                raise Stop("machine", str(error)) from None
             self._tools.check()
             return served.status, answer
 

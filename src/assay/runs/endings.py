@@ -95,7 +95,7 @@ def store_ending(record: Record, seq: int, scratch: Path, ended: Ended) -> Concl
     for token in ended.tokens:
         redactor.add(token)
     if not conclusion.interrupted and _may_have_been_signalled(scratch):
-        conclusion = Conclusion("infra", "interrupted", allocation.ENDED, interrupted=True)
+        conclusion = Conclusion.of("interrupted", allocation.ENDED)
     key = record.state.attempts[seq].start.key
     if conclusion.outcome != "infra" and key.part:
         conclusion, answer = collect_answer(
@@ -111,7 +111,7 @@ def store_ending(record: Record, seq: int, scratch: Path, ended: Ended) -> Concl
                 patch = take_patch(snapshot, scratch / "workspace", Path(spare), left_out)
                 files["patch"] = redactor.patch(patch, snapshot, Path(spare))
         except PatchTooLarge as error:
-            conclusion = Conclusion("agent_error", "patch_too_large", str(error))
+            conclusion = Conclusion.of("patch_too_large", str(error))
     conclusion = replace(conclusion, note=redactor.text(conclusion.note))
     finish_attempt(record, seq, conclusion, replace(ended.remains, files=files))
     return conclusion

@@ -7,17 +7,32 @@ import msgspec
 
 from assay.costs.calls import total_spend
 from assay.gateway.journal import Journal
+from assay.record.causes import CAUSES, FREE_RETRIES, Cause
 from assay.record.entries import Finish, Outcome
 from assay.record.store import Record
 
 
 @dataclass(frozen=True)
 class Conclusion:
+    """How an attempt ended. One that has a cause is made with `of`, which looks up the rest."""
+
     outcome: Outcome
-    cause: str | None = None
+    cause: Cause | None = None
     note: str = ""
     """For the user. It is free text, so it goes in a blob."""
-    interrupted: bool = False
+
+    @classmethod
+    def of(cls, cause: Cause, note: str = "") -> "Conclusion":
+        return cls(CAUSES[cause].outcome, cause, note)
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether it is an `infra` outcome that uses no retry."""
+        return self.cause in FREE_RETRIES
+
+    @property
+    def pauses(self) -> bool:
+        return self.cause is not None and CAUSES[self.cause].pauses
 
 
 @dataclass

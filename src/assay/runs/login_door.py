@@ -15,6 +15,7 @@ from assay.gateway.tunnel import Passage, trusted_certificates
 from assay.harnesses import load_harness
 from assay.harnesses.logins import SUBSCRIPTIONS
 from assay.harnesses.logins.base import Credential, Failure, Unusable
+from assay.record.causes import CAUSES
 from assay.record.entries import Blob
 from assay.record.store import Record
 from assay.runs.budget import Budget
@@ -70,7 +71,8 @@ class LoginDoor:
         except Stop as stop:
             traffic.stop = stop
             # Otherwise a stop that comes after the time is up changes nothing.
-            ending = replace(ending, limit="stopped") if stop.outcome == "infra" else ending
+            if CAUSES[stop.cause].fault != "agent":
+                ending = replace(ending, limit="stopped")
         traffic.served, traffic.largest_call_usd = self._tally.served, self._tally.worst_call_usd()
         return ending, traffic, {"tunnel": self._redactor(msgspec.json.encode(self._passage))}
 
@@ -99,7 +101,7 @@ class LoginDoor:
     ) -> None:
         """Raises Stop, or notes in `traffic` what the outcome may depend on."""
         if self._tally.drift:
-            raise Stop("infra", "drift", self._tally.drift, interrupted=True)
+            raise Stop("drift", self._tally.drift)
         finished = ending.exit_code == 0 and not watch.harness.failed(ending.stdout)
         if watch.stop and not finished:
             raise watch.stop
@@ -110,7 +112,7 @@ class LoginDoor:
                 f"{self._cell.harness} does not trust {self._vendor.hosts[0]}. "
                 "Set SSL_CERT_FILE to a file of the certificates that this machine should trust."
             )
-            raise Stop("infra", "setup", note, interrupted=True)
+            raise Stop("setup", note)
         # An agent can forge what its program says, but that program must have asked the vendor.
         failure = self._vendor.failure(ending.stdout) if watch.may_be_unanswered else None
         if failure and (fault := _fault(failure)) not in ("account", "transient"):
@@ -118,11 +120,11 @@ class LoginDoor:
         elif failure:
             if fault == "account":
                 await self._confirm(job, credential)
-            raise Stop("infra", "provider", f"The vendor keeps failing: {failure.said[:500]}")
+            raise Stop("provider", f"The vendor keeps failing: {failure.said[:500]}")
         if ending.limit == "time":
             traffic.silent_seconds = watch.silent_seconds
             if self._vendor.retries(ending.stdout) >= _COSTLY_RETRIES:
-                raise Stop("infra", "provider", "The vendor's failures used up the agent's time.")
+                raise Stop("provider", "The vendor's failures used up the agent's time.")
 
     async def _confirm(self, job: Job, credential: Credential) -> None:
         """A credential is set aside only on the word of a program that no agent has been near."""

@@ -47,10 +47,10 @@ class Pool:
     def stop(self, said: str = "") -> Stop:
         """Of an attempt whose credential has been set aside, or that has found none."""
         if self.next_source():
-            return Stop("infra", "next_login", said, interrupted=True)
+            return Stop("next_login", said)
         obstacles = "".join(f"\n  {source}: {self._obstacle(source)}" for source in self.sources)
         note = f"Login {self._name} has no credential left.{obstacles}"
-        return Stop("infra", "login", note, interrupted=True)
+        return Stop("login", note)
 
     def _obstacle(self, source: str) -> str | None:
         try:

@@ -80,7 +80,7 @@ class Watch:
             except Stop as stop:
                 self._end(stop)
             except OSError as error:  # spend that cannot be recorded must not be made
-                self._end(Stop("infra", "machine", str(error), interrupted=True))
+                self._end(Stop("machine", str(error)))
         if self.tally.served > served:  # or an agent could stop its clock with idle requests
             self.clock.refund(began, time.monotonic())
         self._patience = Patience(self.retry_seconds)
@@ -91,7 +91,7 @@ class Watch:
         self.clock.refund(since, time.monotonic() + (wait or 0))
         if wait is None:
             note = f"The vendor cannot be reached: {said}."
-            self._end(Stop("infra", "unreachable", note, interrupted=True))
+            self._end(Stop("unreachable", note))
             return False
         await asyncio.sleep(wait)
         return True
@@ -103,16 +103,16 @@ class Watch:
             self._read_logs()
         self._overdue = self._owes_a_call
         if self.tally.drift:
-            raise Stop("infra", "drift", self.tally.drift, interrupted=True)
+            raise Stop("drift", self.tally.drift)
         if self.cap_usd is not None and self.tally.against_cap_usd >= self.cap_usd:
-            raise Stop("ceiling_budget", "run_cap")
+            raise Stop("run_cap")
         self.tools.by_model = self.tally.tool_calls
         self.tools.check()
         needed_usd = self.tally.logged_usd + self._unlogged_usd
         if not (
             self.budget.cover(needed_usd) or await self.budget.wait_to_cover(self.clock, needed_usd)
         ):
-            raise Stop("infra", "stop_loss", interrupted=True)
+            raise Stop("stop_loss")
         if not self.stopping.is_set():
             self.tally.expect_unlogged(self._unlogged_usd)
             self.asked = self.unanswered = True

@@ -8,7 +8,7 @@ from assay.sandboxes.session import Ending
 from assay.study.cells import Cell
 
 _NOT_RUNNABLE = (126, 127)  # as a shell reports it
-_UNANSWERED = Conclusion("infra", "provider", "The provider left a call unanswered.")
+_UNANSWERED = Conclusion.of("provider", "The provider left a call unanswered.")
 
 
 def conclude(ending: Ending, traffic: Traffic, cell: Cell, *, proven: bool = True) -> Conclusion:
@@ -17,18 +17,18 @@ def conclude(ending: Ending, traffic: Traffic, cell: Cell, *, proven: bool = Tru
     if traffic.stop and ending.limit != "time":
         return _stopped(traffic.stop)
     if ending.limit == "stopped":
-        return Conclusion("infra", "interrupted", interrupted=True)
+        return Conclusion.of("interrupted")
     if fault := load_harness(cell.harness).setup_fault(ending.stdout):
-        return Conclusion("infra", "setup", f"{cell.harness}: {fault}", interrupted=True)
+        return Conclusion.of("setup", f"{cell.harness}: {fault}")
     if ending.limit == "time":
         return _timed_out(traffic, cell)
     if ending.limit:
-        return Conclusion("agent_error", ending.limit)
+        return Conclusion.of(ending.limit)
     if traffic.trouble:
         return _stopped(traffic.trouble)
     if ending.exit_code in _NOT_RUNNABLE and not (proven or traffic.served):
         note = f"The cell's command could not be run: {_last_words(ending)}"
-        return Conclusion("infra", "setup", note, interrupted=True)
+        return Conclusion.of("setup", note)
     return _exited(ending, traffic, cell)
 
 
@@ -36,12 +36,12 @@ def conclude_mishap(error: Exception, *, interrupted: bool) -> Conclusion:
     """For an attempt that this machine cut short."""
     match error:
         case EngineDown():
-            return Conclusion("infra", "engine", str(error), interrupted=True)
+            return Conclusion.of("engine", str(error))
         case DiskFull():
-            return Conclusion("infra", "disk_full", str(error), interrupted=True)
+            return Conclusion.of("disk_full", str(error))
         case SandboxLost():
-            return Conclusion("infra", "sandbox", str(error), interrupted)
-    return Conclusion("infra", "machine", str(error), interrupted=True)
+            return Conclusion.of("interrupted" if interrupted else "sandbox", str(error))
+    return Conclusion.of("machine", str(error))
 
 
 def _timed_out(traffic: Traffic, cell: Cell) -> Conclusion:
@@ -57,18 +57,18 @@ def _exited(ending: Ending, traffic: Traffic, cell: Cell) -> Conclusion:
     harness, rejection = load_harness(cell.harness), traffic.rejection
     idle = not traffic.served and "model" in harness.required
     if cell.max_turns and not idle and harness.used_all_turns(ending.stdout):
-        return Conclusion("ceiling_tool_calls", "max_turns")
+        return Conclusion.of("max_turns")
     if ending.exit_code == 0 and not idle and not harness.failed(ending.stdout):
         return Conclusion("completed")
     if traffic.silent_seconds:
         return _UNANSWERED
-    if rejection and rejection.fault != "request":
-        return Conclusion("agent_error", rejection.fault, rejection.said)
+    if rejection and rejection.fault in ("context_overflow", "content_policy"):
+        return Conclusion.of(rejection.fault, rejection.said)
     if rejection and not traffic.served:
         return _misconfigured(cell, rejection.said)
     if idle:
         return _misconfigured(cell, _last_words(ending))
-    return Conclusion("agent_error", "exit", rejection.said if rejection else _last_words(ending))
+    return Conclusion.of("exit", rejection.said if rejection else _last_words(ending))
 
 
 def _last_words(ending: Ending) -> str:
@@ -78,8 +78,8 @@ def _last_words(ending: Ending) -> str:
 def _misconfigured(cell: Cell, said: str) -> Conclusion:
     """A wrong setting would otherwise score as a failure on every task."""
     note = f"{cell.harness} got no answer from {cell.model}: {said}"
-    return Conclusion("infra", "setup", note, interrupted=True)
+    return Conclusion.of("setup", note)
 
 
 def _stopped(stop: Stop) -> Conclusion:
-    return Conclusion(stop.outcome, stop.cause, stop.note, stop.interrupted)
+    return Conclusion.of(stop.cause, stop.note)

@@ -21,7 +21,7 @@ def take_prediction(record: Record, suite: Suite, key: Key) -> Conclusion:
     patch = prediction_of(record, digest, key.task)
     conclusion = Conclusion("completed")
     if patch is None:  # a leaderboard counts it as unresolved
-        patch, conclusion = b"", Conclusion("agent_error", "no_prediction")
+        patch, conclusion = b"", Conclusion.of("no_prediction")
     with suppress(DoesNotApply):  # as it is, it gets the verdict `apply_error`
         patch = read_patch(patch, suite.material(key.task).snapshot)
     with record.ledger.writing():

@@ -28,7 +28,7 @@ def recover(record: Record, block: Block) -> None:
 
 
 def _settle(record: Record, seq: int) -> None:
-    conclusion = Conclusion("infra", "killed", interrupted=True)
+    conclusion = Conclusion.of("killed")
     if (scratch := has_ended(record, seq)) and (ended := read_ending(scratch)):
         load_sandbox(record.plan.sandbox).reap()  # nothing may be alive while the patch is taken
         try:
@@ -40,7 +40,7 @@ def _settle(record: Record, seq: int) -> None:
                     "Free some space, and run the same command."
                 ) from None
             note = f"Its agent had ended, but its workspace could not be read: {error}"
-            conclusion = Conclusion("infra", "machine", note, interrupted=True)
+            conclusion = Conclusion.of("machine", note)
     if record.state.attempts[seq].finish is None:
         finish_attempt(record, seq, conclusion)
     if scratch:

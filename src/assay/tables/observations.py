@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 
 from assay.costs.components import Charge
 from assay.costs.price_tables import price_total
+from assay.record.causes import FREE_RETRIES
 from assay.record.entries import Usage
 from assay.record.imports import Run, last_attempts
 from assay.record.replay import Attempt
@@ -19,11 +20,6 @@ from assay.tables.repricing import Repriced, read_repriced
 HARNESS_ONLY = "harness only"
 
 _ORDER = attrgetter("phase", "task", "decomposition", "cell", "repeat", "part", "attempt")
-_FREE_RETRIES = frozenset(
-    {"interrupted", "killed", "stop_loss", "account", "unreachable", "rate_limit"}
-    | {"setup", "machine", "gateway", "drift", "queue", "next_login"}
-    | {"login", "outage", "engine", "disk_full"}
-)
 
 
 class Row(Run, frozen=True, gc=False):
@@ -151,6 +147,6 @@ def _imported(record: Record) -> Iterator[Row]:
         for run in imported.runs:
             cost, final = run.cost_usd, last[run.identity] is run
             # A CSV has only the cause to go by, and so has an import that was stored without it.
-            free = run.outcome == "infra" and run.cause in _FREE_RETRIES
+            free = run.outcome == "infra" and run.cause in FREE_RETRIES
             run = replace(run, interrupted=run.interrupted or free)
             yield Row(*astuple(run), known_usd=cost, at_most_usd=cost, final=final)  # type: ignore[misc]
