@@ -38,6 +38,12 @@ class Call(Struct, frozen=True):
     """What the agent asked for, if the gateway refused that. `model` is then the cell's."""
     credential: str | None = None
     """The name of the one that it was sent with."""
+    stop_reason: str | None = None
+    """Why the answer ended, in the provider's own word."""
+    refusal_category: str | None = None
+    waived: bool | None = False
+    """Whether the provider charges nothing for the tokens that it reports, as for some refusals.
+    It is None where the provider's rule does not say."""
 
     @property
     def billed(self) -> bool:
@@ -61,13 +67,13 @@ def price_call(call: Call, price: Price) -> tuple[Decimal | None, Decimal]:
     """Its cost, if that is known, and the most that it can have cost."""
     if call.billed and call.drifted:
         return None, call.worst_case_usd
-    if not call.billed or is_free(price):
+    if not call.billed or call.waived or is_free(price):
         return Decimal(0), Decimal(0)
     if (usage := call.tokens) is None:
         return None, call.worst_case_usd
     if (cost := cost_usd(price, usage)) is None:
         return None, worst_case_usd(price, input_tokens(usage), usage.output_tokens)
-    return cost, cost
+    return (None if call.waived is None else cost), cost
 
 
 def total_spend(calls: Iterable[Call], prices: dict[str, Price]) -> Spend:

@@ -40,7 +40,7 @@ def total_parts(many: Iterable[Parts]) -> Parts:
 def _charge(model: str, calls: list[Call], price: Price) -> Charge:
     spend = total_spend(calls, {model: price})
     priced: list[Usage | None] = [spend.usage]  # one rate for each kind, so the total will do
-    if spend.unknown_calls or price.above:
+    if spend.unknown_calls or price.above or any(call.waived for call in calls):
         priced = [call.tokens for call in calls if price_call(call, price)[0]]
     return Charge(model, spend, total_parts(_split(usage, price) for usage in priced if usage))
 

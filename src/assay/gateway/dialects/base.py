@@ -1,9 +1,13 @@
 """What the gateway must know of an API."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+from msgspec.structs import replace
+
+from assay.costs.calls import Call
 from assay.costs.usage import RawUsage
 from assay.study.providers import Api
 
@@ -28,9 +32,38 @@ class Reading:
     may_end: bool = False
     """Whether the model has stopped, so that any usage that follows is final."""
     complete: bool = False
-    overflowed: bool = False
-    """Whether the model stopped because its context was full."""
+    fault: Literal["context_overflow", "content_policy"] | None = None
+    """Why an answer that came with no error is of no use: the context was full, or it refuses."""
+    stop_reason: str | None = None
+    refusal_category: str | None = None
+    waived: bool | None = False
+    """See `Call.waived`."""
     error: Any = None
+
+    @property
+    def explanation(self) -> str | None:
+        """A sentence about `fault`, for the attempt's note."""
+        if self.fault is None:
+            return None
+        what = "refused" if self.fault == "content_policy" else "ran out of context"
+        why = ", ".join(filter(None, map(label, (self.stop_reason, self.refusal_category))))
+        return f"The model {what} ({why})." if why else f"The model {what}."
+
+    def annotate(self, call: Call) -> Call:
+        """Returns the call with what the response has said about its usage and its ending."""
+        return replace(
+            call,
+            usage=self.usage if isinstance(self.usage, dict) else None,
+            tool_calls=self.tool_calls,
+            stop_reason=label(self.stop_reason),
+            refusal_category=label(self.refusal_category),
+            waived=self.waived,
+        )
+
+
+def label(value: object) -> str | None:
+    """Returns the value if it is a short code. Calls are published, so they hold no free text."""
+    return value if isinstance(value, str) and re.fullmatch(r"[\w.-]{1,64}", value) else None
 
 
 @dataclass(frozen=True)

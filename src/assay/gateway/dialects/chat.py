@@ -38,9 +38,15 @@ class Chat(Dialect):
         for choice in body.get("choices") or ():
             message = choice.get("message") or choice.get("delta") or {}
             reading.has_output |= any(value for name, value in message.items() if name != "role")
-            reading.may_end |= bool(choice.get("finish_reason"))
+            # Google puts a category after the reason, as in "content_filter: SAFETY".
+            reason, _, category = (choice.get("finish_reason") or "").partition(": ")
+            reading.may_end |= bool(reason)
+            reading.stop_reason = reason or reading.stop_reason
+            reasons = {reason, choice.get("native_finish_reason")}
+            if message.get("refusal") or reasons & {"content_filter", "refusal"}:
+                reading.fault, reading.refusal_category = "content_policy", category or None
             reading.error = choice.get("error") or reading.error
-            if (reason := choice.get("finish_reason")) in _BROKEN_OFF and not reading.error:
+            if reason in _BROKEN_OFF and not reading.error:
                 reading.error = {"code": 503, "message": f"The answer ended with {reason}."}
             # In a stream, only the first piece of a call has its id.
             reading.tool_calls += sum(

@@ -8,6 +8,12 @@ from assay.gateway.dialects.base import Dialect, Json, Reading, Route
 _PATH = re.compile(r"(?:/v1(?:alpha|beta)?)?(/models/(.+):(\w+))")
 _METHODS = ("generateContent", "streamGenerateContent", "countTokens")
 _LOCAL_TOOLS = ("functionDeclarations", "function_declarations")
+_REFUSALS = frozenset(
+    {"SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION"}
+    | {"IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "MODEL_ARMOR"}
+)
+_ACCOUNT_DISABLED = "PUP_LIMITED_DISABLED"
+"""Google has limited or disabled the account, under its Prohibited Use Policy."""
 
 
 class Gemini(Dialect):
@@ -42,14 +48,20 @@ class Gemini(Dialect):
     def read_body(self, body: Json, reading: Reading) -> None:
         reading.model = body.get("modelVersion") or reading.model
         reading.error = body.get("error")
-        if reason := (body.get("promptFeedback") or {}).get("blockReason"):
-            reading.may_end = True
-            reading.error = {"code": 400, "message": f"The content filter blocked it: {reason}"}
+        blocked = (body.get("promptFeedback") or {}).get("blockReason")
+        if blocked and not blocked.endswith("_UNSPECIFIED"):
+            reading.may_end, reading.fault, reading.stop_reason = True, "content_policy", blocked
         for candidate in body.get("candidates") or ():
             parts = (candidate.get("content") or {}).get("parts") or ()
             reading.has_output |= bool(parts)
-            reading.may_end |= bool(candidate.get("finishReason"))
+            if reason := candidate.get("finishReason"):
+                reading.may_end, reading.stop_reason = True, reason
+            if reason in _REFUSALS:
+                reading.fault = "content_policy"
             reading.tool_calls += sum("functionCall" in part for part in parts)
+        if reading.stop_reason == _ACCOUNT_DISABLED:
+            message = f"Google has limited or disabled the account ({_ACCOUNT_DISABLED})."
+            reading.error = {"code": 403, "message": message}
         reading.usage = body.get("usageMetadata") or reading.usage
 
     def read_event(self, event: Json, reading: Reading) -> None:

@@ -26,9 +26,13 @@ class Responses(Dialect):
     def read_body(self, body: Json, reading: Reading) -> None:
         reading.model, reading.usage = body.get("model"), body.get("usage")
         reading.error, reading.may_end = body.get("error"), True
-        reading.tool_calls = sum(
-            item["type"].endswith("_call") for item in body.get("output") or ()
-        )
+        reading.tool_calls = 0
+        for item in body.get("output") or ():
+            _read_item(item, reading)
+        unfinished = (body.get("incomplete_details") or {}).get("reason")
+        if unfinished == "content_filter":
+            reading.fault = "content_policy"
+        reading.stop_reason = unfinished or ("refusal" if reading.fault else body.get("status"))
 
     def read_event(self, event: Json, reading: Reading) -> None:
         match kind := event.get("type") or "":
@@ -47,4 +51,11 @@ class Responses(Dialect):
             case _ if kind.startswith("response."):
                 reading.has_output = True
                 if kind == "response.output_item.done":
-                    reading.tool_calls += event["item"]["type"].endswith("_call")
+                    _read_item(event["item"], reading)
+
+
+def _read_item(item: Json, reading: Reading) -> None:
+    reading.tool_calls += item["type"].endswith("_call")
+    parts = item.get("content") if item["type"] == "message" else None
+    if isinstance(parts, list) and any(part.get("type") == "refusal" for part in parts):
+        reading.fault = "content_policy"
