@@ -90,6 +90,7 @@ class Exchange:
         """The provider's error, or else the end of its answer, on one line."""
         text = str(
             self._reading.error
+            or self._reading.explanation
             or (self.received[-400:] if self.status == 200 else self.received).decode(
                 errors="replace"
             )
@@ -219,7 +220,7 @@ class Exchange:
             priced = reading.may_end and read_usage(self.call.dialect, reading.usage)
             self._settle("served" if priced else unpriced, classify_late(reading.error))
         elif reading.complete:
-            self._settle("served", "context_overflow" if reading.overflowed else None)
+            self._settle("served", reading.fault)
         else:
             self._settle("cut", "transient")
 
@@ -231,15 +232,13 @@ class Exchange:
             return
         self.result, self.fault, reading = result, fault, self._reading
         self.call = replace(
-            self.call,
+            reading.annotate(self.call),
             result=result,
             status=self.status,
             seconds=round(time.time() - self.call.started, 3),
             served_model=self._served_by[0],
             backend=self._served_by[1] or _text(reading.backend),
             drifted=bool(self.drift),
-            usage=reading.usage if isinstance(reading.usage, dict) else None,
-            tool_calls=reading.tool_calls,
         )
         self._meter.settle(self.call, fault)
 
