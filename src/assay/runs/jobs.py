@@ -111,7 +111,8 @@ class Interrupts:
 def run_interruptibly(work: Callable[[Interrupts], Awaitable[T]]) -> T:
     async def main() -> T:
         interrupts = Interrupts()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+        for number in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (not under_nohup)):
             asyncio.get_running_loop().add_signal_handler(number, interrupts.fire)
         return await work(interrupts)
 

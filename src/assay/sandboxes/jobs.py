@@ -72,6 +72,8 @@ class Ending:
     seconds: float
     stdout: bytes
     stderr: bytes
+    suspended_at: float | None = None
+    """The monotonic time at which the worker last woke, if it was suspended during the job."""
 
 
 def enclose(venue: Venue, scratch: Path, job: Job) -> Enclosure:

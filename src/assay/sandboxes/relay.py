@@ -3,7 +3,7 @@
 It starts the job, and carries the job's output and its connections to the gateway over its own
 standard streams, so the sandbox needs no network and no shared socket. As process 1 it ignores
 signals from inside. When the job ends, or the worker dies and so closes its input, it exits, and
-the kernel kills everything else.
+the kernel kills everything else. While the worker is suspended, it keeps an agent stopped too.
 
 It starts twice for every run, so it does without json, signal, socket and subprocess, whose
 imports would take longer than all the rest.
@@ -22,10 +22,12 @@ import struct
 import time
 
 HEADER = struct.Struct(">BII")  # kind, connection, length
-JOB, STARTED, FAILED, STDOUT, STDERR, DATA, CLOSE, EXIT, CROWDED, STARVED = range(10)
+JOB, STARTED, FAILED, STDOUT, STDERR, DATA, CLOSE, EXIT, CROWDED, STARVED, HEARTBEAT = range(11)
 CHUNK = 1 << 16
 MAX_CONNECTIONS = 64  # each costs the worker two descriptors, and macOS allows it 256
 COUNT_SECONDS = 0.25
+SILENCE_SECONDS = 2.0
+"""A job is stopped when its worker has sent no heartbeat for so long."""
 PR_SET_DUMPABLE, PR_SET_NAME = 4, 15
 MEMORY_FILES = (
     ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.events"),
@@ -117,6 +119,54 @@ class Door:
                 self.connections[self.opened] = Connection(socket.socket(fileno=client))
             except ConnectionError:
                 pass
+
+
+class Brake:
+    """Stops every process of the job when heartbeats cease, so that it cannot work off the clock.
+
+    It acts on a timer's signal, since the relay may be stuck writing to a worker that reads
+    nothing. A job whose worker never sends a heartbeat is never stopped.
+    """
+
+    def __init__(self) -> None:
+        self.stopped: list[int] = []
+
+    def heartbeat(self) -> None:
+        if os.getpid() != 1:  # with no sandbox, the processes in sight are not the job's
+            return
+        signal.signal(signal.SIGALRM, self.apply)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGALRM})
+        signal.setitimer(signal.ITIMER_REAL, SILENCE_SECONDS)
+        while self.stopped:  # children first, or a shell would see that its command had stopped
+            signal_quietly(self.stopped.pop(), signal.SIGCONT)
+
+    def apply(self, *_: object) -> None:
+        for _ in range(3):  # a process may fork just before it is stopped
+            for pid in running_processes():
+                if pid not in self.stopped:
+                    self.stopped.append(pid)
+                    signal_quietly(pid, signal.SIGSTOP)
+
+
+def running_processes() -> list[int]:
+    """The job's processes, oldest first, but for any that the job has stopped itself."""
+    found = []
+    for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):  # noqa: PTH208
+        try:
+            with open(f"/proc/{pid}/stat", "rb") as stat:  # noqa: PTH123
+                state = stat.read().rpartition(b") ")[2][:1]
+        except OSError:  # it has ended
+            continue
+        if pid != 1 and state != b"T":
+            found.append(pid)
+    return found
+
+
+def signal_quietly(pid: int, number: int) -> None:
+    try:  # noqa: SIM105
+        os.kill(pid, number)
+    except OSError:  # it has ended
+        pass
 
 
 def reap(job_pid: int) -> int | None:
@@ -236,12 +286,17 @@ def main() -> None:
         send(FAILED, 0, str(error).encode(errors="replace"))
         return
 
+    brake = Brake()
     exit_code, crowded, count_at = None, False, time.monotonic() + COUNT_SECONDS
     while exit_code is None and not crowded:
         readers = [0, woken, *outputs, *door.readers()]
         readable, writable, _ = select.select(readers, door.writers(), [], COUNT_SECONDS)
         if 0 in readable:
-            door.deliver(*receive())
+            frame = receive()
+            if frame[0] == HEARTBEAT:
+                brake.heartbeat()
+            else:
+                door.deliver(*frame)
         door.serve(readable, writable)
         forward(outputs, readable)
         if woken in readable:
@@ -259,10 +314,7 @@ def main() -> None:
 
 def await_receipt() -> None:
     """Docker drops what a busy worker has not read within seconds of a container's end."""
-    try:  # noqa: SIM105
-        os.kill(-1, signal.SIGKILL)  # all others in the sandbox
-    except OSError:
-        pass
+    signal_quietly(-1, signal.SIGKILL)  # all others in the sandbox
     while receive()[0] != EXIT:
         pass
 

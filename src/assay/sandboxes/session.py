@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from assay.sandboxes import relay
+from assay.sandboxes import relay, suspensions
 from assay.sandboxes.base import (
     Autopsy,
     Box,
@@ -49,21 +49,26 @@ T = TypeVar("T")
 async def run_job(
     venue: Venue, scratch: Path, job: Job, stop: asyncio.Event, clock: Clock | None = None
 ) -> Ending:
-    """Run `job` on `scratch`/workspace. When this returns or raises, all its processes are dead."""
+    """Run `job` on `scratch`/workspace. When this returns or raises, all its processes are dead.
+
+    An agent brings its own `clock`, and is stopped for as long as this process is suspended.
+    Any other job runs on, but a suspension does not count against its time either.
+    """
     cancelled = asyncio.Event()
-    running = asyncio.create_task(_run(venue, scratch, job, (stop, cancelled), clock or Clock()))
-    try:
-        return await asyncio.shield(running)
-    finally:
-        # To cancel a sandbox as it starts or stops would leave it alive.
-        cancelled.set()
-        while not running.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([running])
+    with suspensions.watching():
+        running = asyncio.create_task(_run(venue, scratch, job, (stop, cancelled), clock))
+        try:
+            return await asyncio.shield(running)
+        finally:
+            # To cancel a sandbox as it starts or stops would leave it alive.
+            cancelled.set()
+            while not running.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([running])
 
 
 async def _run(
-    venue: Venue, scratch: Path, job: Job, stops: tuple[asyncio.Event, ...], clock: Clock
+    venue: Venue, scratch: Path, job: Job, stops: tuple[asyncio.Event, ...], clock: Clock | None
 ) -> Ending:
     enclosure = await asyncio.to_thread(enclose, venue, scratch, job)
     description = describe(job, venue, enclosure.mounts)
@@ -120,12 +125,12 @@ async def _serving(
 async def _once_engine_is_up(
     step: Callable[[], Awaitable[T]], stops: tuple[asyncio.Event, ...]
 ) -> T:
-    give_up = time.monotonic() + ENGINE_SECONDS
+    give_up = suspensions.awake_time() + ENGINE_SECONDS
     while True:
         try:
             return await step()
         except EngineDown as error:
-            if time.monotonic() > give_up or any(stop.is_set() for stop in stops):
+            if suspensions.awake_time() > give_up or any(stop.is_set() for stop in stops):
                 raise SandboxError(str(error)) from None
         await asyncio.sleep(_POLL_SECONDS)
 
@@ -141,7 +146,7 @@ class _Session:
         self,
         box: Box,
         job: Job,
-        clock: Clock,
+        clock: Clock | None,
         scratch: Path,
         elsewhere: Callable[[], Awaitable[int]],
     ) -> None:
@@ -151,7 +156,10 @@ class _Session:
         self.connections = Connections(job.door, box.writer)
         self._box = box
         self._job = job
-        self._clock = clock
+        self._clock = clock or Clock()
+        self._is_agent = clock is not None
+        self._began = time.monotonic()
+        self._heartbeat_at: float | None = None
         self._scratch = scratch
         self._elsewhere = elsewhere
         self._breach: Breach | None = None
@@ -170,6 +178,7 @@ class _Session:
         tasks = [listening, overfull, *(asyncio.create_task(stop.wait()) for stop in stops)]
         try:
             while not listening.done():
+                self._send_heartbeat()
                 left = (self._job.seconds if self.started else _START_SECONDS) - self._clock.seconds
                 if any(stop.is_set() for stop in stops):
                     return "stopped"
@@ -191,6 +200,14 @@ class _Session:
                 task.cancel()
             await asyncio.wait(tasks)
 
+    def _send_heartbeat(self) -> None:
+        """If it is late, even in a worker that was only busy, the relay has stopped the agent."""
+        if self._is_agent and self.started:
+            now = time.monotonic()
+            self._clock.refund((self._heartbeat_at or now) + relay.SILENCE_SECONDS, now)
+            self._heartbeat_at = now
+            self.connections.send(relay.HEARTBEAT, 0)
+
     async def ending(self, limit: Limit | None) -> Ending:
         """Raises if the job ended through no fault of its own."""
         seconds = self._clock.seconds if self.started else 0.0
@@ -210,7 +227,8 @@ class _Session:
             if autopsy.killed:
                 raise SandboxLost(f"The sandbox was killed from outside: {cause}.")
             exit_code = self._broke(cause)
-        return Ending(exit_code, limit, seconds, bytes(self.stdout), bytes(self.stderr))
+        woke = max((until for _, until in suspensions.since(self._began)), default=None)
+        return Ending(exit_code, limit, seconds, bytes(self.stdout), bytes(self.stderr), woke)
 
     def _broke(self, cause: str) -> int:
         self.stderr.add(f"\n[The job brought down its sandbox: {cause}]\n".encode())
@@ -233,6 +251,7 @@ class _Session:
             case relay.STARTED:
                 self.started = True
                 self._clock.start()
+                self._send_heartbeat()
             case relay.FAILED:
                 raise _cannot_start(self._job, payload.decode(errors="replace"))
             case relay.STDOUT:
