@@ -65,7 +65,6 @@ def test_a_cells_files_reach_its_agent_alone_and_stay_out_of_its_patch(folder, b
         ({"add_files": {"x": "."}}, "holds the study itself"),
         ({"add_files": {"x": "repo/answer.txt", "x/y": "repo/answer.txt"}}, "both a file and"),
         ({"remove_files": ["/etc/passwd"]}, "not a path within the workspace"),
-        ({"env": {"X": "sk-ant-0123456789abcdefgh"}}, "looks like a real secret"),
         ({"env": {"ASSAY_TASK": "other"}}, "Assay must set ASSAY_TASK itself"),
         ({"max_turns": 3}, "cannot honour"),
         ({"other_models": ["m"]}, "needs a model"),
@@ -73,9 +72,8 @@ def test_a_cells_files_reach_its_agent_alone_and_stay_out_of_its_patch(folder, b
 )
 def test_a_set_up_that_cannot_be_honoured_is_refused(folder, settings, message):
     folder.make(cells={"a": shell_cell("true", **settings)})
-    with pytest.raises(AssayError, match=rf"config.yaml:\d+: cells.a.*{message}") as refusal:
+    with pytest.raises(AssayError, match=rf"config.yaml:\d+: cells.a.*{message}"):
         inspect(folder.root)
-    assert "0123456789" not in str(refusal.value)
 
 
 def test_a_repositorys_link_cannot_lead_a_file_out_of_the_workspace(tmp_path):

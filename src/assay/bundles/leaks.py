@@ -1,66 +1,82 @@
 """The last check of a draft: that it holds no secret that this machine knows, and no canary."""
 
-import base64
 import gzip
 import os
-import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import msgspec
 
 from assay.errors import AssayError
 from assay.runs.declaration import Declaration
+from assay.study.operations import Operations
+from assay.study.secret_matcher import SecretMatcher, looks_secret
 from assay.study.secrets import SALT, SIGNING_KEY, read_secret
 from assay.tasks.loading import canaries_of
 
 _SHORTEST = 12
-"""Local servers take keys such as "EMPTY", which any text may hold."""
-_PIECE = 1 << 22
+"""A bundle is large, and would hold a dummy key such as "not-needed" by chance."""
 _GZIP = b"\x1f\x8b"
+_NEVER = "No option publishes that."
 
 
 def refuse_leaks(declaration: Declaration, included: Collection[str], draft: Path) -> None:
-    advice = "No option publishes that."
-    wanted = {
-        spelling: f"{what}. {advice}"
-        for what, secret in _secrets(declaration)
-        if len(secret) >= _SHORTEST
-        for spelling in _spellings(secret)
-    }
-    if "canaries" not in included:
-        advice = "a canary. Leave out the kind that holds it, or add `--include canaries`."
-        wanted |= {each: advice for text in _canaries(declaration) for each in _spellings(text)}
-    if not wanted:
-        return
-    # One pass for any number of them.
-    pattern, overlap = re.compile(b"|".join(map(re.escape, wanted))), max(map(len, wanted))
+    known = _secrets(declaration)
+    for text in () if "canaries" in included else _canaries(declaration):
+        known.add(text, "a canary. Leave out the kind that holds it, or add `--include canaries`.")
     for parent, _, names in os.walk(draft):
         for path in (Path(parent, name) for name in names):
-            for piece in _pieces(path, overlap):
-                if found := pattern.search(piece):
-                    place = path.relative_to(draft)
-                    raise AssayError(f"Nothing was published: {place} holds {wanted[found[0]]}")
+            with path.open("rb") as file:
+                packed = path.parent.parent.name == "blobs" and file.peek(2).startswith(_GZIP)
+                found = known.find_in_stream(gzip.GzipFile(fileobj=file) if packed else file)
+            if found:
+                raise AssayError(f"Nothing was published: {path.relative_to(draft)} holds {found}")
 
 
-def _secrets(declaration: Declaration) -> Iterator[tuple[str, bytes]]:
+def _secrets(declaration: Declaration) -> SecretMatcher:
+    """Each secret is named by the rest of the sentence that refuses it."""
     study, operations, design = declaration.config.study, declaration.operations, declaration.design
+    known = SecretMatcher(_SHORTEST)
+    # A key_command, or a provider that the study has since dropped, may have used any of these.
+    for name, value in os.environ.items():
+        if looks_secret(name, value):
+            known.add(value, f"the value of {name}. If that is no secret, unset the variable.")
     for name in (SIGNING_KEY, SALT):
-        yield study.show(study.secrets / name), read_secret(study, name) or b""
-    variables = {
-        *(name for each in operations.providers.values() for name in each.key_env),
-        *(name for each in operations.providers.values() for name in each.header_env.values()),
-        *(name for each in operations.logins.values() for name in each.token_env),
-        *(name for each in design.environments.values() for name in each.secrets),
-    }
-    for name in sorted(variables):
-        yield f"the value of {name}", os.fsencode(os.environ.get(name, ""))
-    addresses = {*operations.repos.values(), *(each.name for each in design.witnesses)}
-    for parts in (urlsplit(each) for each in sorted(addresses) if "://" in each):
-        # A token often stands where the user's name would.
-        if parts.password or (parts.username and parts.scheme.startswith("http")):
-            yield f"the login in the address of {parts.hostname}", f"//{parts.netloc}".encode()
+        known.add(read_secret(study, name), f"{study.show(study.secrets / name)}. {_NEVER}")
+    for_setups = (name for each in design.environments.values() for name in each.secrets)
+    for name in (*_credential_variables(operations), *for_setups):
+        known.add(os.environ.get(name), f"the value of {name}. {_NEVER}")
+    for name in _credential_files(operations):
+        with suppress(OSError, msgspec.DecodeError):  # A clone has none.
+            content = (study.root / Path(name).expanduser()).read_bytes()
+            for value in _secret_fields("", msgspec.json.decode(content)):
+                known.add(value, f"a credential from {name}. {_NEVER}")
+    for address in (*operations.repos.values(), *(each.name for each in design.witnesses)):
+        known.add_logins(address, f"the login in a repository's or witness's address. {_NEVER}")
+    return known
+
+
+def _credential_variables(operations: Operations) -> Iterator[str]:
+    for provider in operations.providers.values():
+        for name in provider.key_env:
+            yield from provider.variables_of(name)
+        yield from provider.header_env.values()
+    for login in operations.logins.values():
+        yield from login.token_env
+
+
+def _credential_files(operations: Operations) -> Iterator[str]:
+    for login in operations.logins.values():
+        yield from login.auth_file
+
+
+def _secret_fields(name: str, value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for field, inner in value.items():
+            yield from _secret_fields(field, inner)
+    elif isinstance(value, str) and looks_secret(name, value):
+        yield value
 
 
 def _canaries(declaration: Declaration) -> Iterator[bytes]:
@@ -70,17 +86,3 @@ def _canaries(declaration: Declaration) -> Iterator[bytes]:
         if task.canaries:
             own = canaries_of(config, config.study.root / config.tasks_path / name)
             yield from (canary.text.encode() for canary in own)
-
-
-def _spellings(secret: bytes) -> set[bytes]:
-    quoted = msgspec.json.encode(secret.decode(errors="replace"))[1:-1]
-    return {secret, quoted, secret.hex().encode(), base64.b64encode(secret).rstrip(b"=")}
-
-
-def _pieces(path: Path, overlap: int) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        packed = path.parent.parent.name == "blobs" and file.peek(2).startswith(_GZIP)
-        stream, tail = gzip.GzipFile(fileobj=file) if packed else file, b""
-        while piece := stream.read(_PIECE):
-            yield tail + piece
-            tail = piece[-overlap:]

@@ -13,9 +13,9 @@ from pathlib import Path
 import msgspec
 
 from assay.files import write_atomically
-from assay.gateway.redaction import KeyRedactor
 from assay.gateway.traffic import Stop
 from assay.study.providers import Provider
+from assay.study.secret_matcher import SecretMatcher
 
 COMMAND = "key_command"
 TOKEN_SECONDS = 300
@@ -74,7 +74,7 @@ class Keyring:
         command_folder: Path,
         environ: Mapping[str, str] = os.environ,
     ) -> None:
-        self.redactor = KeyRedactor()
+        self.redactor = SecretMatcher()
         self.headers = {
             header: environ.get(name, "").strip() for header, name in provider.header_env.items()
         }
@@ -96,7 +96,8 @@ class Keyring:
             self._keep(Credential(name, None if aws else values[0], aws))
             if not all(map(str.isprintable, values)):
                 self._dead[name] = f"{name} holds a line break or a control character."
-        self.redactor.learn(*self.headers.values())
+        for value in self.headers.values():
+            self.redactor.add(value)
 
     async def choose(self) -> Credential:
         """One that another worker found dead comes last: to be refused again costs nothing."""
@@ -172,5 +173,6 @@ class Keyring:
 
     def _keep(self, credential: Credential) -> None:
         assert credential.name
-        self.redactor.learn(*credential.secrets)
+        for secret in credential.secrets:
+            self.redactor.add(secret)
         self._ready[credential.name] = credential

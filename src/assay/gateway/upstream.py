@@ -76,7 +76,7 @@ class Upstream:
         self.scripted = scripted
         self.redact = keyring.redactor.redact
         self._proxy = None if scripted else proxy_for(provider.base_url)
-        keyring.redactor.learn_proxy(self._proxy)
+        keyring.redactor.add_logins(self._proxy)
         secure = any(url.startswith("https") for url in (provider.base_url, self._proxy or ""))
         self._session = aiohttp.ClientSession(
             # A connection that the server has dropped fails as a call of unknown cost.

@@ -33,6 +33,7 @@ from assay.harnesses.downloads import Download, remove_archives, shelf_of
 from assay.sandboxes.interpreter import copy_interpreter, interpreter_id, lent_python
 from assay.sandboxes.session import INBOX
 from assay.study.layout import shared_cache
+from assay.study.secret_matcher import without_logins
 from assay.terminal import say
 
 PACKAGES = f"{PROGRAM}/packages"
@@ -163,7 +164,7 @@ class PypiPackage:
             text=True,
         )
         if done.returncode:
-            cause = re.sub(r"//[^/\s]*@", "//", done.stderr.strip())  # it may hold a password
+            cause = without_logins(done.stderr.strip())
             raise AssayError(f"{self.name} {self.version} could not be installed:\n{cause}")
         return done.stdout
 

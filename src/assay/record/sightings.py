@@ -3,7 +3,6 @@
 An anchor earns a label only if it saw the plan before any run, and then all that results rest on.
 """
 
-import re
 from pathlib import Path
 
 from assay.errors import printable
@@ -16,6 +15,7 @@ from assay.record.store import Record
 from assay.record.timeline import Timeline
 from assay.record.witness import Unavailable, locate, read_history
 from assay.study.anchors import read_roots
+from assay.study.secret_matcher import without_logins
 
 
 class Findings:
@@ -100,7 +100,7 @@ class Findings:
             self.note(held, f"{which} seal has an anchored checkpoint that covers no later score.")
 
     def _weigh_witness(self, url: str) -> bool:
-        name = re.sub(r"(?<=://)[^/]*@", "", url)
+        name = without_logins(url)
         try:
             with open_remote(locate(url, Path.cwd()), follow_redirects=False) as remote:
                 history = read_history(self._record, remote, name)

@@ -25,6 +25,7 @@ from assay.runs.pricing import is_paid, settle_prices
 from assay.runs.qualifying import Qualified, qualify_all
 from assay.runs.recovery import require_quiet
 from assay.runs.rehearsal import is_rehearsal
+from assay.runs.variables import refuse_stored_secrets
 from assay.sandboxes import load_sandbox
 from assay.study.config import Config
 from assay.study.design import Design
@@ -127,6 +128,7 @@ def _plan_again(standing: Standing, cores: int) -> tuple[Standing, Plan, list[by
 def _make_plan(standing: Standing, earlier: Plan | None, cores: int) -> tuple[Plan, list[bytes]]:
     """The plan, and its new blobs. What `earlier` pinned is kept unless the files differ."""
     declaration, design = standing.declaration, standing.declaration.design
+    refuse_stored_secrets(declaration.config, design, standing.record)
     _check_predictions(declaration.config, design)
     price_list = settle_prices(declaration, earlier)
     check_anchors(standing.record, design.witnesses)

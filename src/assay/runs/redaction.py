@@ -1,11 +1,9 @@
 """Keeps a token that an agent could read out of all that the agent left."""
 
-import base64
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
-from assay.gateway.redaction import Spellings
+from assay.study.secret_matcher import SecretMatcher, spellings
 from assay.tasks.changes import Patcher
 from assay.tasks.objects import borrow_objects, commit_files, make_patch
 from assay.tasks.snapshot import Snapshot
@@ -21,7 +19,7 @@ class Redactor:
 
     def __init__(self) -> None:
         self.tokens: list[str] = []
-        self._wholes = Spellings(lambda whole: _BLANK * len(whole))
+        self._wholes = SecretMatcher(_WINDOW)
         self._windows: set[bytes] = set()
 
     def add(self, token: str) -> None:
@@ -30,14 +28,13 @@ class Redactor:
         self.tokens.append(token)
         # A task may rightly hold another token that starts alike. A JWT ends with its signature.
         secret = token.removeprefix(_PUBLIC_PREFIX).rpartition(".")[2]
-        if len(token) >= _WINDOW:
-            self._wholes.add(*_spellings(token.encode()))
-        for spelling in _spellings(secret.encode()):
+        self._wholes.add(token)
+        for spelling in spellings(secret.encode()):
             starts = range(len(spelling) - _WINDOW + 1)
             self._windows |= {spelling[at : at + _WINDOW] for at in starts}
 
     def __call__(self, data: bytes) -> bytes:
-        data = self._wholes.cut_from(data)
+        data = self._wholes.redact(data, lambda whole: _BLANK * len(whole))
         if not self._windows:
             return data
         blanked, windows = bytearray(data), self._windows
@@ -71,18 +68,3 @@ class Redactor:
         repository = borrow_objects(scratch / "redacted.git", snapshot.tree)
         commit = commit_files(repository, redacted, snapshot.commit, deleted)
         return make_patch(repository, "diff-tree", snapshot.commit, commit)
-
-
-def _spellings(secret: bytes) -> Iterator[bytes]:
-    yield secret
-    for hexadecimal in (
-        secret.hex(),
-        secret.hex(" "),
-        secret.hex(" ", -2),
-        secret[1:].hex(" ", -2),
-        "%" + secret.hex("%"),
-    ):
-        yield from (hexadecimal.encode(), hexadecimal.upper().encode())
-    for skipped in range(3):  # base64 depends on how much came before
-        whole_groups = secret[skipped:][: (len(secret) - skipped) // 3 * 3]
-        yield from (base64.b64encode(whole_groups), base64.urlsafe_b64encode(whole_groups))

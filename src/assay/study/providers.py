@@ -4,13 +4,13 @@ These structs are stored in the record. Add fields with defaults; never rename o
 """
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import Struct, convert
 
 from assay.study.cells import Cell
+from assay.study.secret_matcher import has_secret_shape, is_secret_name
 from assay.study.yaml_file import Place, YamlFile, as_tuple, suggest
 
 SCRIPTED = "scripted"
@@ -39,11 +39,6 @@ _AWS_VARIABLES = ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN")
 _GATEWAYS_HEADERS = (
     *("host", "connection", "content-length", "content-type", "content-encoding"),
     *("transfer-encoding", "accept-encoding"),
-)
-_SECRET_NAME = re.compile(r"auth|key|token|secret|passw|credential|cookie|signature|jwt", re.I)
-_SECRET_VALUE = re.compile(
-    r"(?i:\b(bearer|basic) +)[\w+/=.-]{8}"
-    r"|(?<![\w-])(sk-|xai-|AIza|AKIA|ASIA|ABSK|eyJ|gh[pous]_|hv[sb]\.)[\w+/=.-]{12}"
 )
 
 
@@ -148,10 +143,10 @@ def _read_provider(file: YamlFile, name: str, declared: dict[str, Any]) -> Provi
 def _refuse_secrets(file: YamlFile, place: Place, values: dict[str, Any]) -> None:
     cause = "this looks like a secret, and would be stored in the record."
     for header, value in values.get("headers", {}).items():
-        if _SECRET_NAME.search(header) or _SECRET_VALUE.search(value):
+        if is_secret_name(header) or has_secret_shape(value):
             advice = "Put it in a variable, and name that under header_env."
             raise file.error((*place, "headers", header), f"{cause} {advice}")
-    if any(map(_SECRET_VALUE.search, values.get("key_command", ()))):
+    if any(map(has_secret_shape, values.get("key_command", ()))):
         raise file.error((*place, "key_command"), f"{cause} Let the command read a variable.")
 
 

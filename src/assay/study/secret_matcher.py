@@ -106,7 +106,11 @@ class SecretMatcher:
             user, colon, password = login.partition(":")
             self._learn(name, os.fsencode(unquote(password or user)))
             if colon:
-                self._keep(name, spellings(os.fsencode(unquote(login))) | {os.fsencode(login)})
+                plain = os.fsencode(unquote(login))
+                self._keep(name, spellings(plain) | {os.fsencode(login)})
+                # Within an address, it is known for a login however short it is.
+                for each in (plain, os.fsencode(login), quote(plain, safe=":").encode()):
+                    self._names[b"//%s@" % each] = name
 
     def find(self, data: bytes) -> str | None:
         """The name of a secret that the data holds."""

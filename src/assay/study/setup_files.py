@@ -1,6 +1,5 @@
-"""Reads a cell's `add_files`, `remove_files` and `env`: the set-up that it puts to the test."""
+"""Reads a cell's `add_files`, `remove_files` and `predictions`, and digests their files."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,9 +14,6 @@ IN_HOME = "~/"
 MAX_FILES = 10_000
 MAX_BYTES = 100 << 20
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_SECRET_VALUE = re.compile(r"\b(sk-|xai-|AIza|gh[pous]_|github_pat_|AKIA)[\w-]{16,}")
-
 
 class SetupReader:
     def __init__(self, file: YamlFile, root: Path) -> None:
@@ -29,9 +25,6 @@ class SetupReader:
     def read(self, cell: str, values: dict[str, Any]) -> dict[str, Any]:
         """The cell's fields, with each file as its digest."""
         place = ("cells", cell)
-        self._refuse_secrets((*place, "env"), values.get("env", {}))
-        for name, server in values.get("mcp_servers", {}).items():
-            self._refuse_secrets((*place, "mcp_servers", name, "env"), server.get("env", {}))
         removed = [
             self._clean((*place, "remove_files"), path) for path in values.get("remove_files", ())
         ]
@@ -95,12 +88,3 @@ class SetupReader:
             cause = f"{path!r} is not a path within the workspace or {IN_HOME}, outside .git."
             raise self._file.error(place, cause)
         return "/".join(parts)
-
-    def _refuse_secrets(self, place: Place, env: dict[str, str]) -> None:
-        for name, value in env.items():
-            if _SECRET_VALUE.search(value) or (_SECRET_NAME.search(name) and len(value) >= 20):
-                cause = (
-                    "this looks like a real secret, and would be stored in the record. "
-                    "A sandbox has no network, so a short dummy value does as well."
-                )
-                raise self._file.error((*place, name), cause)

@@ -1,7 +1,6 @@
 """A task between two source releases of a Python package, fetched by pinned hash."""
 
 import os
-import re
 import stat
 import tarfile
 import tempfile
@@ -15,6 +14,7 @@ from assay.errors import AssayError
 from assay.files import building_once
 from assay.study.digests import Digests, digest_file
 from assay.study.layout import Study, shared_cache
+from assay.study.secret_matcher import without_logins
 from assay.study.tasks import Release, Releases
 from assay.tasks.base import Material
 from assay.tasks.objects import (
@@ -129,5 +129,5 @@ def _download(package: str, release: Release, kind: str, path: Path) -> None:
                 raise AssayError(f"the package index has no {_FILES[kind]} of {name}.")
             client.download_package(matches[0], path, verify=False, timeout=60)
     except (OSError, ValueError, *refusals) as error:
-        cause = re.sub(r"//[^/\s]*@", "//", str(error))  # the index's address may hold a password
+        cause = without_logins(str(error))
         raise AssayError(f"{name} could not be fetched from the package index: {cause}") from None
