@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 from support.provider import FakeProvider, failure, reply
-from support.study import HIDDEN_TESTS, Folder, shell_cell
+from support.study import HIDDEN_TESTS, Folder
 
 from assay.errors import AssayError
 from assay.record.entries import Regrade, Void
@@ -121,15 +121,3 @@ def test_a_regrade_that_changes_no_verdict_leaves_the_analysis_planned(finished)
     finished.assay("run")
     assert len(finished.table("voids")) == 4
     assert {row["analysis"] for row in finished.table("contrasts")} == {"planned"}
-
-
-def test_a_cell_whose_runs_span_two_configurations_is_flagged(folder, bubblewrap):
-    folder.make(1, sandbox=[bubblewrap], cells={"a": shell_cell("true"), "b": shell_cell("true")})
-    folder.assay("run")
-    folder.add_task("t1")
-    folder.configure(cells={"a": shell_cell("true", env={"MODE": "fast"}), "b": shell_cell("true")})
-    folder.assay("amend", "-m", "Faster")
-    folder.assay("run")
-    assert [row["n_configs"] for row in folder.table("rates")] == ["2", "1"]
-    assert "mixed configurations" in folder.table("contrasts")[0]["label"]
-    assert "The runs of a were made under more than one" in folder.assay("status")

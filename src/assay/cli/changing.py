@@ -12,12 +12,26 @@ from assay.cli.options import cores, reason, study_folder
 @study_folder
 @reason
 @cores
-def amend(root: Path, message: str, cores: int) -> None:
-    """Record edits to a frozen study. Every run is kept."""
+@click.option("--rerun", is_flag=True, help="Void the runs that it outdates, to be bought again.")
+@click.option(
+    "--keep-runs",
+    is_flag=True,
+    help="Keep runs made under other limits or environments, labelled `mixed configurations`.",
+)
+def amend(root: Path, message: str, cores: int, rerun: bool, keep_runs: bool) -> None:
+    """Record edits to a frozen study.
+
+    An edit to what the agent of a finished run was given is refused, unless you say what becomes
+    of that run.
+    """
     from assay.runs import freezing
     from assay.runs.overview import describe_plan
 
-    standing, edits = freezing.amend(root, message, cores)
+    if rerun and keep_runs:
+        raise click.UsageError("Give --rerun or --keep-runs, not both.")
+    standing, edits = freezing.amend(
+        root, message, cores, "rerun" if rerun else "keep" if keep_runs else None
+    )
     made, phases = standing.record.state.amendments[-1], standing.record.plan.design.phases
     by_phase = "; ".join(f"{phase}: {made.timing_for(phase)}" for phase in phases)
     click.echo("\n  ".join([f"Amended, {made.timing}{f' ({by_phase})' * bool(phases)}:", *edits]))

@@ -123,8 +123,6 @@ class Facts:
     n_gradable: int = 0
     n_graded: int = 0
     """These two count final attempts."""
-    configs: set[tuple[str, str, str]] = field(default_factory=set)
-    """Each cell, phase and config hash that a start has had."""
     _finished_ranks: int = 0
 
     @property
@@ -155,16 +153,6 @@ class Facts:
     def runs(self) -> list[Attempt]:
         """The attempts that are not checks."""
         return [attempt for attempt in self.attempts.values() if not attempt.start.key.is_check]
-
-    def mixed_cells(self) -> list[str]:
-        """Those whose graded runs of one phase were made under different settings."""
-        if len({config[:2] for config in self.configs}) == len(self.configs):
-            return []
-        hashes = defaultdict(set)
-        for key, attempt in self.final.items():
-            if attempt.gradable:
-                hashes[key.cell, key.phase].add(attempt.start.config_hash)
-        return sorted({cell for (cell, _), seen in hashes.items() if len(seen) > 1})
 
     def count_attempts(self, phase: str) -> int:
         return sum(attempt.start.key.phase == phase for attempt in self.attempts.values())

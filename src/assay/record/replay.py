@@ -156,7 +156,6 @@ class State(Facts):
             self.checks.append(attempt)
         else:
             self.started.add(key.phase)
-        self.configs.add((key.cell, key.phase, start.config_hash))
         self.by_task[key.task].append(attempt)
 
     def _finish(self, entry: Entry, finish: entries.Finish) -> None:

@@ -21,6 +21,7 @@ from assay.runs.evidence_plan import keep_decompositions, keep_syntheses, qualif
 from assay.runs.gate import Standing, inspect, pass_gate
 from assay.runs.jobs import Interrupts, no_invocation, run_interruptibly
 from assay.runs.meaning import refuse_new_meaning
+from assay.runs.outdated import Remedy, describe_runs, settle_outdated
 from assay.runs.pricing import is_paid, settle_prices
 from assay.runs.qualifying import Qualified, qualify_all
 from assay.runs.recovery import require_quiet
@@ -32,7 +33,7 @@ from assay.study.design import Design
 from assay.study.keys import MAIN
 from assay.study.layout import PROVENANCE
 from assay.study.pins import current_pins
-from assay.study.plan import MAX_RETRIES, Plan, changes
+from assay.study.plan import MAX_RETRIES, Plan, Provision, changes
 from assay.study.predictions import read_predictions
 from assay.study.secrets import SALT, ensure_secret, read_secret
 from assay.tasks.suite import Suite
@@ -58,8 +59,10 @@ def freeze(root: Path, cores: int, *, in_invocation: bool = False) -> Standing:
     return inspect(root)
 
 
-def amend(root: Path, reason: str, cores: int) -> tuple[Standing, list[str]]:
-    """Also returns what changed."""
+def amend(
+    root: Path, reason: str, cores: int, remedy: Remedy | None = None
+) -> tuple[Standing, list[str]]:
+    """Also returns what changed. With no `remedy`, it refuses to outdate a finished run."""
     study = Config(root).study
     with no_invocation(study), locked(study.cache / "freezing"):
         if not Record(study).frozen:
@@ -73,7 +76,13 @@ def amend(root: Path, reason: str, cores: int) -> tuple[Standing, list[str]]:
         else:
             standing, plan, tests, edits = _plan_again(standing, cores)
         record = standing.record
-        _commit(standing, plan, tests, reason)
+        to_void = settle_outdated(record, plan, {sha256(each): each for each in tests}, remedy)
+        files = _store(standing, plan, tests)
+        if to_void:  # The void comes first, so that no crash leaves old scores under the new plan.
+            void = entries.Void(tuple(attempt.seq for attempt in to_void))
+            record.ledger.append(void, record.blobs.put("reason", reason.encode()))
+            edits = [*edits, f"{describe_runs(to_void)} are void; `assay run` buys them again"]
+        _commit(record, files, reason)
         anchor(record)
     return inspect(root), edits
 
@@ -137,11 +146,7 @@ def _make_plan(standing: Standing, earlier: Plan | None, cores: int) -> tuple[Pl
         declaration.config.study, design, declaration.operations, load_sandbox(sandbox), provisions
     )
     programs = machine.install_programs(suite, earlier)
-    kept = (
-        _still_qualified(declaration, earlier)
-        if earlier and earlier.environments == provisions
-        else {}
-    )
+    kept = _still_qualified(declaration, earlier, provisions) if earlier else {}
 
     async def check(interrupts: Interrupts) -> Qualified:
         await machine.try_programs(suite, programs)
@@ -165,7 +170,9 @@ def _make_plan(standing: Standing, earlier: Plan | None, cores: int) -> tuple[Pl
     return plan, list(expected.values())
 
 
-def _still_qualified(declaration: Declaration, earlier: Plan) -> dict[str, str]:
+def _still_qualified(
+    declaration: Declaration, earlier: Plan, provisions: dict[str, Provision]
+) -> dict[str, str]:
     before, now = earlier.design, declaration.design
     if before.limits.for_tests != now.limits.for_tests:
         return {}
@@ -173,6 +180,7 @@ def _still_qualified(declaration: Declaration, earlier: Plan) -> dict[str, str]:
         task: earlier.tests[task]
         for task in now.tasks
         if before.tasks.get(task) == now.tasks[task] and task not in before.refusals
+        if earlier.provision(task) == provisions[now.tasks[task].environment]
     }
 
 
@@ -189,10 +197,11 @@ def _commit_before_runs(standing: Standing, plan: Plan, tests: list[bytes]) -> N
                 f"This replaces plan {record.plan_hash}. If you deposited that, "
                 "deposit this one too: readers are told of the change."
             )
-        _commit(standing, plan, tests, "Edited, with no run of its own.")
+        _commit(record, _store(standing, plan, tests), "Edited, with no run of its own.")
 
 
-def _commit(standing: Standing, plan: Plan, tests: list[bytes], reason: str) -> None:
+def _store(standing: Standing, plan: Plan, tests: list[bytes]) -> list[Blob]:
+    """The blobs that a freeze or an amendment names, the plan first."""
     record = standing.record
     files = record.put_plan(plan)
     for digest, path in standing.declaration.config.setup.sources.items():
@@ -200,7 +209,10 @@ def _commit(standing: Standing, plan: Plan, tests: list[bytes], reason: str) -> 
         if files[-1].sha256 != digest:
             raise AssayError(f"{record.study.show(path)} changed while the plan was being made.")
     files += dict.fromkeys(record.blobs.put("tests", content) for content in tests)
-    files += _store_imports(record, plan)
+    return files + _store_imports(record, plan)
+
+
+def _commit(record: Record, files: list[Blob], reason: str) -> None:
     if record.frozen:
         record.ledger.append(
             entries.Amend(current_pins()), *files, record.blobs.put("reason", reason.encode())

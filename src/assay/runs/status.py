@@ -7,6 +7,7 @@ from assay.costs.calls import total_spend
 from assay.costs.prices import dollars, is_free
 from assay.errors import printable
 from assay.gateway.journal import Journal
+from assay.record.configurations import mixed_cells
 from assay.record.entries import blob_of
 from assay.record.store import Record
 from assay.runs.budget import HALTED, allowance
@@ -40,8 +41,8 @@ def describe_status(standing: Standing) -> str:
         done = [key in state.final for key in keys if key.phase == phase]
         sealed = ", sealed" * (phase in state.sealed)
         lines.append(f"Phase {phase}: {sum(done)} of {len(done)} runs are final{sealed}.")
-    if mixed := state.mixed_cells():
-        lines.append(f"The runs of {', '.join(mixed)} were made under more than one configuration.")
+    if mixed := mixed_cells(record):
+        lines.append(f"Some runs of {', '.join(mixed)} were made under an earlier configuration.")
     lines.append(describe_spend(record, standing.declaration.operations.stop_loss_usd))
     lines += filter(None, [describe_emissions(record)])
     for attempt in reversed(state.attempts.values()):

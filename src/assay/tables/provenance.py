@@ -6,6 +6,7 @@ from msgspec import Struct
 from assay.errors import AssayError
 from assay.files import remove_tree, write_atomically
 from assay.record.checks import contamination_label
+from assay.record.configurations import mixed_cells
 from assay.record.entries import Void, blob_of
 from assay.record.inherited import open_record
 from assay.record.replay import Attempt
@@ -71,7 +72,7 @@ def own_labels(record: Record) -> list[str]:
             SYNTHESIS in state.started
             and any(is_synthesis(key) and _restarted(tried) for key, tried in state.by_key.items())
         ),
-        "mixed configurations" * bool(state.mixed_cells()),
+        "mixed configurations" * bool(mixed_cells(record)),
         contamination_label(record),
     ]
     return list(filter(None, labels))

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from assay.record.configurations import count_configurations
 from assay.stats import repeats
 from assay.stats.intervals import rate_interval
 from assay.stats.sample import SCORE, Floats, Sample
@@ -147,8 +148,9 @@ def _bounds(analysis: Analysis, series: Series, measure: str) -> Cells:
     tasks = planned.any(axis=1)
     rows = [row for row in analysis.rows_by_cell[series.cell] if row.phase == series.phase]
     rows = [row for row in rows if not row.part or row.decomposition == series.decomposition]
-    configs = {row.config_hash for row in rows if row.counted}
-    cells: Cells = {"n_configs": len(configs - {None}) or None}
+    cells: Cells = {"n_configs": None}
+    if any(row.counted and row.config_hash for row in rows):
+        cells["n_configs"] = count_configurations(analysis.record, series.cell, series.phase)
     cells["voided_runs"] = sum(row.voided for row in rows)
     for column, assumed in (("rate_if_dropped_fail", 0), ("rate_if_dropped_pass", 1)):
         filled = np.where(planned & np.isnan(runs), assumed, runs)[tasks]

@@ -29,7 +29,7 @@ labels:
     shows: Every attempt, with its transcript. The completion table counts them.
     lacks: That nobody had read the transcript before stopping it.
   mixed configurations:
-    brief: A cell's runs were not all made under the same settings.
+    brief: Some of a cell's runs were made under other settings than the plan's.
     shows: Each run carries the hash of its settings.
     lacks: That the cell's rate is that of any one configuration.
   subscription:
