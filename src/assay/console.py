@@ -11,6 +11,7 @@ from assay.errors import printable
 from assay.record.inherited import open_record
 from assay.runs.budget import HALTED
 from assay.runs.jobs import INTERRUPTED, begin_invocation, has_failures, take_failures
+from assay.runs.losses import describe_losses
 from assay.runs.status import describe_halt, describe_spend
 from assay.study.layout import Study
 from assay.study.parts import is_synthesis
@@ -64,6 +65,7 @@ class Console:
         made = [each.finish for key, each in finals if is_synthesis(key)]
         if failed := sum(not finish or finish.outcome != "completed" for finish in made):
             lines.append(f"{failed} of {len(made)} syntheses failed: see `assay status`.")
+        lines += describe_losses(record)
         if record.plan.design.cells:
             lines.append(describe_spend(record, None))
         lines.append(f"Results are in {results}, and the record in {self._study.record}.")

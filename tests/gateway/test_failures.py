@@ -13,8 +13,8 @@ from assay.gateway import exchange, failures
 from assay.gateway.failures import (
     Patience,
     classify,
-    classify_late,
     is_misdirected,
+    late_status,
     retry_after_seconds,
 )
 from assay.record.entries import Spend
@@ -108,7 +108,7 @@ def test_agent_that_gives_up_during_the_retries_is_not_blamed(open_door, provide
     connection = door.send()
     wait_until(lambda: door.traffic.trouble)
     connection.close()
-    assert verdict(door.conclude()) == ("infra", "provider", False)
+    assert verdict(door.conclude()) == ("infra", "rate_limit", True)
     assert len(provider.requests) == 2
 
 
@@ -269,18 +269,32 @@ def test_agents_own_bad_request_is_its_error(open_door, provider):
     door.ask()
     assert door.ask()[0] == 400
     conclusion = door.conclude()
-    assert verdict(conclusion) == ("agent_error", "exit", False)
+    assert verdict(conclusion) == ("agent_error", "request_rejected", False)
     assert "billing_report" in conclusion.note
 
 
 def test_errors_are_told_apart_by_their_codes():
     assert classify(403, "Your input was flagged for violence") == "content_policy"
     assert classify(503, "context deadline exceeded") == "transient"
-    assert classify_late({"code": 402, "message": "No credit"}) == "account"
-    assert classify_late({"code": "rate_limit_exceeded"}) == "transient"
-    assert classify_late({"code": "invalid_image"}) == "request"
-    assert classify_late({"type": "invalid_request_error"}) == "request"
-    assert classify_late("anything else") == "transient"
+    assert classify(404, "No endpoints found that support tool use") == "account"
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        ({"code": 402, "message": "No credit"}, 402),
+        ({"code": "rate_limit_exceeded", "type": "invalid_request_error"}, 429),
+        ({"type": "rate_limit_error"}, 429),
+        ({"code": "invalid_image"}, 400),
+        ({"type": "invalid_request_error"}, 400),
+        ({"type": "invalid_request_error", "code": "tool_use_failed"}, 400),
+        ({"type": "invalid_request_error", "code": "server_is_overloaded"}, 500),
+        ({"code": "tool_use_failed", "status_code": 400}, 400),
+        ("anything else", 500),
+    ],
+)
+def test_error_within_a_stream_stands_for_a_status(error, status):
+    assert late_status(error) == status
 
 
 @pytest.mark.parametrize(

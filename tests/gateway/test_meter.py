@@ -203,8 +203,8 @@ def test_call_that_is_never_answered_is_infra_at_its_worst_case(
     door = open_door()
     connection = door.send(stream=True)
     wait_until(lambda: provider.requests)
-    connection.close()
     conclusion = door.conclude(limit=limit, wall_seconds=0.0001)
+    connection.close()
     assert (conclusion.outcome, conclusion.cause) == ("infra", "provider")
     assert door.spend.unknown_calls == 1 and door.spend.charged_usd > Decimal("0.02")
 

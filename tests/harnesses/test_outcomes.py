@@ -23,8 +23,8 @@ CAP = Stop("run_cap")
         ("command", None, "stopped", b"", Traffic(), ("infra", "interrupted")),
         ("command", None, "stopped", b"", Traffic(CAP), ("ceiling_budget", "run_cap")),
         ("command", None, "time", b"", Traffic(CAP), ("ceiling_wallclock", None)),
-        ("command", None, "time", b"", Traffic(silent_seconds=599), ("ceiling_wallclock", None)),
-        ("command", None, "time", b"", Traffic(silent_seconds=601), ("infra", "provider")),
+        ("command", None, "time", b"", Traffic(unanswered_seconds=11), ("ceiling_wallclock", None)),
+        ("command", None, "time", b"", Traffic(unanswered_seconds=13), ("infra", "provider")),
     ],
 )
 def test_outcome_follows_from_the_ending(harness, exit_code, limit, stdout, traffic, expected):

@@ -7,22 +7,27 @@ from collections.abc import Callable
 import aiohttp
 from aiohttp import web
 
+from assay.gateway.blame import Blame, explain_failure
 from assay.gateway.credentials import COMMAND, Credential
 from assay.gateway.exchange import MALFORMED, Exchange, on_one_line
-from assay.gateway.failures import MAX_WAIT_SECONDS, Patience, classify, is_misdirected
+from assay.gateway.failures import Patience, classify, is_misdirected
 from assay.gateway.journal import Journal
 from assay.gateway.meter import Meter
 from assay.gateway.question import Question
 from assay.gateway.queue import CallQueue
-from assay.gateway.traffic import Rejection, Stop, Traffic
+from assay.gateway.traffic import Stop, Traffic
 from assay.gateway.transcript import Answered
 from assay.gateway.upstream import Upstream
 from assay.gateway.vetting import Refusal
 from assay.sandboxes.clock import Clock
+from assay.sandboxes.suspensions import awake_time, since
 
 MAX_CUTS_IN_A_ROW = 3
 LONG_QUEUE_SECONDS = 20
 """An agent that drops a call after so long in the queue has met a timeout of its own."""
+STALL_SECONDS = 3
+"""An agent that drops a call after so long with no output has met a timeout of its own."""
+_WATCH_SECONDS = 0.2
 
 
 class Courier:
@@ -36,6 +41,7 @@ class Courier:
         stopping: asyncio.Event,
     ) -> None:
         self.traffic = Traffic()
+        self.blame = Blame(self.traffic)
         self.closed = False
         self.exchanges: set[Exchange] = set()
         self._upstream = upstream
@@ -45,13 +51,21 @@ class Courier:
         self._clock = clock
         self._stopping = stopping
         self._cuts = 0
-        self._troubled_at = self._cut_at = 0.0
-        self._last_paid_by: str | None = None
+        self._cut_at = 0.0
 
     def end(self, stop: Stop) -> None:
         if not self.closed:
             self.traffic.stop = self.traffic.stop or stop
             self._stopping.set()
+
+    def close(self) -> list[Exchange]:
+        """The agent has ended. Returns the calls in flight that it had not given up on before."""
+        waited_for = [each for each in self.exchanges if each.abandoned_at is None]
+        for exchange in waited_for:
+            if _has_stalled(exchange):
+                self.blame.note_stall(exchange)
+        self.closed = True
+        return waited_for
 
     async def ask_free(self, question: Question) -> web.Response:
         keyring, may_renew = self._upstream.keyring, True
@@ -76,10 +90,10 @@ class Courier:
             exchange = await self._try(question)
             self._stop_if_hopeless(exchange)
             if exchange.fault not in ("transient", "account"):
-                self._note_answer(question, exchange)
+                self._note_answer(exchange)
                 self._require_room_for_tools(exchange)
                 return await exchange.deliver()
-            self._clock.refund(exchange.began, time.monotonic())
+            self._clock.refund(exchange.began, exchange.abandoned_at or time.monotonic())
             if exchange.credential_refused:
                 self._upstream.keyring.refused(
                     exchange.credential, exchange.said, may_renew=may_renew
@@ -87,13 +101,12 @@ class Courier:
                 may_renew &= exchange.credential.name != COMMAND
                 if not exchange.shown:
                     continue
-            trouble = self._note_failure(exchange)
-            if exchange.shown:
+            self._note_failure(exchange)
+            if exchange.shown or exchange.abandoned_at:
                 return await exchange.deliver()
             if (wait := patience.next_wait(exchange.retry_after)) is None:
-                raise trouble
-            self._clock.refund(exchange.began, time.monotonic() + wait)
-            await asyncio.sleep(wait)
+                raise explain_failure(exchange)
+            await self._clock.pause(wait)
 
     def _stop_if_hopeless(self, exchange: Exchange) -> None:
         """No other credential would help, and no other try."""
@@ -103,6 +116,8 @@ class Courier:
         if lost and not exchange.credential_refused:
             note = f"The provider refuses the address or the model: {exchange.said}"
             stop = stop or Stop("account", note)
+        if exchange.rate_limit == "permanent":
+            stop = stop or explain_failure(exchange)
         if stop:
             exchange.break_off()
             raise stop
@@ -115,34 +130,23 @@ class Courier:
             exchange.break_off()
             raise
 
-    def _note_answer(self, question: Question, exchange: Exchange) -> None:
-        fault, paid_by = exchange.fault, exchange.credential.name
-        if exchange.began > self._troubled_at and question.http.transport is not None:
-            self.traffic.trouble, self._cuts = None, 0
-        self.traffic.rejection = Rejection(fault, exchange.said) if fault else None
+    def _note_answer(self, exchange: Exchange) -> None:
+        self.blame.note_answer(exchange)
+        if self.traffic.trouble is None:
+            self._cuts = 0
         if exchange.result == "served":
-            self._last_paid_by = paid_by
             self._upstream.keyring.worked(exchange.credential)
-        elif fault == "request" and self._last_paid_by not in (None, paid_by):
-            # Stored responses and encrypted reasoning belong to the account that made them.
-            note = f"{paid_by} cannot go on from where {self._last_paid_by} was: {exchange.said}"
-            self._note_trouble(Stop("failover", note))
 
-    def _note_failure(self, exchange: Exchange) -> Stop:
-        trouble = _blame(exchange)
-        if not self.closed:
-            self._note_trouble(trouble)
+    def _note_failure(self, exchange: Exchange) -> None:
+        if not (self.closed or exchange.abandoned_at):
+            self.blame.note_failure(exchange)
         # Each may have been billed. Calls that one outage cuts together count once.
-        if exchange.result in ("cut", "served"):
+        if exchange.result in ("cut", "served") and not since(exchange.began):
             self._cuts += exchange.began > self._cut_at
             self._cut_at = time.monotonic()
         if self._cuts >= MAX_CUTS_IN_A_ROW:
             exchange.break_off()
-            raise trouble
-        return trouble
-
-    def _note_trouble(self, trouble: Stop) -> None:
-        self.traffic.trouble, self._troubled_at = trouble, time.monotonic()
+            raise explain_failure(exchange)
 
     async def _choose_credential(self) -> Credential:
         """A command may take a while, and the agent's time must not run out meanwhile."""
@@ -162,41 +166,48 @@ class Courier:
 
         # Before the queue, or a call that waits for money would hold up those that have it.
         await self._meter.afford(question, wanted)
-        queued, called = time.monotonic(), False
+        queued, called = awake_time(), False
         try:
             async with self._queue.turn(self._clock, wanted):
                 called = True
                 return await self._exchange(question, wanted)
         finally:
-            if not called and (waited := time.monotonic() - queued) > LONG_QUEUE_SECONDS:
+            if not called and (waited := awake_time() - queued) > LONG_QUEUE_SECONDS:
                 note = (
                     f"The agent gave up on a call after {waited:.0f} s in the queue. "
                     "Run on fewer cores, or raise max_concurrent_calls."
                 )
-                self._note_trouble(Stop("queue", note))
+                self.blame.note_trouble(Stop("queue", note))
 
     async def _exchange(self, question: Question, wanted: Callable[[], bool]) -> Exchange:
         credential = await self._choose_credential()
         call = await self._meter.admit(question, credential.name, wanted)
         exchange = Exchange(question, credential, call, self._upstream, self._meter, self.end)
+        self.blame.parallel |= any(each.awaited for each in self.exchanges)
         self.exchanges.add(exchange)
+        watching = asyncio.create_task(self._watch(exchange))
         try:
             await exchange.run()
         finally:
+            watching.cancel()
             self.exchanges.discard(exchange)
             text = exchange.received.decode(errors="replace")
             answer = Answered(question.number, call.number, exchange.status, text)
             self._journal.write_transcript(answer)
         return exchange
 
+    async def _watch(self, exchange: Exchange) -> None:
+        """Keeps the agent's stream alive, and notices when the agent gives up on the call."""
+        while exchange.awaited:
+            await asyncio.sleep(_WATCH_SECONDS)
+            await exchange.keep_alive()
+        if not self.closed:
+            exchange.abandoned_at = time.monotonic()
+            if _has_stalled(exchange):
+                self._clock.refund(exchange.began, exchange.abandoned_at)
+                self.blame.note_stall(exchange)
 
-def _blame(exchange: Exchange) -> Stop:
-    """What the user must put right, or wait for, pauses the study and uses up no retry."""
-    if exchange.result == "unreached":
-        note = f"The provider cannot be reached: {exchange.said}"
-        return Stop("unreachable", note)
-    if (exchange.retry_after or 0) > MAX_WAIT_SECONDS:
-        note = f"The provider asks for a wait of {exchange.retry_after:.0f} s: {exchange.said}"
-        return Stop("rate_limit", note)
-    did = "cut an answer short" if exchange.result == "cut" else "keeps failing"
-    return Stop("provider", f"The provider {did}: {exchange.said}")
+
+def _has_stalled(exchange: Exchange) -> bool:
+    """An agent's own timeout also fires when it wakes from a suspension."""
+    return exchange.idle_seconds >= STALL_SECONDS or bool(since(exchange.began))

@@ -31,6 +31,14 @@ class Decoded:
     """All of it, encoded afresh: a repeated key cannot mean one thing here and another there."""
     new_turns: dict[_Turn, Raw]
 
+    @property
+    def turns(self) -> list[Raw]:
+        """The whole conversation. One that is a single text is one turn."""
+        found: list[Raw] | Raw = next(
+            (self.pieces[name] for name in _CONVERSATION if name in self.pieces), []
+        )
+        return found if isinstance(found, list) else [found]
+
 
 class Decoder:
     def __init__(self) -> None:

@@ -1,5 +1,6 @@
 """One try at one request: send it, read the answer, pass it on, and settle its cost."""
 
+import asyncio
 import binascii
 import time
 from collections.abc import Callable, Mapping
@@ -18,10 +19,12 @@ from assay.gateway.drift import backend_of
 from assay.gateway.events import parse_event
 from assay.gateway.failures import (
     Fault,
+    RateLimit,
     classify,
-    classify_late,
     is_misdirected,
+    late_status,
     may_be_billed,
+    rate_limit_of,
     wait_asked_for,
 )
 from assay.gateway.meter import Meter
@@ -29,9 +32,12 @@ from assay.gateway.platforms.aws import BrokenFrame
 from assay.gateway.question import Question
 from assay.gateway.traffic import Stop
 from assay.gateway.upstream import AnswerTooLarge, Upstream
+from assay.sandboxes.suspensions import awake_time
 
 HOLD_SECONDS = 20
 """How long a stream's opening may be held back. After that, the agent needs a sign of life."""
+PING_SECONDS = 15
+"""How long an open stream may be silent. Some agents hang up on silence, and buy the call again."""
 
 _UNREACHED = (
     aiohttp.ClientConnectorError,
@@ -43,6 +49,7 @@ MALFORMED = (
     *(msgspec.DecodeError, UnicodeDecodeError, binascii.Error, BrokenFrame),
     *(KeyError, TypeError, AttributeError, RecursionError),
 )
+_PINGS = ("ping", "keepalive")
 _MODEL_HEADERS = ("x-ms-served-model", "openai-model")
 
 
@@ -70,9 +77,14 @@ class Exchange:
         self.runaway: Stop | None = None
         self.status: int | None = None
         self.retry_after: float | None = None
+        self.rate_limit: RateLimit | None = None
         self.received = bytearray()
-        self.began = self.last_heard = time.monotonic()
-        self._question = question
+        self.began = time.monotonic()
+        self.abandoned_at: float | None = None
+        """When the agent was seen to have hung up."""
+        self._opened = self._progressed = self._written = awake_time()
+        self._writing = asyncio.Lock()
+        self.question = question
         self._upstream = upstream
         self._meter = meter
         self._end_attempt = end_attempt
@@ -98,6 +110,20 @@ class Exchange:
         return on_one_line(self.status, text)
 
     @property
+    def awaited(self) -> bool:
+        """Whether the agent is still there to take the answer."""
+        return self.question.http.transport is not None
+
+    @property
+    def idle_seconds(self) -> float:
+        """The time since the provider last sent anything but a ping."""
+        return awake_time() - self._progressed
+
+    @property
+    def has_output(self) -> bool:
+        return self._reading.has_output
+
+    @property
     def credential_refused(self) -> bool:
         if self.fault != "account" or self.status is None:
             return False
@@ -107,7 +133,7 @@ class Exchange:
 
     async def run(self) -> None:
         try:
-            post = self._upstream.post(self._question.outgoing, self.credential)
+            post = self._upstream.post(self.question.outgoing, self.credential)
             async with await post as response:
                 self.status, self._content_type = response.status, response.content_type
                 self._headers = response.headers
@@ -137,9 +163,18 @@ class Exchange:
             self.break_off()
         return self._stream
 
+    async def keep_alive(self) -> None:
+        """Gives the agent a sign of life, if its stream has been silent for too long."""
+        if not self._streaming:
+            return
+        if not self.shown and self._may_release:
+            await self._release()
+        elif self.shown and awake_time() > self._written + PING_SECONDS:
+            await self._write(self.question.dialect.ping)
+
     def break_off(self) -> None:
         """Given a tidy end, clients take half an answer for the whole."""
-        if self.shown and (transport := self._question.http.transport):
+        if self.shown and (transport := self.question.http.transport):
             transport.close()
 
     @property
@@ -151,32 +186,39 @@ class Exchange:
             self._settle("rejected", "account")  # a web site or a login page: the address is wrong
         elif self.status == 200:
             body = msgspec.json.decode(self.received, type=Json)
-            self._question.dialect.read_body(body, self._reading)
+            self.question.dialect.read_body(body, self._reading)
             self._reading.complete = True
             self._check_origin(body)
 
     async def _read_stream(self, response: aiohttp.ClientResponse) -> None:
-        dialect, reading = self._question.dialect, self._reading
+        dialect, reading = self.question.dialect, self._reading
         async for raw in self._upstream.events(response):
             self.received += raw
             if (event := parse_event(raw)) is not None:
-                self.last_heard = time.monotonic()
+                if event.get("type") not in _PINGS:
+                    self._progressed = awake_time()
                 dialect.read_event(event, reading)
                 self._check_origin(event)
-                if dialect.hides(self._question.request, event):
+                if dialect.hides(self.question.request, event):
                     continue
             self._held += raw
             if reading.complete or reading.error:
                 return
-            # Overloads tend to come just after the opening. If that is held, they can be retried.
-            vouched_for = reading.backend or not self._question.expected.backend
-            due = reading.has_output and vouched_for
-            overdue = time.monotonic() > self.began + HOLD_SECONDS
-            allowed = self._meter.tools.allows(reading.tool_calls)
-            if (due or overdue) and allowed and not (reading.may_end or self.drift):
+            if self._may_release:
                 await self._release()
         reading.complete = reading.may_end
         self._check_origin({})
+
+    @property
+    def _may_release(self) -> bool:
+        """Overloads tend to come just after the opening. If that is held, they can be retried."""
+        reading = self._reading
+        vouched_for = reading.backend or not self.question.expected.backend
+        due = reading.has_output and vouched_for
+        overdue = awake_time() > self._opened + HOLD_SECONDS
+        allowed = self._meter.tools.allows(reading.tool_calls)
+        ending = reading.may_end or reading.complete or reading.error
+        return bool((due or overdue) and allowed and not (ending or self.drift))
 
     def _check_origin(self, event: Json) -> None:
         """The agent is stopped at once, but the answer is read to its end for the usage."""
@@ -184,7 +226,7 @@ class Exchange:
         reading.backend = backend_of(event) or reading.backend
         if self.drift:
             return
-        expected = self._question.expected
+        expected = self.question.expected
         header = next(filter(None, map(self._headers.get, _MODEL_HEADERS)), "")
         in_header = self._upstream.redact(header.encode(errors="replace")).decode()
         model, backend = (
@@ -200,25 +242,34 @@ class Exchange:
     async def _release(self) -> None:
         """An agent that has gone is no reason to stop reading: the usage comes last."""
         data, self._held, self.shown = bytes(self._held), bytearray(), True
-        if self._question.http.transport is not None:
-            with suppress(ConnectionError):
-                await self._stream.prepare(self._question.http)
-                await self._stream.write(data)
+        await self._write(data)
+
+    async def _write(self, data: bytes) -> None:
+        async with self._writing:
+            self._written = awake_time()
+            if self.awaited:
+                with suppress(ConnectionError):
+                    await self._stream.prepare(self.question.http)
+                    await self._stream.write(data)
+
+    def _read_error(self, status: int, text: str) -> Fault:
+        self.retry_after = wait_asked_for(self._headers, text)
+        self.rate_limit = rate_limit_of(status, text)
+        return classify(status, text, served_before=bool(self._meter.served))
 
     def _conclude(self) -> None:
         reading = self._reading
         if self.status not in (None, 200):
             assert self.status
             text = self.received.decode(errors="replace")
-            self.retry_after = wait_asked_for(self._headers, text)
             result: Result = "cut" if may_be_billed(self.status, text) else "rejected"
-            self._settle(result, classify(self.status, text))
+            self._settle(result, self._read_error(self.status, text))
         elif reading.error:
             worked = reading.has_output or may_be_billed(None, str(reading.error))
             unpriced: Result = "cut" if worked else "rejected"
-            self.retry_after = wait_asked_for(self._headers, "")
             priced = reading.may_end and read_usage(self.call.dialect, reading.usage)
-            self._settle("served" if priced else unpriced, classify_late(reading.error))
+            fault = self._read_error(late_status(reading.error), str(reading.error))
+            self._settle("served" if priced else unpriced, fault)
         elif reading.complete:
             self._settle("served", reading.fault)
         else:

@@ -14,6 +14,8 @@ MAX_WAIT_SECONDS = 240
 
 Fault = Literal["request", "context_overflow", "content_policy", "transient", "account"]
 """The first three are the agent's. Then one that is worth a retry, and one for the user to fix."""
+RateLimit = Literal["passing", "permanent"]
+"""A permanent one is too low for even a single request of this size, so no wait can help."""
 
 # All are narrow, because an error can quote the agent's own words.
 _CREDENTIAL = re.compile(
@@ -26,12 +28,17 @@ _CREDENTIAL = re.compile(
 )
 _WRONG_MODEL = re.compile(
     r"model_not_found|not a valid model|model not exist|\"model: |model \S+ does not exist"
-    r"|is not found for API version|DeploymentNotFound|No (endpoints found|allowed providers)"
+    r"|is not found for API version|DeploymentNotFound|No allowed providers"
+    r"|No endpoints found(?! that support \w+ input)"
     r"|model identifier is invalid|have access to (the )?model|on-demand throughput",
     re.I,
 )
-_PASSING = re.compile(r"in_flight_budget_exhausted|ServiceQuotaExceededException")
-"""They pass by themselves, whatever their status suggests."""
+_THROTTLED = re.compile(r"in_flight_budget_exhausted|ServiceQuotaExceededException")
+"""These are rate limits, whatever their status suggests."""
+_RATE_LIMIT_CODE = re.compile(
+    r"rate_limit\w*|too_many_requests|ThrottlingException|RESOURCE_EXHAUSTED", re.I
+)
+_NEVER_FITS = re.compile(r"Request too large for .{0,300}tokens per", re.I)
 _OVERFLOW = re.compile(
     r"context.(length|window|size|limit)|(prompt|input) is too long|maximum (prompt|model) length"
     r"|request_too_large|input token count.{0,20} exceeds",
@@ -42,19 +49,52 @@ _POLICY = re.compile(
     r"|violates usage guidelines|Content Exists Risk",
     re.I,
 )
-_BAD_REQUEST = re.compile(r"invalid_\w+|\w*image_\w+")
+_BAD_REQUEST = re.compile(r"invalid_\w+|\w*image_\w+|that support \w+ input")
+_SERVER_CODE = re.compile(r"\w*(server|overloaded|unavailable|timeout)\w*", re.I)
+_RETRIED = (408, 409, 424, 429, 499)
+_STATED_WAIT = re.compile(
+    r"""(?:try again in|retry (?:in|after)|retryDelay["']:\s*["'])((?: ?\d[\d.]* ?[a-z]+)+)""", re.I
+)
+_MOST_SEARCHED = 10_000
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h|d)", re.I)
+_UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
-def classify(status: int, body: str) -> Fault:
+def classify(status: int, body: str, *, served_before: bool = False) -> Fault:
+    """A model that has `served_before` exists, so a 404 that gives no reason is a passing fault."""
     if status in (400, 403) and _POLICY.search(body):
         return "content_policy"
-    if _PASSING.search(body):
+    if rate_limit_of(status, body):
         return "transient"
     if status in (401, 402, 403) or _CREDENTIAL.search(body) or is_misdirected(status, body):
         return "account"
-    if status == 413 or (status != 429 and _OVERFLOW.search(body)):
+    if status == 413 or _OVERFLOW.search(body):
         return "context_overflow"
-    return "transient" if status in (408, 409, 424, 429) or status >= 500 else "request"
+    if status == 404 and served_before and not _BAD_REQUEST.search(body):
+        return "transient"
+    return "transient" if status in _RETRIED or status >= 500 else "request"
+
+
+def rate_limit_of(status: int, body: str) -> RateLimit | None:
+    """Groq reports a limit on tokens per minute as 413. A 429 for spent credit is no rate limit."""
+    if _THROTTLED.search(body):
+        return "passing"
+    limited = status == 429 or (status == 413 and _RATE_LIMIT_CODE.search(body))
+    if not limited or _CREDENTIAL.search(body):
+        return None
+    return "permanent" if _NEVER_FITS.search(body) else "passing"
+
+
+def describe_rate_limit(kind: RateLimit, said: str) -> str:
+    if kind == "permanent":
+        return (
+            f"One request is larger than the account's rate limit, so no wait can help: {said}\n"
+            "Have the provider raise that limit, or use a key of an account with a higher one."
+        )
+    return (
+        f"The account's rate limit outlasted the retries: {said}\n"
+        "Wait for it to pass, lower --cores, or set the provider's max_concurrent_calls."
+    )
 
 
 def is_misdirected(status: int, body: str) -> bool:
@@ -68,14 +108,21 @@ def may_be_billed(status: int | None, body: str) -> bool:
     return status in (504, 524) or "modeltimeoutexception" in body.lower()
 
 
-def classify_late(error: Any) -> Fault:
-    """An error that came after the status 200, as within a stream."""
+def late_status(error: Any) -> int:
+    """The status that an error stands for, when it came after a 200, as within a stream."""
     fields = error if isinstance(error, dict) else {}
-    status = fields.get("code")
-    if type(status) is not int or not 400 <= status < 600:
-        kind = str(status or fields.get("type"))
-        status = 400 if _BAD_REQUEST.fullmatch(kind) or _POLICY.search(kind) else 500
-    return classify(status, str(error))
+    for status in (fields.get("code"), fields.get("status_code")):
+        if type(status) is int and 400 <= status < 600:
+            return status
+    # The code is more exact than the type, so it comes first.
+    for kind in (str(fields.get(name)) for name in ("code", "type", "status")):
+        if _RATE_LIMIT_CODE.fullmatch(kind):
+            return 429
+        if _SERVER_CODE.fullmatch(kind):
+            return 500
+        if _BAD_REQUEST.fullmatch(kind) or _POLICY.search(kind):
+            return 400
+    return 500
 
 
 def retry_after_seconds(header: str | None) -> float | None:
@@ -88,13 +135,16 @@ def retry_after_seconds(header: str | None) -> float | None:
 
 
 def wait_asked_for(headers: Mapping[str, str], body: str) -> float | None:
-    """Azure gives milliseconds, and Google a RetryInfo in the error."""
+    """Azure gives milliseconds in a header. Others state the wait in the error, as in "1m12.5s"."""
     if (milliseconds := headers.get("retry-after-ms", "")).isdecimal():
         return int(milliseconds) / 1000
     if (seconds := retry_after_seconds(headers.get("retry-after"))) is not None:
         return seconds
-    found = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', body)
-    return float(found[1]) if found else None
+    waits = (
+        sum(float(number) * _UNIT_SECONDS[unit.lower()] for number, unit in _DURATION.findall(text))
+        for text in _STATED_WAIT.findall(body[:_MOST_SEARCHED])
+    )
+    return max(waits, default=None)
 
 
 class Patience:

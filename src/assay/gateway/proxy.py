@@ -9,6 +9,7 @@ from aiohttp import web
 
 from assay.gateway.courier import Courier
 from assay.gateway.dialects import DIALECTS
+from assay.gateway.exchange import Exchange
 from assay.gateway.failures import Fault
 from assay.gateway.journal import Journal
 from assay.gateway.load import Load, Share
@@ -20,6 +21,7 @@ from assay.gateway.transcript import Answered
 from assay.gateway.upstream import Upstream
 from assay.gateway.vetting import Refusal
 from assay.sandboxes.clock import Clock
+from assay.sandboxes.suspensions import awake_time
 from assay.study.cells import Cell
 
 DRAIN_SECONDS = 60
@@ -52,27 +54,47 @@ class Gateway:
         self._journal = journal
         self._load = Load()
         self._requests = 0
+        self._clock, self._wall_seconds = clock, cell.limits.wall_seconds
+        self._out_of_time = False
+        self._waited: dict[Exchange, float] = {}
+        """How long the agent had waited for each call that was in flight at its end."""
         self._handlers: set[asyncio.Task[web.StreamResponse]] = set()
 
+    def note_end(self) -> None:
+        """The agent has just ended, so a connection that closes from now on is not its doing."""
+        if not self._courier.closed:
+            now = time.monotonic()
+            self._waited = {each: now - each.began for each in self._courier.close()}
+            self._out_of_time = self._clock.seconds >= self._wall_seconds
+
     async def close(self, hurried: Callable[[], bool]) -> None:
-        """The agent is dead, but calls in flight are still billed: wait a while for their usage."""
-        self._courier.closed, exchanges = True, self._courier.exchanges
-        ended, in_flight = time.monotonic(), list(exchanges)
-        while exchanges:
-            heard = max(ended, *(exchange.last_heard for exchange in exchanges))
-            last = min(heard + DRAIN_SECONDS, ended + 10 * DRAIN_SECONDS)
-            if time.monotonic() > (ended + 1 if hurried() else last):
-                break
-            await asyncio.sleep(0.01)
+        """Calls in flight are still billed, and how they end shows whose time they took."""
+        self.note_end()
+        await self._drain(hurried)
+        # A model that is still writing is slow, and that is no failure of its provider.
+        for each in self._courier.exchanges:
+            if each.has_output and each.idle_seconds < DRAIN_SECONDS:
+                self._waited.pop(each, None)
         for handler in self._handlers:
             handler.cancel()
         await asyncio.gather(*self._handlers, return_exceptions=True)
-        silences = [ended - each.last_heard for each in in_flight if each.fault == "transient"]
-        self.traffic.silent_seconds = max([0.0, *silences])
+        lost = (waited for each, waited in self._waited.items() if each.fault == "transient")
+        self.traffic.unanswered_seconds = max(lost, default=0.0)
         await self.server.shutdown(1)
         await self._upstream.close()
         self.traffic.served = self._meter.served
         self.traffic.largest_call_usd = self._meter.largest_call_usd
+
+    async def _drain(self, hurried: Callable[[], bool]) -> None:
+        """Waits longer after a timeout, since only its end tells a long think from a stall."""
+        ended, exchanges = awake_time(), self._courier.exchanges
+        least = max(DRAIN_SECONDS, self._wall_seconds * self._out_of_time)
+        while exchanges:
+            waited = awake_time() - ended
+            is_idle = all(each.idle_seconds > DRAIN_SECONDS for each in exchanges)
+            if waited > (1 if hurried() else 10 * DRAIN_SECONDS) or (is_idle and waited > least):
+                return
+            await asyncio.sleep(0.01)
 
     async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
         with self._load.share() as share:
@@ -89,7 +111,7 @@ class Gateway:
         try:
             body = await share.read(http)
         except Refusal as refusal:
-            self.traffic.rejection = Rejection("context_overflow", refusal.message)
+            self._courier.blame.note_rejection(Rejection("context_overflow", refusal.message))
             return _error(refusal.status, refusal.message)
         routes = [(each, route) for each in DIALECTS if (route := each.route(http.path))]
         if not routes:
@@ -104,7 +126,7 @@ class Gateway:
                 question = self._intake.take(number, http, dialect, route, body)
             except Refusal as refusal:
                 fault: Fault = "context_overflow" if refusal.status == 413 else "request"
-                self.traffic.rejection = Rejection(fault, refusal.message)
+                self._courier.blame.note_rejection(Rejection(fault, refusal.message))
                 answer = Answered(number, None, refusal.status, refusal.message)
                 self._journal.write_transcript(answer)
                 if refusal.model is not None:

@@ -34,6 +34,11 @@ class Question:
     """`provider/name`."""
     expected: Expected
     outgoing: Outgoing
+    turns: list[msgspec.Raw]
+
+    def fingerprint(self, turns: int) -> int:
+        """Identifies a conversation by its caller's label and its first so many turns."""
+        return hash((str(self.request.get("metadata")), *map(bytes, self.turns[:turns])))
 
 
 class Intake:
@@ -77,7 +82,7 @@ class Intake:
             platform.served_name(name), cell.served_as, self._backend, platform.deployment(name)
         )
         model = f"{cell.provider}/{name}"
-        return Question(number, http, dialect, request, model, expected, outgoing)
+        return Question(number, http, dialect, request, model, expected, outgoing, decoded.turns)
 
     def _require_room(self) -> None:
         """No call is bought that could not be written down."""

@@ -26,9 +26,13 @@ class Traffic:
     stop: Stop | None = None
     trouble: Stop | None = None
     """A provider's failure that no later call got past."""
+    setback: Stop | None = None
+    """A request that got no answer, and that the agent never got answered by asking again."""
     rejection: Rejection | None = None
     """Of the latest request, by the provider or the gateway."""
     served: int = 0
-    silent_seconds: float = 0.0
+    answered_since: float = 0.0
+    """When the latest call that the agent got an answer to began, in monotonic time."""
+    unanswered_seconds: float = 0.0
     """How long the agent had waited, when it ended, on a call that was never answered."""
     largest_call_usd: Decimal = Decimal(0)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import socket
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
@@ -21,6 +22,8 @@ MAX_ANSWER_BYTES = 128 << 20
 """A stream takes up to 300 bytes a token."""
 MAX_ERROR_BYTES = 1 << 20
 _SILENCE_SECONDS = 900
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 6}
+"""The first two are Linux's and macOS's names for the idle seconds before the first probe."""
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _PASSED_ON = (
     "accept",
@@ -68,6 +71,16 @@ def proxy_for(url: str) -> str | None:
     return proxy
 
 
+def probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A socket with TCP keep-alive, since a NAT or a sleep can end a silent connection unseen."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _KEEP_ALIVE.items():
+        if option := getattr(socket, name, None):
+            made.setsockopt(socket.IPPROTO_TCP, option, value)
+    return made
+
+
 class Upstream:
     def __init__(self, provider: Provider, keyring: Keyring, *, scripted: bool = False) -> None:
         self.provider = provider
@@ -81,7 +94,9 @@ class Upstream:
         self._session = aiohttp.ClientSession(
             # A connection that the server has dropped fails as a call of unknown cost.
             connector=aiohttp.TCPConnector(
-                ssl=trusted_roots() if secure else True, keepalive_timeout=4
+                ssl=trusted_roots() if secure else True,
+                keepalive_timeout=4,
+                socket_factory=probing_socket,
             ),
             timeout=aiohttp.ClientTimeout(connect=30, sock_read=_SILENCE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),

@@ -5,7 +5,6 @@ import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -33,6 +32,7 @@ from assay.runs.finishing import Conclusion, Remains
 from assay.runs.jobs import Interrupts
 from assay.runs.outages import met_an_outage
 from assay.runs.outcomes import conclude, conclude_mishap
+from assay.runs.probation import is_on_probation, is_proven
 from assay.runs.redaction import Redactor
 from assay.runs.room import lacks_room, wait_for_room
 from assay.sandboxes.base import Mount
@@ -187,9 +187,14 @@ class _Attempt:
     def _conclude(self, ending: Ending, traffic: Traffic) -> Conclusion:
         if self.desk and self.desk.stop:
             traffic = replace(traffic, stop=self.desk.stop)
-        finals = self.record.state.final.items()
-        proven = any(key.cell == self.key.cell and attempt.gradable for key, attempt in finals)
-        return conclude(ending, traffic, self.record.plan.design.cell_of(self.key), proven=proven)
+        record, key = self.record, self.key
+        return conclude(
+            ending,
+            traffic,
+            record.plan.design.cell_of(key),
+            proven=is_proven(record, key.cell),
+            on_probation=bool(traffic.rejection) and is_on_probation(record, key),
+        )
 
     def _ended(self, conclusion: Conclusion, remains: Remains) -> Ended:
         snapshot = str(self.bench.material.snapshot.folder)
@@ -198,7 +203,13 @@ class _Attempt:
     async def _run_with_gateway(
         self, job: Job, scratch: Path, clock: Clock, stop: asyncio.Event
     ) -> tuple[Ending, Traffic, dict[str, bytes]]:
-        traffic = Traffic()
+        traffic, gateway = Traffic(), None
+
+        def on_end(ending: Ending) -> None:
+            if gateway:
+                gateway.note_end()
+            self._note_at_once(traffic, clock, ending)
+
         async with AsyncExitStack() as stack:
             if self.record.plan.design.cell_of(self.key).model:
                 from assay.runs.door import open_door  # aiohttp is slow to import
@@ -217,7 +228,7 @@ class _Attempt:
                 gateway = await stack.enter_async_context(door)
                 job, traffic = replace(job, door=gateway.server), gateway.traffic
             job = replace(job, door=self.desk.beside(job.door)) if self.desk else job
-            job = replace(job, on_end=partial(self._note_at_once, traffic, clock))
+            job = replace(job, on_end=on_end)
             ending = await run_job(self.bench.venue, scratch, job, stop, clock)
         return ending, traffic, {}
 

@@ -14,6 +14,7 @@ from assay.runs.finishing import name_outcome
 from assay.runs.jobs import Interrupts, open_suite, run_interruptibly
 from assay.runs.outages import wait_out
 from assay.runs.predicted import take_prediction
+from assay.runs.probation import blocks_off_hold, is_on_hold, is_proven, pause_if_all_rejected
 from assay.runs.recovery import recover, sweep_if_need_be
 from assay.runs.room import wait_for_room
 from assay.sandboxes import allocation
@@ -22,9 +23,9 @@ from assay.study.layout import Study
 from assay.terminal import say
 
 OUTAGE_KEYS = 5
-_PASSING = ("engine", "disk_full")
+_PASSING = ("engine", "disk_full", "suspended")
 _MOST_MISHAPS = 3
-"""Of those, for one key. Its own agent may be what fills the disk."""
+"""How many of those one key may meet before a pause. Its own agent may be what fills the disk."""
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 30
 """How long to wait for an earlier block whose job has not shown up, as in a cluster's queue."""
@@ -34,6 +35,14 @@ def run_block(study: Study, planned: Block) -> None:
     record = open_record(study)
     if (block := record.plan.design.seated(planned)) is None:
         return
+    unproven = not all(is_proven(record, key.cell) for key in record.plan.design.keys(block))
+    _finish(record, block)
+    # These runs may have ended a cell's probation, after other jobs had left its keys on hold.
+    for other in blocks_off_hold(record, block.phase) if unproven else ():
+        _finish(record, other)
+
+
+def _finish(record: Record, block: Block) -> None:
     # Waits for any worker that outlived its controller, and is still buying these runs.
     with record.claim(block, wait=True):
         recover(record, block)
@@ -60,6 +69,8 @@ async def _work(record: Record, block: Block, interrupts: Interrupts) -> None:
             if conclusion.cause in _PASSING:
                 mishaps[key] += 1
                 goes_on = mishaps[key] < _MOST_MISHAPS
+            if conclusion.cause == "early_rejection":
+                pause_if_all_rejected(record, key, conclusion.note)
             if conclusion.cause == "outage":
                 budget.release()
                 goes_on = await wait_out(record, key, interrupts)
@@ -97,7 +108,7 @@ def _is_outage(record: Record, key: Key) -> bool:
 def _unfinished(record: Record, block: Block) -> list[Key]:
     state, design = record.state, record.plan.design
     keys = [] if state.closed else design.running_order(block)
-    return [key for key in keys if state.awaits(design, key)]
+    return [key for key in keys if state.awaits(design, key) and not is_on_hold(record, key)]
 
 
 async def _wait_for_turn(record: Record, block: Block, interrupts: Interrupts) -> None:

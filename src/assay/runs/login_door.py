@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from assay.gateway.failures import Fault, classify
+from assay.gateway.failures import Fault, classify, describe_rate_limit, rate_limit_of
 from assay.gateway.journal import Journal
 from assay.gateway.tool_count import ToolCount
 from assay.gateway.traffic import Rejection, Stop, Traffic
@@ -120,9 +120,13 @@ class LoginDoor:
         elif failure:
             if fault == "account":
                 await self._confirm(job, credential)
+            if kind := rate_limit_of(failure.status or 500, failure.said):
+                raise Stop("rate_limit", describe_rate_limit(kind, failure.said[:500]))
             raise Stop("provider", f"The vendor keeps failing: {failure.said[:500]}")
         if ending.limit == "time":
-            traffic.silent_seconds = watch.silent_seconds
+            # The tunnel cannot read on to see whether an answer comes, so only a long wait counts.
+            if watch.silent_seconds > self._cell.limits.wall_seconds / 2:
+                traffic.unanswered_seconds = watch.silent_seconds
             if self._vendor.retries(ending.stdout) >= _COSTLY_RETRIES:
                 raise Stop("provider", "The vendor's failures used up the agent's time.")
 

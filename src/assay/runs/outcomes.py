@@ -8,11 +8,27 @@ from assay.sandboxes.session import Ending
 from assay.study.cells import Cell
 
 _NOT_RUNNABLE = (126, 127)  # as a shell reports it
+_NEGLIGIBLE = 0.01
+"""The share of its time that an agent can lose to an unanswered call and still be timed out."""
 _UNANSWERED = Conclusion.of("provider", "The provider left a call unanswered.")
 
 
-def conclude(ending: Ending, traffic: Traffic, cell: Cell, *, proven: bool = True) -> Conclusion:
-    """`proven` is whether the cell has ever got as far as a run that could be graded."""
+def conclude(
+    ending: Ending, traffic: Traffic, cell: Cell, *, proven: bool = True, on_probation: bool = False
+) -> Conclusion:
+    """`proven` and `on_probation` describe the cell, as `runs.probation` defines them."""
+    conclusion = _conclude(ending, traffic, cell, proven)
+    died = conclusion.cause in ("request_rejected", "context_overflow")
+    if on_probation and (died or conclusion.outcome == "ceiling_wallclock"):
+        rejection = traffic.rejection
+        # A context that overflows before the first answer is none of the agent's making.
+        suspects = ("request",) if traffic.served else ("request", "context_overflow")
+        if rejection and rejection.fault in suspects:
+            return Conclusion.of("early_rejection", rejection.said)
+    return conclusion
+
+
+def _conclude(ending: Ending, traffic: Traffic, cell: Cell, proven: bool) -> Conclusion:
     # A stop that came after the time was up changed nothing.
     if traffic.stop and ending.limit != "time":
         return _stopped(traffic.stop)
@@ -45,8 +61,8 @@ def conclude_mishap(error: Exception, *, interrupted: bool) -> Conclusion:
 
 
 def _timed_out(traffic: Traffic, cell: Cell) -> Conclusion:
-    """The time that failed calls took was never on its clock, so they are no excuse."""
-    if traffic.silent_seconds > cell.limits.wall_seconds / 2:
+    """Calls that had already failed were never on its clock, so they are no excuse."""
+    if traffic.unanswered_seconds > _NEGLIGIBLE * cell.limits.wall_seconds:
         return _UNANSWERED
     if not traffic.served and traffic.rejection and traffic.rejection.fault == "request":
         return _misconfigured(cell, traffic.rejection.said)
@@ -60,15 +76,19 @@ def _exited(ending: Ending, traffic: Traffic, cell: Cell) -> Conclusion:
         return Conclusion.of("max_turns")
     if ending.exit_code == 0 and not idle and not harness.failed(ending.stdout):
         return Conclusion("completed")
-    if traffic.silent_seconds:
-        return _UNANSWERED
     if rejection and rejection.fault in ("context_overflow", "content_policy"):
         return Conclusion.of(rejection.fault, rejection.said)
+    if traffic.setback:
+        return _stopped(traffic.setback)
+    if traffic.unanswered_seconds:
+        return _UNANSWERED
     if rejection and not traffic.served:
         return _misconfigured(cell, rejection.said)
     if idle:
         return _misconfigured(cell, _last_words(ending))
-    return Conclusion.of("exit", rejection.said if rejection else _last_words(ending))
+    if rejection:
+        return Conclusion.of("request_rejected", rejection.said)
+    return Conclusion.of("exit", _last_words(ending))
 
 
 def _last_words(ending: Ending) -> str:

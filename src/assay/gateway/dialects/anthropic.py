@@ -17,6 +17,7 @@ class Anthropic(Dialect):
     paths = ("/messages",)
     free_paths = ("/messages/count_tokens",)
     refusal_status = 402
+    ping = b'event: ping\ndata: {"type": "ping"}\n\n'
     output_limits = ("max_tokens",)
     forbidden_fields = ("mcp_servers", "container", "fallbacks", "speed", "inference_geo")
     memory_fields = ("thread",)

@@ -86,6 +86,8 @@ class Dialect(ABC):
     free_paths: tuple[str, ...] = ()
     refusal_status: int
     """The one that this API's clients do not retry."""
+    ping = b": ping\n\n"
+    """What keeps a silent stream open, and means nothing to this API's clients."""
     output_limits: tuple[str, ...] = ()
     forbidden_fields: tuple[str, ...]
     """They reach the internet or another model, or are billed outside the plan's prices."""

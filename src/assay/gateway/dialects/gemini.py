@@ -21,6 +21,7 @@ class Gemini(Dialect):
     api = "gemini"
     key_header = "x-goog-api-key"
     refusal_status = 400
+    ping = b"\n"  # Google's own clients fail on a comment.
     forbidden_fields = ("cachedContent", "cached_content", "cacheControl", "cache_control")
     free_form = frozenset(
         {"parameters", "parametersJsonSchema", "parameters_json_schema", "args", "response"}

@@ -1,0 +1,107 @@
+"""Which of a provider's failures an agent got past, and which may have ended its run."""
+
+import time
+from dataclasses import dataclass
+
+from assay.gateway.exchange import Exchange
+from assay.gateway.failures import MAX_WAIT_SECONDS, describe_rate_limit
+from assay.gateway.traffic import Rejection, Stop, Traffic
+from assay.sandboxes import suspensions
+
+_MOST_REMEMBERED = 16
+_SUSPENDED = Stop("suspended", "A call was lost while Assay was suspended.")
+
+
+@dataclass(frozen=True)
+class _Setback:
+    """A request that got no answer."""
+
+    turns: int
+    fingerprint: int
+    began: float
+    stop: Stop
+
+
+class Blame:
+    """Follows the calls of one attempt, and keeps its `Traffic` up to date."""
+
+    def __init__(self, traffic: Traffic) -> None:
+        self.parallel = False
+        """Whether the agent has ever waited for two calls at once, as subagents do."""
+        self._traffic = traffic
+        self._setbacks: list[_Setback] = []
+        self._troubled_at = self._rejected_at = 0.0
+        self._last_paid_by: str | None = None
+
+    def note_trouble(self, trouble: Stop) -> None:
+        self._traffic.trouble, self._troubled_at = trouble, time.monotonic()
+
+    def note_rejection(self, rejection: Rejection) -> None:
+        self._traffic.rejection, self._rejected_at = rejection, time.monotonic()
+
+    def note_failure(self, exchange: Exchange) -> None:
+        stop = explain_failure(exchange)
+        self.note_trouble(stop)
+        self._note_setback(exchange, stop)
+
+    def note_stall(self, exchange: Exchange) -> None:
+        """The agent gave up on a call of which nothing had come for a while."""
+        note = f"The agent gave up on a call after {exchange.idle_seconds:.0f} s with no output."
+        stop = _SUSPENDED if suspensions.since(exchange.began) else Stop("provider", note)
+        self._note_setback(exchange, stop)
+
+    def note_answer(self, exchange: Exchange) -> None:
+        """A call that began before a failure or a rejection does not get the agent past it."""
+        fault, paid_by = exchange.fault, exchange.credential.name
+        if exchange.awaited:
+            self._traffic.answered_since = max(self._traffic.answered_since, exchange.began)
+            self._forget_setbacks(exchange)
+            if exchange.began > self._troubled_at:
+                self._traffic.trouble = None
+        if fault:
+            self.note_rejection(Rejection(fault, exchange.said))
+        elif exchange.began > self._rejected_at:
+            self._traffic.rejection = None
+        if exchange.result == "served":
+            self._last_paid_by = paid_by
+        elif fault == "request" and self._last_paid_by not in (None, paid_by):
+            # Stored responses and encrypted reasoning belong to the account that made them.
+            note = f"{paid_by} cannot go on from where {self._last_paid_by} was: {exchange.said}"
+            self.note_trouble(Stop("failover", note))
+
+    def _note_setback(self, exchange: Exchange, stop: Stop) -> None:
+        question = exchange.question
+        turns = len(question.turns)
+        setback = _Setback(turns, question.fingerprint(turns), exchange.began, stop)
+        others = [each for each in self._setbacks if each.fingerprint != setback.fingerprint]
+        self._keep([*others, setback])
+
+    def _forget_setbacks(self, exchange: Exchange) -> None:
+        """With calls in parallel, only an answer in the same conversation makes up for one."""
+
+        def is_made_up_for(setback: _Setback) -> bool:
+            return exchange.began > setback.began and (
+                not self.parallel
+                or exchange.question.fingerprint(setback.turns) == setback.fingerprint
+            )
+
+        self._keep([each for each in self._setbacks if not is_made_up_for(each)])
+
+    def _keep(self, setbacks: list[_Setback]) -> None:
+        self._setbacks = setbacks[-_MOST_REMEMBERED:]
+        self._traffic.setback = setbacks[-1].stop if setbacks else None
+
+
+def explain_failure(exchange: Exchange) -> Stop:
+    """How the attempt ends, if the agent never gets past this failed call."""
+    if exchange.rate_limit:
+        return Stop("rate_limit", describe_rate_limit(exchange.rate_limit, exchange.said))
+    if suspensions.since(exchange.began) and exchange.status in (None, 200):
+        return _SUSPENDED
+    if exchange.result == "unreached":
+        return Stop("unreachable", f"The provider cannot be reached: {exchange.said}")
+    if (exchange.retry_after or 0) > MAX_WAIT_SECONDS:
+        note = f"The provider asks for a wait of {exchange.retry_after:.0f} s: {exchange.said}"
+        return Stop("rate_limit", note)
+    did = "cut an answer short" if exchange.result == "cut" else "keeps failing"
+    return Stop("provider", f"The provider {did}: {exchange.said}")
