@@ -97,6 +97,7 @@ def run_agent(request, venues, provider, tmp_path, monkeypatch):
         prompt="Do the task.",
         *,
         api=None,
+        vendor=None,
         sandbox="bubblewrap",
         given=None,
         workdir=WORKSPACE,
@@ -108,7 +109,8 @@ def run_agent(request, venues, provider, tmp_path, monkeypatch):
         settings = {each: options.pop(each) for each in CELL_SETTINGS & options.keys()}
         api, cell = api or harness.apis[0], Cell(name, 1, Limits(), f"fake/{model}", **settings)
         assert not harness.objection(cell, api)
-        launch = harness.launch(Setting(cell, api, "t", python_for(venue.provision)[0], workdir))
+        python, client = python_for(venue.provision)[0], harness.client(cell, api, vendor)
+        launch = harness.launch(Setting(cell, api, "t", python, workdir, client))
         gateways = {name: value for name, value in settings.items() if name != "env"}
         door = open_door({"openai": "chat"}.get(api, api), model=model, **gateways, **options)
         files = launch.files | {"prompt.md": prompt.encode()}

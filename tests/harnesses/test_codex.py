@@ -1,7 +1,9 @@
 """Codex, alone and through its SDK."""
 
 import json
+from dataclasses import replace
 
+import pytest
 from support.harness_contract import (
     FLOOD,
     FLOODED,
@@ -12,9 +14,11 @@ from support.harness_contract import (
     offered_tools,
     says,
 )
-from support.provider import reply
+from support.provider import Answer, reply
 
+from assay.gateway.scripted import server, wire
 from assay.harnesses import load_harness
+from assay.record.entries import Usage
 from assay.record.reports import ToolOutput
 from assay.study.cells import Cell, Limits, McpServer
 
@@ -35,6 +39,14 @@ def script(*commands):
     """In code mode, which most models get, the one tool runs JavaScript."""
     calls = (f"tools.exec_command({json.dumps({'cmd': command})})" for command in commands)
     return call("exec", "\n".join(f"text(await {each});" for each in calls))
+
+
+def compacts(request, number):
+    """Answers a request for a compaction with one, and any other with a last word."""
+    said = wire.Reply(number, request.model, Usage(900, 0, 0, 0, 70))
+    if server.asks_to_compact(request.path, request.body):
+        said = replace(said, compaction="c2VhbGVk")
+    return Answer([server.render(request.path, request.body, said).body])
 
 
 class Codex(Contract):
@@ -76,6 +88,14 @@ class Codex(Contract):
             assert says(provider.requests[0], text), text
         assert provider.requests[0].body["text"]["verbosity"] == "high"
         assert "web_search" not in offered_tools(provider.requests[0].body)
+
+    @pytest.mark.parametrize("vendor", ["openai", "azure", "openrouter"])
+    def test_full_context_is_compacted_by_a_provider_that_can(self, run_agent, provider, vendor):
+        provider.will(script("true")(Usage(300_000, 0, 0, 0, 10)), compacts)
+        run = run_agent(self.name, self.model, vendor=vendor)
+        assert_completed(run)
+        assert says(provider.requests[-1], "c2VhbGVk") == (vendor != "openrouter")
+        assert run.report.usage == run.door.spend.usage == Usage(301_800, 0, 0, 0, 150)
 
     def test_server_that_does_not_start_pauses_before_any_call(self, run_agent, provider):
         run = run_agent(self.name, self.model, mcp_servers={"zed": McpServer(("false",))})

@@ -34,6 +34,18 @@ class Setting:
     """A command that runs Python in any environment."""
     workdir: str = WORKSPACE
     """Where the agent starts."""
+    client: str | None = None
+    """What `Harness.client` chose when the plan was made."""
+
+
+@dataclass(frozen=True)
+class UnknownModel:
+    """A cell's model that is not in its program's catalogue."""
+
+    fallback: str
+    """What the program runs it with, in words."""
+    full_names: tuple[str, ...] = ()
+    """The models in the catalogue that its name may be short for."""
 
 
 @dataclass(frozen=True)
@@ -82,12 +94,26 @@ class Harness(ABC):
     """For a scripted model: the arguments that run a command, by tool, if they are unusual."""
     closing_commands: tuple[str, ...] = ()
     """For a scripted model: what it must run last, for the agent to stop."""
+    catalogue_command: tuple[str, ...] = ()
+    """A command that prints the models that the installed program knows, for `unknown_model`."""
 
     def package(self, version: str, platform: str) -> Package:
         raise NotImplementedError
 
     def objection(self, cell: Cell, api: Api | None) -> tuple[str, str] | None:
         """A setting whose value it cannot honour, and why. A scripted model has no `api`."""
+        return None
+
+    def client(self, cell: Cell, api: Api | None, vendor: str | None) -> str | None:
+        """The name of its way of talking to this provider, or None for its generic way.
+
+        `vendor` is who runs the provider, if that is known. The plan pins the answer, so a cell
+        with runs goes on as it began. A change in how a program is run therefore needs a new name.
+        """
+        return None
+
+    def unknown_model(self, cell: Cell, catalogue: bytes) -> UnknownModel | None:
+        """What becomes of the cell's model, if `catalogue_command` did not print it."""
         return None
 
     @abstractmethod

@@ -4,7 +4,7 @@ import json
 
 from msgspec import Struct
 
-from assay.harnesses import codex_logs
+from assay.harnesses import codex_logs, codex_models
 from assay.harnesses.base import (
     DUMMY_KEY,
     PROGRAM,
@@ -12,6 +12,7 @@ from assay.harnesses.base import (
     Launch,
     Package,
     Setting,
+    UnknownModel,
     events,
     lines_as,
 )
@@ -20,9 +21,12 @@ from assay.record.reports import Report
 from assay.sandboxes.relay import GATEWAY
 from assay.sandboxes.session import INBOX
 from assay.study.cells import Cell
-from assay.study.providers import Api
+from assay.study.providers import SCRIPTED, Api
 
 VARIABLES = {"OPENAI_API_KEY": DUMMY_KEY}
+PRINT_CATALOGUE = ("debug", "models", "--bundled")
+_PROVIDER_NAMES = {"openai": "OpenAI", SCRIPTED: "OpenAI", "azure": "Azure"}
+"""Codex has the provider compact a full context only if it goes by one of these names."""
 _INSTRUCTIONS = "instructions.md"
 _BYTES_PER_TOKEN = 4  # as Codex counts them
 _ARGUMENT_BYTES = 100_000
@@ -48,6 +52,7 @@ class Codex(Harness):
     cache_rates = ("cache_read",)
     version = "0.177.4"
     logs = codex_logs.LOGS
+    catalogue_command = (f"{PROGRAM}/bin/codex", *PRINT_CATALOGUE)
 
     def package(self, version: str, platform: str) -> Package:
         # The whole folder: without the helpers beside it, Codex exits with 0 having done nothing.
@@ -58,6 +63,12 @@ class Codex(Harness):
         if len(_toml(cell.append_system_prompt or "").encode()) > _ARGUMENT_BYTES:
             return "append_system_prompt", f"{cell.harness} takes {_ARGUMENT_BYTES} bytes at most."
         return None
+
+    def client(self, cell: Cell, api: Api | None, vendor: str | None) -> str | None:
+        return _PROVIDER_NAMES.get("openai" if cell.login else vendor or "")
+
+    def unknown_model(self, cell: Cell, catalogue: bytes) -> UnknownModel | None:
+        return codex_models.unknown_model(cell, catalogue)
 
     def launch(self, setting: Setting) -> Launch:
         cell = setting.cell
@@ -96,7 +107,7 @@ def overrides(setting: Setting) -> list[str]:
     config: dict[str, object] = {
         # The built-in provider would try a WebSocket first.
         "model_provider": "assay",
-        "model_providers.assay.name": "assay",
+        "model_providers.assay.name": setting.client or "assay",
         "model_providers.assay.base_url": f"{GATEWAY}/v1",
         "model_providers.assay.env_key": "OPENAI_API_KEY",
         "model_providers.assay.wire_api": "responses",

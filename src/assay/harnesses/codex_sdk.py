@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from assay.harnesses import codex_logs
 from assay.harnesses.base import Launch, Package, Setting, lines_as
-from assay.harnesses.codex import VARIABLES, Codex, instructions, overrides
-from assay.harnesses.pypi import PypiPackage, launch_driver
+from assay.harnesses.codex import PRINT_CATALOGUE, VARIABLES, Codex, instructions, overrides
+from assay.harnesses.pypi import PACKAGES, PypiPackage, launch_driver
 from assay.record.reports import Report
 
 
@@ -28,6 +28,7 @@ class _Notification(Struct):
 
 class CodexSdk(Codex):
     version = "0.173.0"
+    catalogue_command = (f"{PACKAGES}/codex_cli_bin/bin/codex", *PRINT_CATALOGUE)
 
     def package(self, version: str, platform: str) -> Package:
         return PypiPackage("openai-codex", version, platform, ("openai_codex",))

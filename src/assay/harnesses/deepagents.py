@@ -1,9 +1,9 @@
 """LangChain's deepagents: `create_deep_agent` on its local shell back end.
 
 It takes models of any API. It uses Responses for the provider `openai` and for GPT-5 and the
-o-series, and Chat Completions for others of `api: openai`. There LangChain does not hand a model's
-reasoning back to it, which some servers require. An Anthropic model that LangChain does not know
-may write only 4,096 tokens a turn.
+o-series, and Chat Completions for others of `api: openai`. There the driver hands a model's
+reasoning back to it, which LangChain's generic client does not. An Anthropic model that LangChain
+does not know may write only 4,096 tokens a turn.
 
 The library has no system prompt for most models, so Assay gives it one line that names the working
 directory. File tools and commands see the same paths. Long results and summarised history go to
@@ -27,7 +27,7 @@ from types import MappingProxyType
 from typing import Any
 
 from assay.harnesses.base import Launch, Setting
-from assay.harnesses.neutral import ADDRESS, NeutralHarness, inclusive_usage
+from assay.harnesses.neutral import ADDRESS, KEEPS_REASONING, NeutralHarness, inclusive_usage
 from assay.harnesses.pypi import PypiPackage, launch_driver
 from assay.record.entries import Usage
 from assay.study.cells import Cell
@@ -67,6 +67,9 @@ class DeepAgents(NeutralHarness):
         if reasons and cell.temperature is not None:
             return "temperature", f"LangChain drops it for {name}, unless effort is none."
         return super().objection(cell, api)
+
+    def client(self, cell: Cell, api: Api | None, vendor: str | None) -> str | None:
+        return KEEPS_REASONING if api and self.dialect(cell, api) == "chat" else None
 
     def launch(self, setting: Setting) -> Launch:
         driver = Path(__file__).with_name("deepagents_driver.py")

@@ -30,6 +30,8 @@ SYSTEM = f"The working directory is {Path.cwd()}. File tools take absolute paths
 # Of two skills with one name, the later wins.
 MEMORY = ("~/.deepagents/agent/AGENTS.md", ".deepagents/AGENTS.md", "AGENTS.md")
 SKILLS = ("~/.deepagents/agent/skills", "~/.agents/skills", ".deepagents/skills", ".agents/skills")
+# Where DeepSeek, vLLM and OpenRouter put a model's reasoning.
+REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 
 printed: ContextVar[list[str]] = ContextVar("printed")
 run_process = subprocess.run
@@ -82,6 +84,37 @@ class Tools(AgentMiddleware):
         return result
 
 
+def chat_with_reasoning(**settings: Any) -> Any:
+    """LangChain's Chat Completions client, but it sends back the reasoning that it was given.
+
+    Some servers refuse a tool's result without it. Gemini's is a signature on each tool call.
+    """
+    from langchain_openai import ChatOpenAI  # slow to import
+
+    class Chat(ChatOpenAI):
+        def _create_chat_result(self, response: Any, *arguments: Any) -> Any:
+            result = super()._create_chat_result(response, *arguments)
+            body = response if isinstance(response, dict) else response.model_dump()
+            for generation, choice in zip(result.generations, body["choices"], strict=True):
+                said, kept = choice["message"], generation.message.additional_kwargs
+                kept["thoughts"] = {n: said[n] for n in REASONING if said.get(n) is not None}
+                calls = said.get("tool_calls") or ()
+                kept["signatures"] = {call["id"]: call.get("extra_content") for call in calls}
+            return result
+
+        def _get_request_payload(self, input_: Any, **keywords: Any) -> Any:
+            payload = super()._get_request_payload(input_, **keywords)
+            messages = self._convert_input(input_).to_messages()
+            for message, sent in zip(messages, payload["messages"], strict=True):
+                sent |= message.additional_kwargs.get("thoughts", {})
+                for call in sent.get("tool_calls", ()):
+                    if signature := message.additional_kwargs.get("signatures", {}).get(call["id"]):
+                        call["extra_content"] = signature
+            return payload
+
+    return Chat(**settings)
+
+
 def make_model() -> Any:
     settings = {"base_url": GATEWAY, "api_key": OPTIONS["key"], **OPTIONS["sampling"]}
     if OPTIONS["effort"]:
@@ -92,6 +125,8 @@ def make_model() -> Any:
     if OPTIONS["dialect"] == "responses":  # what one key has stored, the next cannot read
         settings |= {"store": False, "include": ["reasoning.encrypted_content"]}
     warnings.filterwarnings("error", ".* uses fixed sampling defaults")  # or it drops the cell's
+    if OPTIONS["keeps_reasoning"]:
+        return chat_with_reasoning(model=OPTIONS["model"], callbacks=[Counter()], **settings)
     return init_chat_model(
         OPTIONS["model"], model_provider=PROVIDER, callbacks=[Counter()], **settings
     )

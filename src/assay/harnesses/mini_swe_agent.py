@@ -20,7 +20,7 @@ from typing import Any
 
 from assay.costs.usage import read_usage
 from assay.harnesses.base import Launch, Setting
-from assay.harnesses.neutral import ADDRESS, NeutralHarness, inclusive_usage
+from assay.harnesses.neutral import ADDRESS, KEEPS_REASONING, NeutralHarness, inclusive_usage
 from assay.harnesses.pypi import PypiPackage, launch_driver
 from assay.record.entries import Usage
 from assay.study.cells import Cell
@@ -48,6 +48,10 @@ class MiniSweAgent(NeutralHarness):
         if cell.tool_output_chars == 1:
             return "tool_output_chars", "it shows a start and an end, so it needs at least 2."
         return super().objection(cell, api)
+
+    def client(self, cell: Cell, api: Api | None, vendor: str | None) -> str | None:
+        on_chat = vendor == "openrouter" and self.dialect(cell, api) == "chat"
+        return KEEPS_REASONING if on_chat else None
 
     def launch(self, setting: Setting) -> Launch:
         driver = Path(__file__).with_name("mini_swe_agent_driver.py")

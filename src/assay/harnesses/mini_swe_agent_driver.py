@@ -55,6 +55,10 @@ class Agent(DefaultAgent):
                 response = extra.get("response", message)
                 usage = response.get("usage") if isinstance(response, dict) else None
                 note(usage=usage, cost_usd=extra["cost"])
+            # litellm moves OpenRouter's signed reasoning to a field that OpenRouter does not read.
+            moved = message.get("provider_specific_fields") or {}
+            if OPTIONS["keeps_reasoning"] and moved.get("reasoning_details"):
+                message["reasoning_details"] = moved.pop("reasoning_details")
         return super().add_messages(*messages)
 
 

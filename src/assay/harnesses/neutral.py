@@ -25,6 +25,9 @@ ADDRESS = {"ASSAY_GATEWAY": GATEWAY}
 KEPT_CHARS = 4_000_000
 """Of a longer tool output only the length is kept, so that the log stays small enough to read."""
 
+KEEPS_REASONING = "chat with reasoning"
+"""The client that hands a model's reasoning back on Chat Completions, where a library drops it."""
+
 _EFFORTS = {
     "anthropic": ("low", "medium", "high", "xhigh", "max"),
     "gemini": ("minimal", "low", "medium", "high"),
@@ -69,6 +72,7 @@ class NeutralHarness(Harness):
         return {name: getattr(cell, name) for name in _PASSED_ON} | {
             "model": cell.model_name,
             "dialect": self.dialect(cell, setting.api),
+            "keeps_reasoning": setting.client == KEEPS_REASONING,
             "sampling": {name: value for name, value in sampling.items() if value is not None},
             "key": DUMMY_KEY,
             "log": LOG,

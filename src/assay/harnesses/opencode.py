@@ -2,6 +2,7 @@
 
 - On an `openai` provider it speaks Responses if the provider is named `openai` or the model is
   one of OpenAI's reasoning models (`gpt-5...`, `o3`), and otherwise Chat Completions.
+- On OpenRouter, xAI and DeepSeek it uses the client that it has for that vendor.
 - Its catalogue of models is the one built into the version. It runs a model that is not there,
   but knows neither its price nor its context window, and so compacts only after an overflow.
 - It reads `AGENTS.md`, or else `CLAUDE.md`, and skills. Plugins and language servers, which it
@@ -42,6 +43,7 @@ exit $(($? == 1 ? 0 : $?))"""
 _TOOLS = ("bash", "read", "glob", "grep", "skill", "task", "todowrite")
 _TAKES_SAMPLING = re.compile(r"claude-(haiku|sonnet|opus)-4-[156]\b")
 _PROGRESS = ("step_start", "step_finish", "error")
+_OWN_CLIENTS = ("openrouter", "xai", "deepseek")
 _CHAT = "@ai-sdk/openai-compatible"
 
 
@@ -70,6 +72,10 @@ class OpenCode(Harness):
     def objection(self, cell: Cell, api: Api | None) -> tuple[str, str] | None:
         return _sampling_objection(cell, api) or _tools_objection(cell)
 
+    def client(self, cell: Cell, api: Api | None, vendor: str | None) -> str | None:
+        own = api == "openai" and vendor in _OWN_CLIENTS and not takes_responses(cell)
+        return vendor if own else None
+
     def launch(self, setting: Setting) -> Launch:
         cell = setting.cell
         argv = (
@@ -79,7 +85,7 @@ class OpenCode(Harness):
             *([f"--variant={cell.effort}"] if cell.effort else []),
         )
         env = {
-            "OPENCODE_CONFIG_CONTENT": json.dumps(_config(cell, setting.api)),
+            "OPENCODE_CONFIG_CONTENT": json.dumps(_config(cell, setting.api, setting.client)),
             **{
                 f"OPENCODE_DISABLE_{part}": "1"
                 for part in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
@@ -98,8 +104,8 @@ class OpenCode(Harness):
         return read_report(stdout, logs)
 
 
-def _config(cell: Cell, api: Api | None) -> dict[str, Any]:
-    name, provider = _provider(cell, api)
+def _config(cell: Cell, api: Api | None, client: str | None) -> dict[str, Any]:
+    name, provider = _provider(cell, api, client)
     sampling = {"temperature": cell.temperature, "top_p": cell.top_p}
     sampling = {key: value for key, value in sampling.items() if value is not None}
     agents: dict[str, Any] = dict.fromkeys(("build", "general", "explore"), sampling)
@@ -124,7 +130,7 @@ def _config(cell: Cell, api: Api | None) -> dict[str, Any]:
     return config
 
 
-def _provider(cell: Cell, api: Api | None) -> tuple[str, dict[str, Any]]:
+def _provider(cell: Cell, api: Api | None, client: str | None) -> tuple[str, dict[str, Any]]:
     """Under the name by which its catalogue knows the models, if there is one."""
     effort: dict[str, Any] = {"reasoningEffort": cell.effort}
     # The gateway may hold a call while it retries or queues, and has its own limits.
@@ -135,6 +141,12 @@ def _provider(cell: Cell, api: Api | None) -> tuple[str, dict[str, Any]]:
     elif api == "gemini":
         name, effort = "google", {"thinkingConfig": {"thinkingLevel": cell.effort}}
         options["baseURL"] = f"{GATEWAY}/v1beta"
+    elif client == "openrouter":
+        name, effort = client, {"reasoning": {"effort": cell.effort}}
+        # So that it asks for the usage by which it compacts. The gateway hides any other usage.
+        options["compatibility"] = "strict"
+    elif client:
+        name = client
     elif takes_responses(cell):
         name = "openai"
     else:

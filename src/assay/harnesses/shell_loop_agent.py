@@ -30,7 +30,11 @@ class Agent:
         self.log = (Path.home() / options["log"]).open("ab", buffering=0)
 
     def work(self) -> str:
-        turn = self.anthropic_turn if self.options["dialect"] == "anthropic" else self.openai_turn
+        turn = {
+            "anthropic": self.anthropic_turn,
+            "responses": self.responses_turn,
+            "chat": self.chat_turn,
+        }[self.options["dialect"]]
         for _ in itertools.islice(itertools.count(), self.options["max_turns"]):
             if not turn():
                 return "finished"
@@ -89,7 +93,27 @@ class Agent:
         self.messages.append({"role": "user", "content": results})
         return bool(results)
 
-    def openai_turn(self) -> bool:
+    def responses_turn(self) -> bool:
+        items = self.post(
+            "/v1/responses",
+            instructions=self.system,
+            input=self.messages,
+            tools=[{"type": "function", **TOOL, "parameters": SCHEMA, "strict": False}],
+            max_output_tokens=8192,
+            # What one key has stored the next cannot read, so the reasoning comes back encrypted.
+            store=False,
+            include=["reasoning.encrypted_content"],
+        )["output"]
+        self.messages += items
+        calls = [item for item in items if item["type"] == "function_call"]
+        for call in calls:
+            output = self.shell(call["call_id"], call["arguments"])
+            self.messages.append(
+                {"type": "function_call_output", "call_id": call["call_id"], "output": output}
+            )
+        return bool(calls)
+
+    def chat_turn(self) -> bool:
         message = self.post(
             "/v1/chat/completions",
             messages=[{"role": "system", "content": self.system}, *self.messages],

@@ -6,6 +6,7 @@ These structs are stored in the record. Add fields with defaults; never rename o
 import os
 from collections.abc import Mapping
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Struct, convert
 
@@ -33,6 +34,7 @@ _PLATFORMS: dict[str, dict[str, Any]] = {
     "azure": {"api": "openai", "key_env": "AZURE_OPENAI_API_KEY"},
     "bedrock": {"api": "anthropic", "key_env": ["AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID"]},
 }
+_AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 _ONLY_ON = {"api_version": "azure", "region": "bedrock"}
 _AWS_VARIABLES = ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN")
 
@@ -74,6 +76,15 @@ class Provider(Struct, frozen=True):
         """A variable that one of `key_env` cannot do without."""
         needed = self.variables_of(name)[:2]
         return next((each for each in needed if not environ.get(each, "").strip()), None)
+
+
+def vendor_of(name: str, provider: Provider) -> str | None:
+    """The platform or vendor behind a provider, going by its address and then by its name."""
+    host = urlsplit(provider.base_url).hostname or ""
+    if provider.platform or host.endswith(_AZURE_HOSTS):
+        return provider.platform or "azure"
+    by_host = {urlsplit(each["base_url"]).hostname: vendor for vendor, each in VENDORS.items()}
+    return by_host.get(host, name if name in VENDORS else None)
 
 
 def read_providers(

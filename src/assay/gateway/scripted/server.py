@@ -15,8 +15,16 @@ from assay.record.entries import Usage
 _RENDERERS = {
     "/v1/messages": (wire.anthropic_body, wire.anthropic_events),
     "/v1/responses": (wire.responses_body, wire.responses_events),
+    "/v1/responses/compact": (wire.responses_body, wire.responses_events),
     "/v1/chat/completions": (wire.chat_body, wire.chat_events),
 }
+_COUNTERS = {
+    "/messages/count_tokens": "input_tokens",
+    "/responses/input_tokens": "input_tokens",
+    ":countTokens": "totalTokens",
+}
+_COMPACTED = "scripted turns: "
+"""Starts the content of its compaction item, which stands for the turns that it replaces."""
 _GEMINI = re.compile(r"/v1\w*/models/(.+):(generateContent|streamGenerateContent|countTokens)")
 # Each harness's shell tool, and how it takes a command.
 _SHELL_TOOLS: dict[str, Callable[[str], Json | str]] = {
@@ -59,12 +67,13 @@ class ScriptedModel:
     async def _answer(self, http: web.BaseRequest) -> web.Response:
         if not any(self.key in value for value in http.headers.values()):
             return web.Response(status=401)
-        if http.path not in _RENDERERS and not _GEMINI.fullmatch(http.path):
+        counter = next((name for end, name in _COUNTERS.items() if http.path.endswith(end)), None)
+        if not (counter or http.path in _RENDERERS or _GEMINI.fullmatch(http.path)):
             return web.Response(status=404)
         body = await http.content.read()
         request = json.loads(body)
-        if http.path.endswith(":countTokens"):
-            return web.json_response({"totalTokens": len(body) // 4 + 1})
+        if counter:
+            return web.json_response({counter: len(body) // 4 + 1})
         reply = self._reply(http.path, request, len(body))
         self._on_served(reply)
         return render(http.path, request, reply)
@@ -82,6 +91,8 @@ class ScriptedModel:
         )
         tool = next((name for name in _tool_names(request) if name in self._tools), None)
         model = requested_model(path, request)
+        if asks_to_compact(path, request):
+            return Reply(self._replies, model, usage, compaction=f"{_COMPACTED}{turn}")
         if tool is None or turn >= len(self._commands):
             return Reply(self._replies, model, usage)
         return Reply(self._replies, model, usage, tool, self._tools[tool](self._commands[turn]))
@@ -89,6 +100,12 @@ class ScriptedModel:
 
 def requested_model(path: str, request: Json) -> str:
     return found[1] if (found := _GEMINI.fullmatch(path)) else str(request["model"])
+
+
+def asks_to_compact(path: str, request: Json) -> bool:
+    """Codex asks with an item at the end of its input. Older versions use a path of its own."""
+    triggered = any(turn.get("type") == "compaction_trigger" for turn in _turns(request)[-1:])
+    return triggered or path.endswith("/compact")
 
 
 def render(path: str, request: Json, reply: Reply) -> web.Response:
@@ -133,6 +150,8 @@ def _tool_names(request: Json) -> list[str]:
 def _count_tool_results(request: Json) -> int:
     count = 0
     for turn in _turns(request):
+        if turn.get("type") == "compaction":
+            count = int(turn["encrypted_content"].removeprefix(_COMPACTED))
         count += turn.get("role") == "tool" or turn.get("type", "").endswith("_call_output")
         count += sum(
             "functionResponse" in part or "function_response" in part

@@ -21,6 +21,8 @@ class Reply:
     """None for a last word."""
     arguments: Json | str = ""
     """Text for a free-form tool."""
+    compaction: str | None = None
+    """On Responses, the content of a compaction item that is the whole answer."""
 
     @property
     def all_input_tokens(self) -> int:
@@ -82,7 +84,9 @@ def anthropic_events(reply: Reply) -> Iterator[Json]:
 def responses_body(reply: Reply) -> Json:
     item: Json = {"id": f"item_{reply.number}", "status": "completed"}
     call = {"call_id": f"call_{reply.number}", "name": reply.tool}
-    if reply.tool is None:
+    if reply.compaction:
+        item = {"id": item["id"], "type": "compaction", "encrypted_content": reply.compaction}
+    elif reply.tool is None:
         text = {"type": "output_text", "text": DONE_TEXT, "annotations": []}
         item |= {"type": "message", "role": "assistant", "content": [text]}
     elif isinstance(reply.arguments, str):
