@@ -17,7 +17,8 @@ class Chat(Dialect):
     forbidden_fields = ("web_search_options", "data_sources", "deferred", "audio")
 
     def effort(self, request: Json) -> object:
-        return request.get("reasoning_effort")
+        """OpenRouter's own clients put it under `reasoning`."""
+        return request.get("reasoning_effort") or (request.get("reasoning") or {}).get("effort")
 
     def remote_tool(self, tool: Json) -> str | None:
         return None if tool.get("type") in ("function", "custom") else tool.get("type")

@@ -10,6 +10,7 @@ class Responses(Dialect):
     name = "responses"
     api = "openai"
     paths = ("/responses", "/responses/compact")
+    free_paths = ("/responses/input_tokens",)
     refusal_status = 400
     output_limits = ("max_output_tokens",)
     forbidden_fields = ("background", "prompt", "multi_agent")
