@@ -244,6 +244,15 @@ def test_no_call_goes_out_that_the_stop_loss_cannot_cover(study):
     assert not study.vendor.paths
 
 
+def test_chatgpt_compacts_a_full_context_and_that_call_is_counted(study):
+    study.vendor.commands = ["true", FIX]
+    study.folder.write("config/codex.toml", "model_auto_compact_token_limit = 10000")
+    study.run(CODEX | {"add_files": {"~/.codex/config.toml": "config/codex.toml"}})
+    assert study.endings == [("completed", None, False)]
+    assert "compaction" in [item["type"] for item in study.vendor.requests[-1]["input"]]
+    study.assert_usage_is_what_was_served()
+
+
 def test_another_served_model_is_drift(study):
     study.vendor.served_as = "claude-haiku-5-5"
     assert "served claude-haiku-5-5" in study.run(CLAUDE)

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from assay.gateway.scripted import wire
-from assay.gateway.scripted.server import _SHELL_TOOLS, _tool_names, render
+from assay.gateway.scripted.server import _SHELL_TOOLS, _tool_names, asks_to_compact, render
 from assay.record.entries import Usage
 
 HOSTS = ("api.anthropic.com", "chatgpt.com", "auth.openai.com")
@@ -186,10 +186,12 @@ class Vendor:
         self.requests.append(request)
         earlier = map(int, re.findall(r'"(?:toolu|call)_(\d+)"', json.dumps(request)))
         turn, number = max((self._turns.get(n, 0) for n in earlier), default=0), len(self.requests)
-        self._turns[number] = turn + 1
+        self._turns[number] = turn + (not asks_to_compact("", request))
         usage = Usage(100 + number, 10_000 * turn, 400, 0, 50 + number)
         model = self.served_as or request["model"]
         tool = next((name for name in _tool_names(request) if name in _SHELL_TOOLS), None)
+        if asks_to_compact("", request):
+            return wire.Reply(number, model, usage, compaction=f"call_{number}")
         if not tool or turn >= len(self.commands) or "one word: OK" in json.dumps(request):
             return wire.Reply(number, model, usage)
         return wire.Reply(number, model, usage, tool, _SHELL_TOOLS[tool](self.commands[turn]))

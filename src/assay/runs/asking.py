@@ -113,7 +113,8 @@ def _requests(record: Record, query: Query) -> list[Request]:
         ("/v1/chat/completions", said | {limit: most}),
         ("/v1/responses", asked),
     ]
-    by_model = cell.harness != "shell-loop" and takes_responses(cell)
+    on_chat = cell.harness == "shell-loop" and query.cell not in record.plan.clients
+    by_model = takes_responses(cell) and not on_chat
     by_maker = cell.harness.startswith("codex") or (cell.harness, name[:5]) == ("grok", "grok-")
     return routes[::-1] if by_model or by_maker else routes
 

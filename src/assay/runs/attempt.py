@@ -79,7 +79,8 @@ def _job(plan: Plan, key: Key, prompt: bytes, workdir: str) -> Job:
     harness = load_harness(cell.harness)
     python, _ = python_for(provision)
     api = plan.design.apis.get(cell.provider)
-    launch = harness.launch(Setting(cell, api, key.task, python, workdir))
+    client = plan.clients.get(key.cell)
+    launch = harness.launch(Setting(cell, api, key.task, python, workdir, client))
     mounts: tuple[Mount, ...] = ()
     if program := plan.programs.get(key.cell):
         mounts = (Mount(harness.package(program.version, provision.platform).folder, PROGRAM),)

@@ -16,6 +16,7 @@ from assay.record.signer import forget
 from assay.record.store import Record
 from assay.runs import machine
 from assay.runs.canaries import locate_canaries
+from assay.runs.clients import check_models, settle_clients
 from assay.runs.declaration import Declaration
 from assay.runs.evidence_plan import keep_decompositions, keep_syntheses, qualify_evidence
 from assay.runs.gate import Standing, inspect, pass_gate
@@ -150,6 +151,7 @@ def _make_plan(standing: Standing, earlier: Plan | None, cores: int) -> tuple[Pl
 
     async def check(interrupts: Interrupts) -> Qualified:
         await machine.try_programs(suite, programs)
+        await check_models(declaration, standing.record, suite, programs)
         wanted = {task: tests for task, tests in declaration.tests.items() if task not in kept}
         if design.has_packets:
             return Qualified(qualify_evidence(suite, wanted), {})
@@ -166,7 +168,8 @@ def _make_plan(standing: Standing, earlier: Plan | None, cores: int) -> tuple[Pl
     if standing.record.state.attempts:  # a check may have called a model that has since gone
         before = standing.record.plan
         prices, sources = before.prices | prices, before.price_sources | sources
-    plan = Plan(design, sandbox, provisions, prices, sources, programs, tests)
+    clients = settle_clients(declaration, standing.record)
+    plan = Plan(design, sandbox, provisions, prices, sources, programs, tests, clients=clients)
     return plan, list(expected.values())
 
 

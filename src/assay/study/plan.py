@@ -42,6 +42,8 @@ class Plan(Struct, frozen=True):
     """By task, the blob that lists the tests it must pass, or an evidence task's commitments."""
     texts: dict[str, str] = {}
     """By kind, the blobs that hold a stored plan's private text. Empty once it is opened."""
+    clients: dict[str, str] = {}
+    """By cell, its harness's way of talking to the provider, unless that is the generic way."""
 
     def config_hash(self, key: Key) -> str:
         """Equal for two attempts of a cell that ran under the same settings."""
