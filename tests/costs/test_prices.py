@@ -1,4 +1,5 @@
-from datetime import UTC, datetime
+import json
+from datetime import datetime
 from decimal import Decimal
 
 import genai_prices
@@ -6,14 +7,18 @@ import pytest
 from genai_prices.data_snapshot import get_snapshot
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from assay.costs import snapshot
-from assay.costs.calls import Call, total_spend
+from assay.costs.calls import Call, price_call, read_calls, total_spend
+from assay.costs.components import charges
+from assay.costs.price_tables import quote
 from assay.costs.prices import cost_usd, worst_case_usd
 from assay.costs.snapshot import list_price
-from assay.costs.usage import input_tokens, read_usage
+from assay.costs.usage import USAGE_RULES, input_tokens, read_usage
 from assay.gateway.scripted import wire
 from assay.record.entries import Spend, Usage
+from assay.study.accounting import Override
 from assay.study.prices import Price, Rates
 
 TIERED = Price(Decimal(5), Decimal(30), above={272_000: Rates(Decimal(10), Decimal(45))})
@@ -82,17 +87,130 @@ def test_every_listed_model_is_priced_as_genai_prices_would(vendor, dialect, fla
     assert compared > 50
 
 
-def test_hour_of_the_freeze_does_not_change_a_price(monkeypatch):
-    def frozen_at(hour):
+@pytest.fixture
+def frozen_at(monkeypatch):
+    def freeze(moment, vendor, model):
         class Stopped(datetime):
             @classmethod
             def now(cls, tz):
-                return datetime(2025, 6, 2, hour, tzinfo=UTC)
+                return datetime.fromisoformat(f"{moment}Z")
 
         monkeypatch.setattr(snapshot, "datetime", Stopped)
-        return list_price("deepseek", "deepseek-chat").input
+        return list_price(vendor, model)
 
-    assert frozen_at(8) == frozen_at(20) == Decimal("0.27")
+    return freeze
+
+
+def million_output_tokens(moment, seconds=1):
+    started = datetime.fromisoformat(f"{moment}Z").timestamp()
+    usage = {"input_tokens": 0, "output_tokens": 10**6}
+    return Call(1, "responses", "m", started, Decimal(9), "served", seconds=seconds, usage=usage)
+
+
+def test_hour_of_the_freeze_does_not_change_a_price(frozen_at):
+    day, night = (frozen_at(f"2025-06-02T{h}:00", "deepseek", "deepseek-chat") for h in (10, 20))
+    assert day == night and day.input == Decimal("0.27")
+
+
+@pytest.mark.parametrize(
+    ("moment", "seconds", "cost"),
+    [
+        ("2027-01-04T02:00", 1, "3.96"),
+        ("2027-01-04T04:00", 1, "1.98"),
+        ("2027-01-04T09:59", 1, "3.96"),
+        ("2027-01-04T23:59", 120, "1.98"),
+        ("2027-01-04T05:59", 120, "3.96"),  # It runs into the peak.
+        ("2027-01-09T02:00", 1, "1.98"),  # A Saturday has no peak.
+    ],
+)
+def test_call_costs_the_rate_of_its_hour_and_is_reserved_at_the_peak(
+    frozen_at, moment, seconds, cost
+):
+    price = frozen_at("2027-01-02T20:00", "deepseek", "deepseek-v4-pro")
+    call = million_output_tokens(moment, seconds)
+    assert price_call(call, price) == (Decimal(cost), Decimal(cost))
+    assert sum(charges([call], {"m": price})[0].parts_usd) == Decimal(cost)
+    assert worst_case_usd(price, 0, 10**6) == Decimal("3.96")
+
+
+def test_announced_change_of_price_holds_from_its_date(frozen_at):
+    price = frozen_at("2026-12-30T12:00", "google", "gemini-3.8-flash")
+    calls = map(million_output_tokens, ("2026-12-31T23:00", "2027-01-01T00:00"))
+    assert [price_call(call, price)[0] for call in calls] == [Decimal("3.75"), Decimal("7.5")]
+    assert (price.output, worst_case_usd(price, 0, 10**6)) == (Decimal("3.75"), Decimal("7.5"))
+
+
+def test_price_table_changes_a_rate_at_every_hour(frozen_at):
+    prices = {"m": frozen_at("2027-01-02T20:00", "deepseek", "deepseek-v4-pro")}
+    calls = [million_output_tokens(f"2027-01-04T{hour}:00") for hour in ("02", "12")]
+    assert quote(calls, prices, {"m": Override({"output": Decimal(1)})}).known_usd == 2
+    assert quote(calls, prices, {"m": Override({"input": Decimal(1)})}).known_usd == Decimal("5.94")
+
+
+@pytest.mark.parametrize(
+    ("vendor", "model", "tier", "factor"),
+    [
+        ("openai", "gpt-5.5", "priority", "2.5"),
+        ("openai", "gpt-5.5", "flex", "0.5"),
+        ("openai", "gpt-6.2-sol", "fast", "2"),
+        ("anthropic", "claude-opus-5-5", "us", "1.1"),
+    ],
+)
+def test_list_price_has_the_vendors_service_tiers(vendor, model, tier, factor):
+    assert list_price(vendor, model).multipliers[tier] == Decimal(factor)
+
+
+@pytest.mark.parametrize(
+    ("stated", "details", "cost", "most"),
+    [
+        ({"cost": 0.004, "is_byok": False}, {}, "0.005", "0.005"),
+        ({"cost": 0.06, "is_byok": False}, {}, "0.005", "0.06"),
+        ({"cost_in_usd_ticks": 600_000_000}, {}, "0.005", "0.06"),
+        ({"cost": 60}, {}, "0.005", "0.005"),  # Nothing says that these are dollars.
+        ({"cost": 0.002, "is_byok": False}, {"cached_tokens": 800}, "0.002", "0.002"),
+        (
+            {"cost": 0.0001, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.002}},
+            {"cached_tokens": 800},
+            "0.0021",
+            "0.0021",
+        ),
+    ],
+)
+def test_stated_cost_bounds_the_charge_and_stands_in_for_tokens_with_no_rate(
+    stated, details, cost, most
+):
+    call = served(1, 1000, **details)
+    call = replace(call, usage=call.usage | stated, usage_rules=USAGE_RULES)
+    assert price_call(call, TIERED) == (Decimal(cost), Decimal(most))
+
+
+def test_call_that_an_earlier_release_recorded_keeps_its_price():
+    usage = {"prompt_tokens": 1000, "completion_tokens": 0, "cache_creation_input_tokens": 900}
+    usage |= {"cost": 0.06, "is_byok": False}
+    line = {"number": 1, "dialect": "chat", "model": "m", "started": 0, "worst_case_usd": "1"}
+    (call,) = read_calls(json.dumps(line | {"result": "served", "usage": usage}).encode() + b"\n")
+    cost = Decimal("0.005")
+    assert total_spend([call], {"m": TIERED}) == Spend(1, 0, Usage(1000), cost, cost)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "model", "priced"),
+    [
+        ("google", "gemini-3.8-flash-lite", False),
+        ("google", "gemini-3.8-flash-lite-preview-01-2027", False),
+        ("openai", "gpt-5-nano-pro", False),
+        ("anthropic", "claude-opus-4-10", False),
+        ("anthropic", "claude-opus-4-8-mini", False),
+        ("google", "gemini-3.8-flash-001", True),
+        ("google", "gemini-2.5-pro-preview-05-06", True),
+        ("google", "claude-opus-4-8@20260131", True),
+        ("anthropic", "claude-sonnet-4-20250514", True),
+        ("openai", "gpt-5-nano-2025-08-07", True),
+        ("bedrock", "us.anthropic.claude-sonnet-4-5-20250929-v1:0", True),
+    ],
+)
+def test_name_that_only_starts_like_a_listed_one_has_no_price(vendor, model, priced):
+    assert bool(list_price(vendor, model)) == priced
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_reasoning_is_counted_once_whether_or_not_the_output_includes_it(total, 
         CHAT | {"prompt_tokens": "1000"},
         CHAT | {"completion_tokens": None},
         CHAT | {"completion_tokens": -1},
-        CHAT | {"prompt_tokens_details": {"cached_tokens": 1001}},
+        CHAT | {"prompt_tokens_details": {"cached_tokens": 600, "cache_write_tokens": 500}},
     ],
 )
 def test_absent_or_impossible_usage_is_unknown(raw):

@@ -29,9 +29,17 @@ from assay.record.entries import Spend
         ("mistral-large", "mistral-large-2411"),
         ("openai/gpt-5.5:nitro", "openai/gpt-5.5-20260423"),
         ("gpt-5.5-2026-04-23", "gpt-5.5-2026-04-23"),
+        ("anthropic/claude-sonnet-4.6", "anthropic/claude-4.6-sonnet-20260217"),
+        ("anthropic/claude-haiku-4.5", "anthropic/claude-4.5-haiku-20251001"),
+        ("anthropic/claude-opus-5", "anthropic/claude-5-opus-20260723"),
+        ("claude-sonnet-4-0", "claude-sonnet-4-20250514"),
+        ("gpt-5.6", "gpt-5.6-sol"),
+        ("gpt-5.6", "gpt-5.6-sol-2026-07-09"),
+        ("openai/gpt-5.6", "openai/gpt-5.6-sol"),
+        ("gemini-flash-latest", "gemini-3.8-flash"),
     ],
 )
-def test_dated_snapshot_is_the_same_model(requested, served):
+def test_dated_snapshot_or_real_alias_is_the_same_model(requested, served):
     assert is_same_model(requested, served)
 
 
@@ -52,6 +60,14 @@ def test_dated_snapshot_is_the_same_model(requested, served):
         ("gpt-5.5-2026-04-23", "gpt-5.5"),
         ("gpt-5.5-2026-04-23", "gpt-5.5-2026-06-01"),
         ("gpt-5.5-2026-04-23", "gpt-5.5-2026-04-23-001"),
+        ("anthropic/claude-sonnet-4.6", "anthropic/claude-4.5-sonnet-20250929"),
+        ("anthropic/claude-sonnet-4.6", "anthropic/claude-4.6-opus-20260205"),
+        ("claude-sonnet-4-0", "claude-sonnet-4-5-20250929"),
+        ("gpt-5.6", "gpt-5.6-luna"),
+        ("gpt-5.5", "gpt-5.5-codex"),  # These two share a price.
+        ("gpt-5.5-codex", "gpt-5.5"),
+        ("gemini-3.8-flash", "gemini-3.8-flash-lite"),
+        ("gemini-flash-latest", "gemini-3.5-flash-lite"),
     ],
 )
 def test_look_alike_or_another_snapshot_than_the_pinned_one_is_not(requested, served):

@@ -7,13 +7,33 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from assay.costs.prices import cost_usd, is_free, worst_case_usd
-from assay.costs.usage import RawUsage, input_tokens, read_usage, total_usage
+from assay.costs.prices import (
+    cost_usd,
+    is_free,
+    multiplier,
+    tariff_at,
+    unpriced_tiers,
+    worst_case_usd,
+)
+from assay.costs.usage import (
+    RawUsage,
+    counts_cache_twice,
+    input_tokens,
+    read_usage,
+    stated_usd,
+    total_usage,
+)
 from assay.record.entries import Spend, Usage
-from assay.study.prices import Price
+from assay.study.prices import Price, Tariff
 
 Result = Literal["sent", "served", "cut", "rejected", "unreached", "refused"]
 """`sent` and `cut` have no complete answer, but may be billed. The last three are not billed."""
+
+STANDARD_TIERS = frozenset(
+    {"auto", "default", "standard", "standard_only", "on_demand", "unspecified"}
+    | {"global", "not_available"}
+)
+"""The providers' words for the service tier and the region that a model's plain rates are for."""
 
 
 class Call(Struct, frozen=True):
@@ -23,6 +43,7 @@ class Call(Struct, frozen=True):
     started: float
     """Unix time."""
     worst_case_usd: Decimal
+    """The most that it can have cost, going by its request and by what its answer has said."""
     result: Result = "sent"
     status: int | None = None
     seconds: float | None = None
@@ -44,6 +65,11 @@ class Call(Struct, frozen=True):
     waived: bool | None = False
     """Whether the provider charges nothing for the tokens that it reports, as for some refusals.
     It is None where the provider's rule does not say."""
+    service_tier: str | None = None
+    region: str | None = None
+    """Where the model ran, if the answer says."""
+    usage_rules: int = 1
+    """The version of the rules by which `usage` is read."""
 
     @property
     def billed(self) -> bool:
@@ -51,7 +77,23 @@ class Call(Struct, frozen=True):
 
     @property
     def tokens(self) -> Usage | None:
-        return read_usage(self.dialect, self.usage) if self.result == "served" else None
+        if self.result != "served":
+            return None
+        return read_usage(self.dialect, self.usage, self.usage_rules)
+
+    @property
+    def stated_usd(self) -> Decimal | None:
+        """What the provider's own answer says that it cost."""
+        return stated_usd(self.usage) if self.result == "served" else None
+
+    @property
+    def special_tiers(self) -> list[str]:
+        return special_tiers(self.service_tier, self.region)
+
+
+def special_tiers(*named: str | None) -> list[str]:
+    """Those of an answer's service tier and region that are not the standard ones."""
+    return [tier for tier in named if tier and tier not in STANDARD_TIERS]
 
 
 _CALL = msgspec.json.Decoder(Call)
@@ -63,17 +105,46 @@ def read_calls(lines: bytes) -> list[Call]:
     return list({call.number: call for call in calls}.values())
 
 
-def price_call(call: Call, price: Price) -> tuple[Decimal | None, Decimal]:
-    """Its cost, if that is known, and the most that it can have cost."""
-    if call.billed and call.drifted:
-        return None, call.worst_case_usd
-    if not call.billed or call.waived or is_free(price):
+def price_call(
+    call: Call, price: Price, *, use_stated: bool = True
+) -> tuple[Decimal | None, Decimal]:
+    """Returns its cost, if that is known, and the most that it can have cost.
+
+    The provider's stated cost stands in where the tokens cannot be priced, and is never more than
+    the second figure. `use_stated` is false for prices other than those that were paid.
+    """
+    if not call.billed:
         return Decimal(0), Decimal(0)
+    stated = call.stated_usd if use_stated and call.usage_rules > 1 else None
+    if call.drifted:
+        return None, max(call.worst_case_usd, stated or Decimal(0))
+    if call.waived or is_free(price):
+        return Decimal(0), Decimal(0)
+    cost, most = _price_tokens(call, price)
+    if stated is None:
+        return cost, most
+    if cost is None or counts_cache_twice(call.usage or {}):
+        return stated, stated
+    return cost, max(cost, stated)
+
+
+def tariff_of(call: Call, price: Price) -> Tariff:
+    """The rates of the call's time. One that spans a change of rates gets the dearer."""
+    if not price.schedule:
+        return price
+    times = call.started, call.started + (call.seconds or 0)
+    return max((tariff_at(price, time) for time in times), key=lambda tariff: tariff.output)
+
+
+def _price_tokens(call: Call, price: Price) -> tuple[Decimal | None, Decimal]:
     if (usage := call.tokens) is None:
         return None, call.worst_case_usd
-    if (cost := cost_usd(price, usage)) is None:
-        return None, worst_case_usd(price, input_tokens(usage), usage.output_tokens)
-    return (None if call.waived is None else cost), cost
+    tiers = call.special_tiers
+    factor = multiplier(price, tiers)
+    if (cost := cost_usd(tariff_of(call, price), usage)) is None:
+        return None, factor * worst_case_usd(price, input_tokens(usage), usage.output_tokens)
+    unknown = call.waived is None or (tiers and unpriced_tiers(price, tiers))
+    return None if unknown else factor * cost, factor * cost
 
 
 def total_spend(calls: Iterable[Call], prices: dict[str, Price]) -> Spend:

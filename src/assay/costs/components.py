@@ -6,11 +6,11 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from assay.costs.calls import Call, price_call, total_spend
-from assay.costs.prices import rates_for
+from assay.costs.calls import Call, price_call, tariff_of, total_spend
+from assay.costs.prices import multiplier, rates_for
 from assay.costs.usage import input_tokens
 from assay.record.entries import Spend, Usage
-from assay.study.prices import Price
+from assay.study.prices import Price, Tariff
 
 KINDS = tuple(name.removesuffix("_tokens") for name in Usage.__struct_fields__)
 
@@ -39,13 +39,23 @@ def total_parts(many: Iterable[Parts]) -> Parts:
 
 def _charge(model: str, calls: list[Call], price: Price) -> Charge:
     spend = total_spend(calls, {model: price})
-    priced: list[Usage | None] = [spend.usage]  # one rate for each kind, so the total will do
-    if spend.unknown_calls or price.above or any(call.waived for call in calls):
-        priced = [call.tokens for call in calls if price_call(call, price)[0]]
-    return Charge(model, spend, total_parts(_split(usage, price) for usage in priced if usage))
+    one_rate = not (spend.unknown_calls or price.above or price.schedule)
+    if one_rate and not any(it.waived or it.special_tiers or it.stated_usd for it in calls):
+        return Charge(model, spend, _split(spend.usage, price))
+    return Charge(model, spend, total_parts(_parts(call, price) for call in calls))
 
 
-def _split(usage: Usage, price: Price) -> Parts:
+def _parts(call: Call, price: Price) -> Parts:
+    """A cost that the provider stated, and that the tokens do not give, has no parts."""
+    if (usage := call.tokens) and (cost := price_call(call, price)[0]):
+        factor = multiplier(price, call.special_tiers)
+        parts = tuple(factor * part for part in _split(usage, tariff_of(call, price)))
+        if sum(parts) == cost:
+            return parts
+    return total_parts(())
+
+
+def _split(usage: Usage, price: Tariff) -> Parts:
     rates = rates_for(price, input_tokens(usage))
     return tuple(
         Decimal(tokens * (getattr(rates, kind.removeprefix("uncached_")) or 0)) / 1_000_000

@@ -1,17 +1,23 @@
 """What one call costs, in exact decimal arithmetic. Never price a total: tiers apply per call."""
 
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from decimal import Decimal
+from math import prod
 
 from msgspec.structs import astuple
 
 from assay.costs.usage import input_tokens
 from assay.record.entries import Usage
-from assay.study.prices import Price, Rates
+from assay.study.prices import Price, Rates, Tariff
 
 _MILLION = 1_000_000
+_SATURDAY = 5
+_DEAREST_MULTIPLIER = Decimal(6)
+"""The most that a vendor is known to ask for a service tier. It bounds one that has no price."""
 
 
-def cost_usd(price: Price, usage: Usage) -> Decimal | None:
+def cost_usd(price: Tariff, usage: Usage) -> Decimal | None:
     """None if the call used tokens of a kind that has no rate."""
     rates = rates_for(price, input_tokens(usage))
     in_order = (
@@ -29,17 +35,56 @@ def cost_usd(price: Price, usage: Usage) -> Decimal | None:
     return total / _MILLION
 
 
-def worst_case_usd(price: Price, most_input_tokens: int, most_output_tokens: int) -> Decimal:
+def worst_case_usd(
+    price: Tariff, most_input_tokens: int, most_output_tokens: int, cache_read_tokens: int = 0
+) -> Decimal:
+    """The most that a call can cost at any time. Of its input, so much is known to be cached."""
     reachable = [
-        price,
-        *(rates for above, rates in price.above.items() if most_input_tokens > above),
+        rates
+        for tariff in (price, *(price.schedule if isinstance(price, Price) else ()))
+        for above, rates in ((-1, tariff), *tariff.above.items())
+        if most_input_tokens > above
     ]
     dearest_input = max(_dearest_input(rates) for rates in reachable)
-    dearest_output = max(rates.output for rates in reachable)
-    return (most_input_tokens * dearest_input + most_output_tokens * dearest_output) / _MILLION
+    dearest_read = max(
+        dearest_input if rates.cache_read is None else rates.cache_read for rates in reachable
+    )
+    return (
+        (most_input_tokens - cache_read_tokens) * dearest_input
+        + cache_read_tokens * dearest_read
+        + most_output_tokens * max(rates.output for rates in reachable)
+    ) / _MILLION
 
 
-def is_free(price: Price) -> bool:
+def tariff_at(price: Price, unix_time: float) -> Tariff:
+    if not price.schedule:
+        return price
+    moment = datetime.fromtimestamp(unix_time, UTC)
+    for timed in reversed(price.schedule):
+        if (
+            (timed.since is None or timed.since <= moment.date())
+            and timed.from_minute <= 60 * moment.hour + moment.minute < timed.until_minute
+            and (moment.weekday() >= _SATURDAY or not timed.weekends_only)
+        ):
+            return timed
+    return price
+
+
+def unpriced_tiers(price: Price, tiers: Iterable[str]) -> list[str]:
+    """Those service tiers and regions for which the plan needs a multiplier, and has none."""
+    if price.multipliers is None or is_free(price):
+        return []
+    return [tier for tier in tiers if tier not in price.multipliers]
+
+
+def multiplier(price: Price, tiers: Iterable[str]) -> Decimal:
+    """What the tiers together do to the rates. One that is unpriced counts at its worst."""
+    if (known := price.multipliers) is None:
+        return Decimal(1)
+    return prod((known.get(tier, _DEAREST_MULTIPLIER) for tier in tiers), start=Decimal(1))
+
+
+def is_free(price: Tariff) -> bool:
     return worst_case_usd(price, 10**12, 1) == 0
 
 
@@ -47,7 +92,7 @@ def dollars(amount: Decimal) -> str:
     return f"${amount:,.2f}" if amount >= 1 or amount == round(amount, 2) else f"${amount:.4f}"
 
 
-def rates_for(price: Price, tokens: int) -> Rates:
+def rates_for(price: Tariff, tokens: int) -> Rates:
     passed = [above for above in price.above if tokens > above]
     return price.above[max(passed)] if passed else price
 

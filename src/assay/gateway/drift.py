@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from assay.gateway.dialects.base import Json
 
@@ -11,6 +12,11 @@ _SNAPSHOT = re.compile(
 )
 _SAME_MODEL = re.compile(r"(-latest|:(free|nitro|floor|exacto))\Z")
 """Endings that choose a snapshot or a route, and that the answer leaves out."""
+_CLAUDE_VERSION = r"(?P<major>\d)(?:[-.](?P<minor>\d))?(?!\d)"
+_CLAUDE_NAMES = (
+    re.compile(rf"\bclaude-(?P<size>[a-z]+)-{_CLAUDE_VERSION}"),
+    re.compile(rf"\bclaude-{_CLAUDE_VERSION}-(?P<size>[a-z]+)"),
+)
 _BACKEND_NAMES = {
     "google-vertex": "Google",
     "claude-on-aws": "Claude Platform on AWS",
@@ -20,14 +26,43 @@ _BACKEND_NAMES = {
 """A request takes a slug, and an answer gives a name. These differ by more than punctuation."""
 
 
+@lru_cache(maxsize=256)
 def is_same_model(requested: str, served: str) -> bool:
     """A dated snapshot is the model that it is of, unless the request named another date."""
-    family, served = _SAME_MODEL.sub("", requested), served.removeprefix("models/")
-    if served in (requested.removeprefix("models/"), family):
+    requested, served = spelled_alike(requested), spelled_alike(served)
+    family = _SAME_MODEL.sub("", requested)
+    if served in (requested, family):
         return True
-    if _SNAPSHOT.search(family) or not served.startswith(family):
+    if _SNAPSHOT.search(family):
         return False
-    return bool(_SNAPSHOT.match(served, len(family)))
+    stem = _SNAPSHOT.sub("", served)
+    return stem == family or _is_alias(requested, stem)
+
+
+def spelled_alike(model: str) -> str:
+    """One spelling of a name. Claude's size and version come in either order, and 4.0 is 4."""
+    model = model.removeprefix("models/")
+    for pattern in _CLAUDE_NAMES:
+        if found := pattern.search(model):
+            minor = f"-{found['minor']}" if found["minor"] not in (None, "0") else ""
+            name = f"claude-{found['size']}-{found['major']}{minor}"
+            return model[: found.start()] + name + model[found.end() :]
+    return model
+
+
+def _is_alias(requested: str, served: str) -> bool:
+    """Whether the request gave a short name for the model, as `gpt-5.6` is for `gpt-5.6-sol`.
+
+    The price snapshot knows these, but it also files different models under one price. So the
+    served name must be the snapshot's own, and must have every word of the requested one.
+    """
+    (seller, _, alias), (other, _, name) = requested.rpartition("/"), served.rpartition("/")
+    words = set(_SAME_MODEL.sub("", alias).split("-"))
+    if seller != other or not words < set(name.split("-")):
+        return False
+    from assay.costs.snapshot import listed_name  # slow to import, and most cells have no need
+
+    return listed_name(alias.partition(":")[0]) == name
 
 
 def pin(backend: str) -> Json:

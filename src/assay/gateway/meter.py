@@ -4,25 +4,45 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 
 from msgspec.structs import replace
 
-from assay.costs.calls import Call, price_call
-from assay.costs.prices import worst_case_usd
-from assay.costs.usage import input_tokens
-from assay.gateway.dialects.base import Dialect
+from assay.costs.calls import Call, price_call, special_tiers
+from assay.costs.prices import multiplier, unpriced_tiers, worst_case_usd
+from assay.costs.usage import USAGE_RULES, RawUsage, input_tokens, read_usage
+from assay.gateway.dialects.base import Dialect, Reading
 from assay.gateway.failures import Fault
 from assay.gateway.journal import Journal
 from assay.gateway.question import Question
+from assay.gateway.tiers import SeenTiers
 from assay.gateway.tool_count import ToolCount
 from assay.gateway.traffic import Stop
+from assay.sandboxes.clock import Clock
 from assay.study.prices import Price
 
 _UNSEEN_INPUT_TOKENS = 2_000
 """What a provider may add to a request, such as its own prompt for tools."""
 _MOST_INPUT_TOKENS = 2_000_000
 """More than a model reads. Images make a request far longer than its tokens."""
+_PLACEHOLDER_TOKENS = 100
+"""Proxies open a stream with a small made-up count. One as low as this bounds nothing."""
+_RECHECK_SECONDS = 0.5
+
+
+@dataclass
+class _Flight:
+    """A call that has been sent and has not been settled."""
+
+    worst_usd: Decimal
+    most_output_tokens: int
+    factor: Decimal
+    """The multiplier for service tiers that `worst_usd` allows for."""
+    one_pass: bool
+    """Whether the input that its stream states is all that the model will read."""
+    early_usage: RawUsage | None = None
 
 
 class Meter:
@@ -34,6 +54,9 @@ class Meter:
         cover: Callable[[Decimal], bool],
         wait_to_cover: Callable[[Decimal], Awaitable[bool]],
         tools: ToolCount | None = None,
+        *,
+        clock: Clock,
+        tiers: SeenTiers,
     ) -> None:
         """The two functions say if the study can afford the attempt at a total: now, or in time."""
         self.tools = tools or ToolCount()
@@ -44,66 +67,67 @@ class Meter:
         self._journal = journal
         self._cover = cover
         self._wait_to_cover = wait_to_cover
+        self._clock = clock
+        self._tiers = tiers
         self._calls = 0
         self._against_cap_usd = Decimal(0)
         self._charged_usd = Decimal(0)
         self._dearest_usd: dict[str, Decimal] = defaultdict(Decimal)
         self._longest_tokens = 0
-        self._in_flight: dict[int, Decimal] = {}
-        self._settled = asyncio.Event()
+        self._in_flight: dict[int, _Flight] = {}
+        self._eased = asyncio.Event()
 
-    def _worst_case(self, question: Question) -> Decimal:
-        """A token is at least a byte, so the request's size bounds its input."""
-        dialect, request, size = question.dialect, question.request, len(question.outgoing.body)
-        remembered = any(request.get(name) for name in dialect.memory_fields)
-        most_input = size + _UNSEEN_INPUT_TOKENS + (self._longest_tokens if remembered else 0)
-        most_input = min(most_input, _MOST_INPUT_TOKENS)
-        price = self._prices[question.model]
-        bound = worst_case_usd(price, most_input, dialect.most_output_tokens(request))
-        return max(bound, self._dearest_usd[question.model])
-
-    async def afford(self, question: Question, wanted: Callable[[], bool]) -> Decimal:
-        """Returns the most that the call can cost, once there is room for that."""
-        worst_usd = self._worst_case(question)
-        while True:
-            if not wanted():
-                raise asyncio.CancelledError
-            if self._cap_usd is not None and self._against_cap_usd >= self._cap_usd:
-                raise Stop("run_cap")
-            self.largest_call_usd = max(self.largest_call_usd, worst_usd)
-            needed_usd = self._charged_usd + sum(self._in_flight.values()) + worst_usd
-            if self._cover(needed_usd):
-                return worst_usd
-            if self._in_flight:
-                self._settled.clear()
-                await self._settled.wait()
-            elif not await self._wait_to_cover(needed_usd):
-                raise Stop("stop_loss")
+    async def afford(self, question: Question, wanted: Callable[[], bool]) -> None:
+        """Returns once the run cap and the stop-loss have room for the call at its worst."""
+        await self._wait_for_room(question, wanted)
 
     async def admit(
         self, question: Question, credential: str | None, wanted: Callable[[], bool]
     ) -> Call:
         """Returns once the call is on disk, so that it is charged even if the worker dies."""
-        worst_usd = await self.afford(question, wanted)
-        call = self._next_call(question.dialect, question.model, worst_usd)
+        flight = await self._wait_for_room(question, wanted)
+        call = self._next_call(question.dialect, question.model, flight.worst_usd)
         call = replace(call, credential=credential)
         self._journal.write_call(call)
-        self._in_flight[call.number] = worst_usd
+        self._in_flight[call.number] = flight
         return call
 
     def refuse(self, dialect: Dialect, own_model: str, asked: str) -> None:
         call = self._next_call(dialect, own_model, Decimal(0))
         self._journal.write_call(replace(call, result="refused", refused_model=asked))
 
-    def _next_call(self, dialect: Dialect, model: str, worst_usd: Decimal) -> Call:
-        self._calls += 1
-        return Call(self._calls, dialect.name, model, round(time.time(), 3), worst_usd)
+    def observe(self, call: Call, reading: Reading) -> str | None:
+        """Adjusts a call's worst case to what its answer has said so far, in the journal too.
+
+        Returns a sentence for the user if the plan has no price for the answer's service tier.
+        """
+        flight, price = self._in_flight[call.number], self._prices[call.model]
+        before, unpriced = flight.worst_usd, []
+        if flight.one_pass and reading.early_usage is not flight.early_usage:
+            flight.early_usage = reading.early_usage
+            stated = read_usage(call.dialect, reading.early_usage)
+            if stated and (count := input_tokens(stated)) > _PLACEHOLDER_TOKENS:
+                most_output, cached = flight.most_output_tokens, stated.cache_read_tokens
+                bound = flight.factor * worst_case_usd(price, count, most_output, cached)
+                flight.worst_usd = max(bound, self._dearest_usd[call.model])
+        if tiers := special_tiers(*reading.tiers):
+            unpriced = unpriced_tiers(price, tiers)
+            if (factor := multiplier(price, tiers)) > flight.factor:
+                flight.worst_usd *= factor / flight.factor
+                flight.factor = factor
+                self._tiers.add(tier for tier in tiers if tier not in unpriced)
+        if flight.worst_usd != before:
+            self._journal.write_call(replace(call, worst_case_usd=flight.worst_usd))
+            self._eased.set()
+        return _ask_for_a_price(call.model, unpriced[0]) if unpriced else None
 
     def settle(self, call: Call, fault: Fault | None) -> None:
+        call = replace(call, worst_case_usd=self._in_flight[call.number].worst_usd)
         self._journal.write_call(call)
         cost, most = price_call(call, self._prices[call.model])
         self._charged_usd += most
-        self._dearest_usd[call.model] = max(self._dearest_usd[call.model], cost or Decimal(0))
+        if cost is not None:
+            self._dearest_usd[call.model] = max(self._dearest_usd[call.model], most)
         self.largest_call_usd = max(self.largest_call_usd, most)
         self.served += fault is None
         self.tools.by_model += call.tool_calls if fault is None else 0
@@ -114,4 +138,59 @@ class Meter:
                 self._longest_tokens, input_tokens(usage) + usage.output_tokens
             )
         del self._in_flight[call.number]
-        self._settled.set()
+        self._eased.set()
+
+    async def _wait_for_room(self, question: Question, wanted: Callable[[], bool]) -> _Flight:
+        while True:
+            if not wanted():
+                raise asyncio.CancelledError
+            if self._cap_usd is not None and self._against_cap_usd >= self._cap_usd:
+                raise Stop("run_cap")
+            flight = self._estimate(question)
+            self.largest_call_usd = max(self.largest_call_usd, flight.worst_usd)
+            bounds = [each.worst_usd for each in (*self._in_flight.values(), flight)]
+            needed_usd = self._charged_usd + sum(bounds)
+            if self._fits_the_cap(bounds) and self._cover(needed_usd):
+                return flight
+            if self._in_flight:
+                await self._wait_for_others()
+            elif not await self._wait_to_cover(needed_usd):
+                raise Stop("stop_loss")
+
+    def _fits_the_cap(self, bounds: list[Decimal]) -> bool:
+        """One call may pass the cap. The others, at their worst, must stay under it together."""
+        others_usd = sum(bounds) - max(bounds)
+        return self._cap_usd is None or self._against_cap_usd + others_usd < self._cap_usd
+
+    async def _wait_for_others(self) -> None:
+        """The agent asked for these calls at once, so making one wait is not on its clock."""
+        self._eased.clear()
+        with self._clock.stopped(), suppress(TimeoutError):
+            async with asyncio.timeout(_RECHECK_SECONDS):
+                await self._eased.wait()
+
+    def _estimate(self, question: Question) -> _Flight:
+        """A token is at least a byte, so the request's size bounds its input."""
+        dialect, request, size = question.dialect, question.request, len(question.outgoing.body)
+        remembered = any(request.get(name) for name in dialect.memory_fields)
+        most_input = size + _UNSEEN_INPUT_TOKENS + (self._longest_tokens if remembered else 0)
+        price, passes = self._prices[question.model], dialect.passes(request)
+        most_input = min(most_input, _MOST_INPUT_TOKENS) * passes
+        most_output, factor = dialect.most_output_tokens(request), self._tiers.most(price)
+        bound = factor * worst_case_usd(price, most_input, most_output)
+        worst_usd = max(bound, self._dearest_usd[question.model])
+        return _Flight(worst_usd, most_output, factor, one_pass=passes == 1)
+
+    def _next_call(self, dialect: Dialect, model: str, worst_usd: Decimal) -> Call:
+        self._calls += 1
+        now = round(time.time(), 3)
+        return Call(self._calls, dialect.name, model, now, worst_usd, usage_rules=USAGE_RULES)
+
+
+def _ask_for_a_price(model: str, tier: str) -> str:
+    return (
+        f"The provider served {model} in the service tier or region `{tier}`, which the plan has "
+        "no price for. Change the account's default to the standard one. Or give the model's "
+        f"rates under prices:, with what the tier costs as in `multipliers: {{{tier}: 2}}`, "
+        "and amend."
+    )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from assay.costs.prices import is_free
 from assay.harnesses import load_harness
@@ -11,7 +11,7 @@ from assay.runs.declaration import Declaration
 from assay.study.cells import Cell
 from assay.study.design import Design
 from assay.study.plan import Plan
-from assay.study.prices import Price
+from assay.study.prices import Price, Rates
 from assay.study.providers import SCRIPTED, Provider
 
 _CONFIG = "config"
@@ -34,7 +34,8 @@ def settle_prices(declaration: Declaration, earlier: Plan | None) -> PriceList:
     for name, cell, model in uses:
         provider = declaration.operations.providers.get(cell.provider)
         if model in design.prices:
-            prices[model], sources[model] = design.prices[model], _CONFIG
+            prices[model] = _configured(design.prices[model], prices.get(model))
+            sources[model] = _CONFIG
         elif sources.get(model, _CONFIG) == _CONFIG:
             if (listed := _listed(model, provider)) is None:
                 cause = f"{model} has no known price. Add it under prices:, as 0 if it is free."
@@ -46,8 +47,9 @@ def settle_prices(declaration: Declaration, earlier: Plan | None) -> PriceList:
             raise file.error(("providers", cell.provider, "free"), cause)
         price = prices[model]
         if cell.model in design.scripted:  # it reports every kind of token
-            unknown = {kind: price.input for kind, rate in asdict(price).items() if rate is None}
-            prices[model] = price = replace(price, **unknown)
+            kinds = Rates.__struct_fields__
+            unknown = {kind: price.input for kind in kinds if getattr(price, kind) is None}
+            prices[model] = price = replace(price, **unknown, schedule=())
         for kind in load_harness(cell.harness).cache_rates:
             if not is_free(price) and any(
                 getattr(rates, kind) is None for rates in (price, *price.above.values())
@@ -64,6 +66,21 @@ def costs_money(design: Design, cell: Cell, prices: dict[str, Price]) -> bool:
 
 def is_paid(design: Design, prices: dict[str, Price]) -> bool:
     return any(costs_money(design, cell, prices) for cell in design.cells.values())
+
+
+def current_list_price(plan: Plan, model: str, provider: Provider | None) -> Price | None:
+    """What a freeze would give today, for a model whose price the plan took from the list."""
+    if plan.price_sources.get(model) in (None, _CONFIG, _FREE_PROVIDER, SCRIPTED):
+        return None
+    listed = _listed(model, provider)
+    return listed[0] if listed else None
+
+
+def _configured(price: Price, frozen: Price | None) -> Price:
+    """A plan that was frozen to price all service tiers alike goes on doing so."""
+    if price.multipliers is None and (frozen is None or frozen.multipliers is not None):
+        return replace(price, multipliers={})
+    return price
 
 
 def _listed(model: str, provider: Provider | None) -> tuple[Price, str] | None:

@@ -12,7 +12,7 @@ from msgspec.structs import astuple, replace
 
 from assay.costs.calls import Call, price_call, read_calls, total_spend
 from assay.costs.components import Charge, charges
-from assay.costs.price_tables import Quote, overridden, quote
+from assay.costs.price_tables import Quote, quote
 from assay.record.entries import Spend, Usage, blob_of
 from assay.record.replay import Attempt
 from assay.record.store import Record
@@ -30,9 +30,10 @@ _CHARGES = msgspec.json.Decoder(tuple[Charge, ...])
 _KEY = ("phase", "task", "cell", "repeat", "attempt")
 _CALL = ("dialect", "model", "served_model", "result", "status", "seconds", "tool_calls")
 _ORIGIN = ("credential", "backend", "drifted", "refused_model")
+_ANSWER = ("stop_reason", "refusal_category", "service_tier", "region", "stated_usd")
 _COLUMNS = (
     *(*_KEY, "call", *_CALL, *Usage.__struct_fields__, "cost_usd", "cost_usd_at_most", "label"),
-    *("started", *_ORIGIN, "part"),
+    *("started", *_ORIGIN, "part", *_ANSWER),
 )
 
 
@@ -80,7 +81,7 @@ def examine(record: Record, attempt: Attempt, calls: list[Call], summary: Summar
     tables = record.plan.design.accounting.price_tables.items()
     return replace(
         reprice_attempt(calls, prices),
-        quotes={name: quote(calls, overridden(prices, table)) for name, table in tables},
+        quotes={name: quote(calls, prices, table) for name, table in tables},
         time=split_time([] if login else calls, attempt.finish),
         summary=summary,
         login=login,
@@ -93,7 +94,7 @@ def call_cells(call: Call, prices: dict[str, Price]) -> dict[str, object]:
     return {
         "call": call.number,
         "started": datetime.fromtimestamp(call.started, UTC).isoformat(timespec="milliseconds"),
-        **{name: getattr(call, name) for name in (*_CALL, *_ORIGIN)},
+        **{name: getattr(call, name) for name in (*_CALL, *_ORIGIN, *_ANSWER)},
         **dict(zip(Usage.__struct_fields__, counts, strict=True)),
         "cost_usd": cost,
         "cost_usd_at_most": most,

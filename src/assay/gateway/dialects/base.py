@@ -26,6 +26,10 @@ class Reading:
     model: str | None = None
     backend: str | None = None
     usage: RawUsage | None = None
+    early_usage: RawUsage | None = None
+    """What a stream said of its input before the model had stopped."""
+    service_tier: str | None = None
+    region: str | None = None
     tool_calls: int = 0
     has_output: bool = False
     """Whether it has got past the opening events, which carry nothing of the model's."""
@@ -49,8 +53,14 @@ class Reading:
         why = ", ".join(filter(None, map(label, (self.stop_reason, self.refusal_category))))
         return f"The model {what} ({why})." if why else f"The model {what}."
 
+    @property
+    def tiers(self) -> list[str | None]:
+        """The service tier and the region, spelled as the record and the plan spell them."""
+        return [label(str(name or "").lower()) for name in (self.service_tier, self.region)]
+
     def annotate(self, call: Call) -> Call:
         """Returns the call with what the response has said about its usage and its ending."""
+        service_tier, region = self.tiers
         return replace(
             call,
             usage=self.usage if isinstance(self.usage, dict) else None,
@@ -58,6 +68,8 @@ class Reading:
             stop_reason=label(self.stop_reason),
             refusal_category=label(self.refusal_category),
             waived=self.waived,
+            service_tier=service_tier,
+            region=region,
         )
 
 
@@ -115,7 +127,11 @@ class Dialect(ABC):
     def most_output_tokens(self, request: Json) -> int:
         limits, answers = self.output_limit(request)
         most = max((n for n in limits if type(n) is int and n > 0), default=_ASSUMED_OUTPUT_TOKENS)
-        return min(most, _MOST_OUTPUT_TOKENS) * max(1, int(answers or 1))
+        return min(most, _MOST_OUTPUT_TOKENS) * max(1, int(answers or 1)) * self.passes(request)
+
+    def passes(self, request: Json) -> int:
+        """How many times the model may read the input, and write, for this one request."""
+        return 1
 
     def amendments(self, request: Json) -> Json:
         """Fields to change, if the request as it is would get no usage back."""

@@ -35,6 +35,7 @@ class Chat(Dialect):
     def read_body(self, body: Json, reading: Reading) -> None:
         reading.model = body.get("model") or reading.model
         reading.usage = body.get("usage") or reading.usage
+        reading.service_tier = body.get("service_tier") or reading.service_tier
         reading.error = body.get("error") or reading.error
         for choice in body.get("choices") or ():
             message = choice.get("message") or choice.get("delta") or {}

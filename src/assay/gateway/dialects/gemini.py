@@ -6,6 +6,7 @@ from typing import Any
 from assay.gateway.dialects.base import Dialect, Json, Reading, Route
 
 _PATH = re.compile(r"(?:/v1(?:alpha|beta)?)?(/models/(.+):(\w+))")
+_TIER_PREFIX = re.compile(r"\A(ON_DEMAND|TRAFFIC_TYPE|SERVICE_TIER)_")
 _METHODS = ("generateContent", "streamGenerateContent", "countTokens")
 _LOCAL_TOOLS = ("functionDeclarations", "function_declarations")
 _REFUSALS = frozenset(
@@ -64,11 +65,16 @@ class Gemini(Dialect):
             message = f"Google has limited or disabled the account ({_ACCOUNT_DISABLED})."
             reading.error = {"code": 403, "message": message}
         reading.usage = body.get("usageMetadata") or reading.usage
+        if isinstance(usage := body.get("usageMetadata"), dict):
+            # Vertex AI names the tier as a kind of traffic, such as ON_DEMAND_PRIORITY.
+            tier = str(usage.get("serviceTier") or usage.get("trafficType") or "")
+            reading.service_tier = _TIER_PREFIX.sub("", tier) or reading.service_tier
 
     def read_event(self, event: Json, reading: Reading) -> None:
         """No event marks the end, and the usage is a running count until the model stops."""
         self.read_body(event, reading)
         if not reading.may_end:
+            reading.early_usage = reading.usage or reading.early_usage
             reading.usage = None
 
 

@@ -27,6 +27,7 @@ class Responses(Dialect):
     def read_body(self, body: Json, reading: Reading) -> None:
         reading.model, reading.usage = body.get("model"), body.get("usage")
         reading.error, reading.may_end = body.get("error"), True
+        reading.service_tier = body.get("service_tier") or reading.service_tier
         reading.tool_calls = 0
         for item in body.get("output") or ():
             _read_item(item, reading)
