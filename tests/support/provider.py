@@ -19,6 +19,7 @@ from assay.gateway.proxy import Gateway
 from assay.gateway.queue import CallQueue
 from assay.gateway.scripted.server import render, requested_model
 from assay.gateway.scripted.wire import Reply
+from assay.gateway.tiers import SeenTiers
 from assay.gateway.upstream import Upstream
 from assay.record.entries import Usage
 from assay.runs.outcomes import conclude
@@ -170,7 +171,8 @@ class Door:
     def __init__(self, folder, url, dialect="anthropic", *, model="m", cap=None, **options):
         self.dialect, self.model = dialect, model
         cell = Cell("command", 1, Limits(), f"fake/{model}", **_among(options, Cell))
-        self.prices = dict.fromkeys(cell.models, OTHER_PRICE) | {cell.model: PRICE}
+        self.prices = dict.fromkeys(cell.models, OTHER_PRICE)
+        self.prices[cell.model] = options.get("price", PRICE)
         self.journal, self.clock, self.stopping = Journal(folder), Clock(), asyncio.Event()
         settings = {"key_env": ("FAKE_KEY",), "retry_seconds": 0} | _among(options, Provider)
         provider = Provider(**{"api": APIS[dialect], "base_url": url} | settings)
@@ -184,6 +186,8 @@ class Door:
             self.journal,
             cover,
             lambda usd: asyncio.sleep(0, False),
+            clock=self.clock,
+            tiers=SeenTiers(folder.parent / "tiers"),
         )
 
         async def start():

@@ -224,6 +224,7 @@ class Exchange:
         """The agent is stopped at once, but the answer is read to its end for the usage."""
         reading = self._reading
         reading.backend = backend_of(event) or reading.backend
+        unpriced = self._meter.observe(self.call, reading)
         if self.drift:
             return
         expected = self.question.expected
@@ -235,7 +236,7 @@ class Exchange:
         )
         self._served_by = model, backend
         finished = reading.complete and not reading.error
-        if note := expected.objection(model, backend, finished=finished):
+        if note := expected.objection(model, backend, finished=finished) or unpriced:
             self.drift = Stop("drift", note)
             self._end_attempt(self.drift)
 

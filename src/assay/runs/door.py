@@ -16,6 +16,7 @@ from assay.gateway.queue import CallQueue
 from assay.gateway.scripted.script import commands_for
 from assay.gateway.scripted.server import ScriptedModel
 from assay.gateway.scripted.wire import Reply
+from assay.gateway.tiers import SeenTiers
 from assay.gateway.tool_count import ToolCount
 from assay.gateway.upstream import Upstream
 from assay.harnesses import load_harness
@@ -66,7 +67,8 @@ async def open_door(
         queue = CallQueue(shared / "queue", provider.max_concurrent_calls)
         journal = Journal(record.journal_path(seq))
         wait = partial(budget.wait_to_cover, clock)
-        meter = Meter(record.plan.prices, cell.limits.run_usd, journal, budget.cover, wait, tools)
+        prices, cap_usd, seen = record.plan.prices, cell.limits.run_usd, SeenTiers(shared / "tiers")
+        meter = Meter(prices, cap_usd, journal, budget.cover, wait, tools, clock=clock, tiers=seen)
         gateway = Gateway(cell, upstream, meter, journal, queue, clock, stop)
         stack.push_async_callback(gateway.close, lambda: interrupts.happened)
         yield gateway

@@ -79,6 +79,10 @@ properties:
             required: [input, output]
             additionalProperties: false
             properties: *rates
+        multipliers:
+          type: object
+          propertyNames: {title: a service tier or region in lower case, pattern: '^[a-z0-9_.-]{1,64}$'}
+          additionalProperties: {type: number, exclusiveMinimum: 0, maximum: 100}
   scripted:
     type: object
     additionalProperties:
