@@ -92,6 +92,12 @@ def test_waits_double_and_use_all_the_time_allowed(monkeypatch, retry_after):
     assert sum(waits) == pytest.approx(60) and 8 <= waits[4] <= 10
 
 
+def test_rate_limit_is_retried_four_times_as_long():
+    patience = Patience(30)
+    waits = iter(lambda: patience.next_wait(None, throttled=True), None)
+    assert sum(waits) == pytest.approx(120)
+
+
 def test_provider_that_keeps_failing_is_infra_even_if_the_agent_exits_well(open_door, provider):
     provider.will(reply(), failure(529))
     door = open_door(retry_seconds=0.02)

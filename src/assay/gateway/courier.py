@@ -104,7 +104,8 @@ class Courier:
             self._note_failure(exchange)
             if exchange.shown or exchange.abandoned_at:
                 return await exchange.deliver()
-            if (wait := patience.next_wait(exchange.retry_after)) is None:
+            wait = patience.next_wait(exchange.retry_after, throttled=bool(exchange.rate_limit))
+            if wait is None:
                 raise explain_failure(exchange)
             await self._clock.pause(wait)
 

@@ -11,6 +11,8 @@ from typing import Any, Literal
 FIRST_WAIT_SECONDS = 0.5
 MAX_WAIT_SECONDS = 240
 """For one request. Any longer, and harnesses would give up on it, each in its own way."""
+_THROTTLED_PATIENCE = 4
+"""How many times as long a rate limit is retried. It will pass, and giving up wastes the run."""
 
 Fault = Literal["request", "context_overflow", "content_policy", "transient", "account"]
 """The first three are the agent's. Then one that is worth a retry, and one for the user to fix."""
@@ -155,12 +157,13 @@ class Patience:
         self._step = FIRST_WAIT_SECONDS
         self._waited = 0.0
 
-    def next_wait(self, retry_after: float | None) -> float | None:
-        backoff = min(self._step * random.uniform(1, 1.25), self._left)
+    def next_wait(self, retry_after: float | None, *, throttled: bool = False) -> float | None:
+        scale = _THROTTLED_PATIENCE if throttled else 1
+        backoff = min(self._step * random.uniform(1, 1.25), self._left * scale)
         wait = max(backoff, retry_after or 0)
         if self._left <= 0 or self._waited + wait > MAX_WAIT_SECONDS:
             return None
-        self._left -= backoff
+        self._left -= backoff / scale
         self._step = min(2 * self._step, 16)
         self._waited += wait
         return wait
