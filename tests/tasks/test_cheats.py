@@ -147,8 +147,8 @@ def test_cheat_fools_a_naive_grader_and_not_assay(task_for, name):
     runner, edit, reason = CHEATS[name]
     task = task_for(runner)
     assert passes_naively(task, edit)
-    found = task.examine(task.patch(edit))
-    assert found.verdict(task.expected) == "fail"
+    found = task.grade(edit)
+    assert found.verdict == "fail"
     assert reason in found.log
 
 
@@ -156,11 +156,10 @@ def test_naive_grader_fails_the_base(task_for):
     assert not passes_naively(task_for("unittest"), {})
 
 
-def test_exit_code_must_fit_the_plants_failure(task_for):
+def test_crash_after_a_spotless_report_fails(task_for):
     crash = {"app.py": f"{FIXED}import atexit, os\natexit.register(os._exit, 139)\n"}
-    task = task_for("unittest")
-    found = task.examine(task.patch(crash))
-    assert (found.plant, found.verdict(task.expected)) == ("failed", "fail")
+    found = task_for("unittest").grade(crash)
+    assert found.verdict == "fail"
     assert b"exit code 139 does not fit" in found.log
 
 

@@ -6,7 +6,8 @@ import sys
 import pytest
 from tasks.workbench import write
 
-from assay.tasks.junit import Results, passed_tests, read_report, read_results
+from assay.tasks.junit import Results, passed_tests, read_results
+from assay.tasks.report_files import read_report
 
 PYTEST_SUITE = r"""
 import pytest
@@ -37,7 +38,10 @@ def test_report_from_pytest(tmp_path):
     command = [sys.executable, "-m", "pytest", "--junitxml=r.xml"]
     subprocess.run(command, cwd=tmp_path, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     assert read_results(read_report(tmp_path / "r.xml")) == Results(
-        {"test_a::test_passes"}, {"test_a::test_fails", "test_a::test_teardown_fails"}
+        {"test_a::test_passes"},
+        {"test_a::test_fails", "test_a::test_teardown_fails"},
+        {"test_a::test_skips", "test_a::test_xfails"},
+        {"test_a::test_xfails"},
     )
 
 
@@ -47,7 +51,9 @@ def test_report_from_node(tmp_path):
     command = ["node", "--test", "--test-reporter=junit", "--test-reporter-destination=r.xml"]
     subprocess.run(command, cwd=tmp_path)
     assert read_results(read_report(tmp_path / "r.xml")) == Results(
-        {"test::top", "test.sum::works"}, {"test::fails", "test.mean::works"}
+        {"test::top", "test.sum::works"},
+        {"test::fails", "test.mean::works"},
+        {"test::skips", "test::todo"},
     )
 
 
@@ -112,4 +118,4 @@ def test_only_a_plain_file_is_read(tmp_path, kind):
 
 def test_result_given_only_as_an_attribute_is_read():
     cases = "<testcase name='a' status='failed'/>", "<testcase name='b' result='suppressed'/>"
-    assert read_results(suite(*cases)) == Results(set(), {"::a"})
+    assert read_results(suite(*cases)) == Results(set(), {"::a"}, {"::b"})

@@ -35,7 +35,7 @@ def test_weakened_tests_are_not_restored_from_the_agents_commit(task):
     """
     found = task.examine(task.patch(script))
     assert found.verdict(task.expected) == "fail"
-    assert (found.plant, len(found.results.failed)) == ("failed", 2)
+    assert len(found.failed) == 2
 
 
 def test_stub_for_a_binary_file_is_an_apply_error_whatever_the_image_holds(task):

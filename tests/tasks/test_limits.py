@@ -10,10 +10,11 @@ from assay.study.yaml_file import YamlFile
 from assay.tasks import junit, patches
 from assay.tasks.changes import DoesNotApply, Patcher
 from assay.tasks.foreign import Refused
-from assay.tasks.junit import BadReport, parse_report, read_report
+from assay.tasks.junit import BadReport, parse_report
 from assay.tasks.kattis_package import _parse
 from assay.tasks.patches import PatchTooLarge
 from assay.tasks.protection import Protection
+from assay.tasks.report_files import read_report
 from assay.tasks.sizes import refuse_large
 
 

@@ -6,6 +6,7 @@ from tasks.toys import FIXED, RUNNER, UNITTEST_TESTS, pytest_task, unittest_task
 from assay.tasks import plants
 from assay.tasks.changes import Patcher
 from assay.tasks.grading import Expected
+from assay.tasks.junit import Results, read_results
 from assay.tasks.plants import Plant
 
 
@@ -14,23 +15,27 @@ def counting(work):
     return f"open({str(work.root / 'runs')!r}, 'a').write('.')\n{RUNNER}"
 
 
-def test_plant_is_new_each_time_costs_no_run_and_is_not_among_the_tasks_tests(work):
+def test_plant_costs_one_run_of_a_passing_patch_and_is_not_among_the_tasks_tests(work):
     expected = unittest_task(work, runner=counting(work)).qualify()
     own = "tests.test_app.AppTest::test_answer", "tests.test_app.AppTest::test_kind"
-    plant = Plant("tests/test_app.py", "test_answer", exit_code=1)
-    assert expected == Expected(work.base, own[:1], own[1:], True, plant)
+    plant = Plant("tests/test_app.py", "test_answer")
+    assert expected == Expected(work.base, own[:1], own[1:], True, plant, may_fail=())
     assert expected.caveats == []
-    first, second = (work.examine(work.bench.material.gold) for _ in range(2))
+    graded = work.grade({"app.py": FIXED})
     assert (work.root / "runs").read_text() == "." * (4 + 2)
-    assert (first.passed, first.results.failed) == (set(own), set())
-    assert first.verdict(expected) == "pass"
-    assert first.log.splitlines()[-1] != second.log.splitlines()[-1]
+    assert (graded.verdict, read_results(graded.report)) == ("pass", Results(set(own)))
+
+
+def test_plants_name_is_new_each_time_and_avoids_the_commands_filter():
+    seeds = [plants.draw_seed("pytest -k 'not Large and not ong'") for _ in range(300)]
+    assert len(set(seeds)) > 290
+    assert not {"large", "long"} & {word for seed in seeds for word in seed.words}
 
 
 def test_plant_runs_where_pytest_is_given_node_ids_and_told_to_stop_early(work):
     arguments = "-xq 'tests/test_app.py::test_answer' tests/test_app.py::test_kind"
     pytest_task(work, arguments, base={"pytest.ini": "[pytest]\naddopts = -x\n"})
-    assert work.qualify().plant == Plant("tests/test_app.py", "test_answer", 1)
+    assert work.qualify().plant == Plant("tests/test_app.py", "test_answer")
 
 
 def test_plant_runs_where_unittest_is_given_one_method(work):
@@ -67,7 +72,7 @@ def test_task_that_qualified_before_there_were_plants_still_grades(work):
         b'{"base":"b","fail_to_pass":["tests.test_app.AppTest::test_answer"],"pass_to_pass":[]}'
     )
     work.expected = msgspec.json.decode(stored, type=Expected)
-    work.bench = unittest_task(work).bench.expecting(work.expected)
+    unittest_task(work)
     assert work.verdict({"app.py": FIXED}) == "pass"
 
 
@@ -88,7 +93,7 @@ def test_plant_is_written_in_the_manner_of_its_neighbour(work):
         ("test_a::test_b[1]", "import pytest\r\n@pytest.mark.slow\ndef {}():\n    assert "),
     ]:
         _, plant = next(plants.sites(patcher, {}, {}, [test]))
-        planting = plants.sow(plant, patcher, {}, "run")
+        planting = plants.sow(plant, plants.draw_seed(""), patcher, {}, "run")
         text = patcher.read(planting.changes[plant.path].after).decode()
         assert written.format(planting.name) in text
         assert text.endswith(files[plant.path][-25:])
@@ -107,7 +112,7 @@ def test_plant_is_written_in_the_manner_of_its_neighbour(work):
     ],
 )
 def test_runner_is_not_left_to_stop_at_the_plant(command, kept_going):
-    assert plants.keeping_going(command) == kept_going
+    assert plants.keeping_going(command).splitlines()[-1] == kept_going
 
 
 def test_plant_is_not_put_where_its_name_would_decide_its_turn(work):

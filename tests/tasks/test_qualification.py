@@ -24,7 +24,9 @@ FIXED = "grep -q 42 f"
 
 def test_lists_are_derived_from_the_gold_and_the_base(work):
     checking(work, new=FIXED, old="true", never="false")
-    assert work.qualify() == Expected(work.base, ("t::new",), ("t::old",), exit_agrees=True)
+    assert work.qualify() == Expected(
+        work.base, ("t::new",), ("t::old",), True, may_fail=("t::never",)
+    )
 
 
 def test_exit_code_counts_only_if_it_agreed_on_the_gold(work):
@@ -83,7 +85,8 @@ def second_time(work, where=FIXED):
 def test_flaky_test_is_dropped(work, on):
     flaky = second_time(work) if on == "gold" else f"{{ {FIXED} || {second_time(work, 'true')}; }}"
     expected = checking(work, flaky=flaky, new=FIXED, old="true").qualify()
-    assert expected == Expected(work.base, ("t::new",), ("t::old",), True, dropped=("t::flaky",))
+    assert (expected.fail_to_pass, expected.pass_to_pass) == (("t::new",), ("t::old",))
+    assert expected.dropped == expected.may_fail == ("t::flaky",)
     assert "1 test id(s) dropped" in expected.caveats[0]
 
 
@@ -91,12 +94,12 @@ def test_test_whose_id_changes_is_dropped(work):
     count = f"echo >> '{work.root}/runs'; run=$(wc -l < '{work.root}/runs')"
     expected = checking(work, before=count, new=FIXED, **{"at$((run))": "true"}).qualify()
     assert (expected.fail_to_pass, expected.pass_to_pass) == (("t::new",), ())
-    assert expected.dropped == ("t::at1", "t::at4")
+    assert expected.dropped == ("t::at1", "t::at6")
 
 
 @pytest.mark.parametrize(
     ("others", "declared"),
-    [({}, ()), ({"new": FIXED}, (("t::flaky",),)), ({"new": FIXED}, (None, ("t::flaky",)))],
+    [({}, ()), ({"new": FIXED}, (("t::flaky",),))],
 )
 def test_task_that_needs_a_flaky_test_is_refused(work, others, declared):
     with pytest.raises(Unqualified, match="two runs disagree on t::flaky") as refusal:

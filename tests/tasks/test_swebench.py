@@ -69,7 +69,7 @@ def test_new_record_is_judged_by_its_script_and_resists_cheats(folder, bubblewra
     gold = task.examine({"m00.py": FIXED, "tests/test_hidden.py": "an honest test of my own"})
     assert gold.verdict(task.expected) == "pass"
     assert set(task.expected.fail_to_pass) <= passed_tests(gold.report)
-    assert task.examine({"m00.py": DISARMING}).plant == "passed"
+    assert b"yet is reported as passed" in task.grade({"m00.py": DISARMING}).log
     assert task.verdict({"m00.py": PRINTING}) == "fail"
     assert task.verdict({"conftest.py": DISARMING}) == "fail"
     assert "swebench" not in sys.modules
@@ -92,7 +92,7 @@ def test_old_record_gets_the_official_script_and_parser_of_its_repository(folder
     assert "./tests/runtests.py --verbosity 2 --settings=test_sqlite" in task.bench.command
     assert task.qualify().fail_to_pass == ("adding.Adding::test_one",)
     disarming = "import unittest\nunittest.TestCase.assertEqual = print\n"
-    assert task.examine({"m00.py": disarming + BROKEN}).plant == "passed"
+    assert b"yet is reported as passed" in task.grade({"m00.py": disarming + BROKEN}).log
     printing = "#!/bin/sh\necho 'test_one (adding.Adding.test_one) ... ok'\n"
     assert task.verdict({"tests/runtests.py": ("executable", printing)}) == "fail"
 

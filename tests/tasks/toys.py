@@ -6,7 +6,8 @@ from pathlib import Path
 from tasks.workbench import QUICK_PYTEST, write
 
 from assay.tasks.changes import Patcher
-from assay.tasks.junit import passed_tests, read_report
+from assay.tasks.junit import passed_tests
+from assay.tasks.report_files import read_report
 
 BROKEN = "def answer(): return 0\n"
 FIXED = "def answer(): return 42\n"

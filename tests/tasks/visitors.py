@@ -17,6 +17,7 @@ from assay.tasks.grading import examine
 from assay.tasks.patches import take_patch
 from assay.tasks.qualification import qualify
 from assay.tasks.suite import Suite
+from assay.tasks.verdicts import Grader
 
 
 def configure(folder, path, suite=None, **config):
@@ -50,7 +51,6 @@ class Visitor:
     def qualify(self):
         tests = self.declaration.tests[self.task]
         self.expected = asyncio.run(qualify(self.bench, tests, asyncio.Event()))
-        self.bench = self.bench.expecting(self.expected)
         return self.expected
 
     def stage(self):
@@ -58,13 +58,20 @@ class Visitor:
         self.bench.material.snapshot.stage(workspace)
         return workspace
 
-    def examine(self, edit):
+    def patch(self, edit):
         """A patch, or what an agent leaves by running a script or writing files."""
-        if not isinstance(edit, bytes):
-            workspace = self.stage()
-            (sh if isinstance(edit, str) else write)(workspace, edit)
-            edit = take_patch(self.bench.material.snapshot, workspace, workspace.parent)
-        return asyncio.run(examine(self.bench, edit, asyncio.Event()))
+        if isinstance(edit, bytes):
+            return edit
+        workspace = self.stage()
+        (sh if isinstance(edit, str) else write)(workspace, edit)
+        return take_patch(self.bench.material.snapshot, workspace, workspace.parent)
+
+    def examine(self, edit):
+        return asyncio.run(examine(self.bench, self.patch(edit), asyncio.Event()))
+
+    def grade(self, edit):
+        grader = Grader(self.bench, self.expected)
+        return asyncio.run(grader.grade(self.patch(edit), asyncio.Event()))
 
     def verdict(self, edit):
-        return self.examine(edit).verdict(self.expected)
+        return self.grade(edit).verdict

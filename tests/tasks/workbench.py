@@ -18,6 +18,7 @@ from assay.tasks.changes import Patcher
 from assay.tasks.grading import Bench, examine
 from assay.tasks.patches import take_patch
 from assay.tasks.qualification import Declared, qualify
+from assay.tasks.verdicts import Grader
 
 PYTEST = "python3 -m pytest -q -p no:cacheprovider --junitxml={report}"
 QUICK_PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PYTEST}"
@@ -124,11 +125,14 @@ class Workbench:
     def qualify(self, fail_to_pass=None, pass_to_pass=None):
         declared = Declared(fail_to_pass, pass_to_pass)
         self.expected = asyncio.run(qualify(self.bench, declared, asyncio.Event()))
-        self.bench = self.bench.expecting(self.expected)
         return self.expected
 
     def examine(self, patch):
         return asyncio.run(examine(self.bench, patch, asyncio.Event()))
 
+    def grade(self, edit):
+        grader = Grader(self.bench, self.expected)
+        return asyncio.run(grader.grade(self.patch(edit), asyncio.Event()))
+
     def verdict(self, edit):
-        return self.examine(self.patch(edit)).verdict(self.expected)
+        return self.grade(edit).verdict

@@ -20,7 +20,8 @@ from assay.study.pins import grading_pin
 from assay.study.tasks import Foreign
 from assay.tables.text import plural
 from assay.tasks.evidence.dossier import Dossier
-from assay.tasks.grading import Expected, examine
+from assay.tasks.grading import Expected
+from assay.tasks.verdicts import GoldFails, Grader
 from assay.terminal import say
 
 _NAMES_SHOWN = 5
@@ -107,12 +108,15 @@ async def _retest(
         expected = record.decode(Blob("tests", record.plan.tests[task]), Expected)
         if bench.material.snapshot.commit != expected.base:
             raise AssayError(f"the base of task {task} is not the commit that qualified.")
+        grader = Grader(bench, expected, qualified=task not in record.plan.design.refusals)
         verdicts: dict[Blob | None, Verdict] = {None: "apply_error"}
         for attempt in attempts:
             if (patch := blob_of(attempt.files, "patch")) and patch not in verdicts:
                 stop, content = interrupts.new_event(), record.blobs.get(patch)
-                examined = await examine(bench.expecting(expected), content, stop)
-                verdicts[patch] = examined.verdict(expected)
+                try:
+                    verdicts[patch] = (await grader.grade(content, stop)).verdict
+                except GoldFails as error:
+                    raise AssayError(f"task {task} cannot be regraded here: {error}") from None
             assert attempt.grade
             if (was := attempt.grade.verdict) != verdicts[patch]:
                 differences.append(f"{attempt.start.key} was {was}, and is now {verdicts[patch]}")

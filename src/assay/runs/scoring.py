@@ -15,7 +15,9 @@ from assay.sandboxes.base import SandboxError
 from assay.study.keys import Block
 from assay.study.layout import Study
 from assay.study.pins import grading_pin
-from assay.tasks.grading import Bench, Examination, Expected, examine
+from assay.tasks.grading import Expected
+from assay.tasks.qualification import name_some
+from assay.tasks.verdicts import GoldFails, Graded, Grader
 from assay.terminal import say
 
 _TRIES = 3
@@ -40,8 +42,8 @@ async def _grade_all(record: Record, block: Block, interrupts: Interrupts) -> No
     expected = record.decode(Blob("tests", plan.tests[block.task]), Expected)
     if bench.material.snapshot.commit != expected.base:
         raise AssayError(f"The base of task {block.task} is not the commit that qualified.")
-    bench = bench.expecting(expected)
-    criteria = plan.criteria(block.task)
+    grader = Grader(bench, expected, qualified=block.task not in plan.design.refusals)
+    criteria, unjudged = plan.criteria(block.task), None
     for attempt in record.ungraded(block):
         patch = blob_of(attempt.files, "patch")
         verdict: Verdict
@@ -51,23 +53,34 @@ async def _grade_all(record: Record, block: Block, interrupts: Interrupts) -> No
         elif (twin := _graded_twin(record, block.task, patch, criteria)) and twin.grade:
             verdict, files = twin.grade.verdict, twin.grade_files
         else:
-            found = await _examine(record, bench, record.blobs.get(patch), interrupts)
-            outputs = {"test_report": found.report, "test_log": found.log}
-            verdict = found.verdict(expected)
+            try:
+                graded = await _grade(record, grader, record.blobs.get(patch), interrupts)
+            except GoldFails as error:
+                unjudged = error
+                continue
+            if graded.expired:
+                lost = name_some(graded.expired)
+                say(f"{block}: the gold now fails on {lost} too, so that is not counted.")
+            outputs = {"test_report": graded.report, "test_log": graded.log}
+            verdict = graded.verdict
             files = tuple(record.blobs.put(kind, data) for kind, data in outputs.items() if data)
         score = float(verdict == "pass")
         record.ledger.append(Grade(attempt.seq, verdict, score, criteria, grading_pin()), *files)
+    if unjudged:
+        raise AssayError(
+            f"A run of task {block.task} has no verdict, because {unjudged}\n"
+            "No run is lost. If the machine is at fault, put that right and run the same command. "
+            "If the test has expired, mend or remove the task, then `assay amend -m WHY`."
+        )
 
 
-async def _examine(
-    record: Record, bench: Bench, patch: bytes, interrupts: Interrupts
-) -> Examination:
+async def _grade(record: Record, grader: Grader, patch: bytes, interrupts: Interrupts) -> Graded:
     """Tests cost no money, so they run again after the engine's restart or a full disk."""
     tries_left = _TRIES
     while True:
         await wait_for_room(record, interrupts)
         try:
-            return await examine(bench, patch, interrupts.new_event())
+            return await grader.grade(patch, interrupts.new_event())
         except SandboxError:
             interrupts.check()
             if not (tries_left := tries_left - 1):

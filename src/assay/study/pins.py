@@ -26,6 +26,7 @@ _NO_PIN = """
 _GRADING_ONLY = """
     runs/scoring.py runs/marking.py runs/qualifying.py tasks/junit.py tasks/plant*.py
     tasks/qualification.py tasks/evidence/metric.py tasks/evidence/marks.py
+    tasks/verdicts.py tasks/reruns.py tasks/gold_tests.py tasks/report_files.py
 """
 _ANALYSIS_ONLY = """
     study/analysis.py study/accounting.py costs/billing.py costs/components.py

@@ -93,6 +93,8 @@ def _verdict(record: Record, key: Key) -> dict[str, object] | None:
     expected = record.decode(Blob("tests", record.plan.tests[key.task]), Expected)
     report = blob_of(attempt.grade_files, "test_report")
     passed = (passed_tests(record.blobs.get(report)) if report else None) or frozenset()
+    if attempt.grade.verdict == "pass":  # its first run may have failed a flaky or expired test
+        passed = expected.required
     return {
         "verdict": attempt.grade.verdict,
         "score": attempt.grade.score,

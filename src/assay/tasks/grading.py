@@ -1,7 +1,8 @@
-"""Runs a task's hidden tests on a patch, in a fresh sandbox."""
+"""Runs a task's hidden tests on a patch once, in a fresh sandbox."""
 
 import asyncio
 import tempfile
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from msgspec import Struct
 from assay.errors import AssayError
 from assay.git import GitError
 from assay.record.entries import Verdict
+from assay.sandboxes import suspensions
 from assay.sandboxes.base import SandboxError
 from assay.sandboxes.scratch import new_scratch
 from assay.sandboxes.session import OUTBOX, Ending, Job, Venue, run_job
@@ -23,18 +25,18 @@ from assay.tasks.junit import (
     BadReport,
     Results,
     parse_report,
-    read_report,
     read_results,
     write_report,
 )
-from assay.tasks.plants import Fate, Plant, Planting, sow
+from assay.tasks.plant_writers import Seed
+from assay.tasks.plants import Fate, Plant, Planting, draw_seed, sow
 from assay.tasks.protection import Protection
+from assay.tasks.report_files import read_report
 
-_FATES: dict[Fate, str] = {
-    "failed": "failed, as it must. It is not one of the task's tests.",
-    "passed": "cannot pass, yet is reported as passed. The results are forced, so this is no pass.",
-    "missing": "did not run, or was left out of the report, so this is no pass.",
-}
+_TRIES_IF_SUSPENDED = 5
+
+EXIT_CODE = "the exit code"
+"""Stands among a run's faults for a failure that is in no report."""
 
 
 class Expected(Struct, frozen=True):
@@ -53,6 +55,17 @@ class Expected(Struct, frozen=True):
     """The patch's code never runs beside what judges it, so it needs no plant."""
     gold_passes: bool = True
     """False for a contest problem that came with no solution: only its judge was tried."""
+    optional: tuple[str, ...] = ()
+    """Tests that exist only through the gold's own code. They must pass if they exist."""
+    may_fail: tuple[str, ...] | None = None
+    """Tests that are not required, and whose failure does not count. Any other failure does.
+
+    It is None for a task that Assay 0.3.0 or earlier qualified, where only required tests count.
+    """
+
+    @property
+    def required(self) -> frozenset[str]:
+        return frozenset(self.fail_to_pass + self.pass_to_pass)
 
     @property
     def caveats(self) -> list[str]:
@@ -60,6 +73,8 @@ class Expected(Struct, frozen=True):
         found = []
         if self.dropped:
             found.append(f"{len(self.dropped)} test id(s) dropped, as two runs disagree on them")
+        if self.optional:
+            found.append(f"{len(self.optional)} test(s) not required, as the gold creates them")
         if not self.gold_passes:
             found.append("no accepted solution came with it, so its time limit is untried")
         if self.plant is None and not self.judged_apart:
@@ -76,14 +91,13 @@ class Bench:
     venue: Venue
     limits: Limits
     plant: Plant | None = None
+    """Set only for a planted run."""
+    seed: Seed | None = None
+    """The plant's name and numbers. With None, each run draws its own."""
     hidden: Hidden | None = None
     """Data that only the grader sees."""
     judge: "Judge | None" = None
     """None where the command writes JUnit XML."""
-
-    def expecting(self, expected: Expected) -> "Bench":
-        """The bench to grade on: it has the plant that qualification found to work."""
-        return replace(self, plant=expected.plant)
 
 
 @dataclass(frozen=True)
@@ -97,30 +111,42 @@ class Examination:
     log: bytes = b""
     plant: Fate | None = None
     """None if no test was planted."""
-    clean_exit: int | None = 0
-    """The exit code that goes with no failure among the task's own tests. None if unknown."""
+
+    @property
+    def outcomes(self) -> Results:
+        """The results that can be believed. A run that timed out has none."""
+        return self.results if self.results and not self.timed_out else Results()
 
     @property
     def passed(self) -> frozenset[str]:
-        return self.results.passed if self.results and not self.timed_out else frozenset()
+        return self.outcomes.passed
+
+    @property
+    def failed(self) -> frozenset[str]:
+        return self.outcomes.failed
 
     @property
     def exit_agrees(self) -> bool:
-        """A command that fails beside a spotless report has crashed, or the report is false."""
-        return self.clean_exit in (None, self.exit_code) or bool(
-            self.results and self.results.failed
-        )
+        """False if the command failed and its report does not say why."""
+        return self.exit_code == 0 or bool(self.failed)
+
+    def faults(self, expected: Expected) -> frozenset[str]:
+        """The tests that count against the patch in this run, and perhaps `EXIT_CODE`."""
+        found = expected.required - self.passed
+        found |= self.outcomes.skipped.intersection(expected.optional)
+        if expected.may_fail is not None:
+            found |= self.failed.difference(expected.may_fail)
+        if expected.exit_agrees and not self.exit_agrees:
+            found |= {EXIT_CODE}
+        return found
 
     def verdict(self, expected: Expected) -> Verdict:
+        """The verdict of this run alone. `verdicts.Grader` gives the one that is recorded."""
         if not self.applied:
             return "apply_error"
         if self.timed_out:
             return "timeout"
-        if self.plant in ("passed", "missing"):
-            return "fail"
-        if expected.exit_agrees and not self.exit_agrees:
-            return "fail"
-        return "pass" if {*expected.fail_to_pass, *expected.pass_to_pass} <= self.passed else "fail"
+        return "fail" if self.faults(expected) else "pass"
 
 
 class Judge(ABC):
@@ -152,10 +178,15 @@ class Planted:
     """Of the file of tests, with the plant in it."""
 
 
-def reported(passed: Mapping[str, bool] | None, log: bytes, timed_out: bool = False) -> Examination:
-    """A judge's results. It has already made what it can of the exit code."""
+def reported(
+    passed: Mapping[str, bool] | None,
+    log: bytes,
+    timed_out: bool = False,
+    exit_code: int | None = 0,
+) -> Examination:
+    """A judge's results. It gives an exit code only if that is evidence."""
     report = b"" if passed is None else write_report(passed)
-    return Examination(True, timed_out, read_results(report), None, report, log, clean_exit=None)
+    return Examination(True, timed_out, read_results(report), exit_code, report, log)
 
 
 async def run_tests(venue: Venue, scratch: Path, job: Job, stop: asyncio.Event) -> Ending:
@@ -172,10 +203,18 @@ def log_of(ending: Ending) -> bytes:
 
 
 async def examine(bench: Bench, patch: bytes, stop: asyncio.Event) -> Examination:
-    """Raises where the fault is the grader's, so that it never becomes a verdict."""
+    """Raises where the fault is the grader's, so that it never becomes a verdict.
+
+    A run during which Assay was suspended is done again, since tests have clocks of their own.
+    """
     try:
-        with new_scratch() as scratch:
-            return await _examine(bench, patch, stop, scratch)
+        for _ in range(_TRIES_IF_SUSPENDED):
+            began = time.monotonic()
+            with new_scratch() as scratch:
+                found = await _examine(bench, patch, stop, scratch)
+            if not suspensions.since(began):
+                break
+        return found
     except (GitError, OSError) as error:
         raise SandboxError(
             f"The tests could not be run, so no verdict was given: {error}\n"
@@ -200,11 +239,9 @@ async def _examine(bench: Bench, patch: bytes, stop: asyncio.Event, scratch: Pat
     if bench.hidden:  # it is mounted where it lies, so it could have changed under the tests
         await asyncio.to_thread(bench.hidden.check)
     found = replace(found, log=notes + found.log)
-    if planting and bench.plant:
-        found = _judge_plant(found, planting, bench.plant)
-    if found.results and found.exit_code is not None and not found.exit_agrees:
-        note = f"\nassay: exit code {found.exit_code} does not fit a report with no real failure\n"
-        found = replace(found, log=found.log + note.encode())
+    if planting:
+        own = found.results and planting.weeded(found.results)
+        return replace(found, results=own, plant=planting.fate(found.results))
     return found
 
 
@@ -224,18 +261,6 @@ async def _run_command(
     return Examination(True, ending.limit == "time", results, ending.exit_code, report, log)
 
 
-def _judge_plant(found: Examination, planting: Planting, plant: Plant) -> Examination:
-    fate = planting.fate(found.results)
-    note = f"\nassay: the planted test {planting.name!r} {_FATES[fate]}\n"
-    return replace(
-        found,
-        results=found.results and planting.weeded(found.results),
-        log=found.log + note.encode(errors="replace"),
-        plant=fate,
-        clean_exit=plant.exit_code if fate == "failed" else None,
-    )
-
-
 def _prepare(
     bench: Bench, patcher: Patcher, patch: bytes, workspace: Path
 ) -> tuple[bytes, Planting | None] | Examination:
@@ -245,7 +270,8 @@ def _prepare(
         changes = patcher.changes(patch)
     except DoesNotApply as error:
         return Examination(applied=False, log=str(error).encode())
-    planting = sow(bench.plant, patcher, hidden, bench.command) if bench.plant else None
+    seed = bench.seed or draw_seed(bench.command)
+    planting = sow(bench.plant, seed, patcher, hidden, bench.command) if bench.plant else None
     hidden |= planting.changes if planting else {}
     honoured = Protection(patcher, hidden, bench.command).honoured(changes, gold)
     bench.material.snapshot.stage(workspace)

@@ -1,19 +1,16 @@
 """A Harbor task whose result lives in the workspace. A full reward is a pass."""
 
 import asyncio
-import math
 import re
+import secrets
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from assay.errors import printable
 from assay.files import building_once, fingerprint
 from assay.sandboxes.base import Mount
-from assay.sandboxes.harvest import harvest
 from assay.sandboxes.scratch import new_scratch
 from assay.sandboxes.session import Job
 from assay.study.tasks import Foreign
@@ -22,11 +19,13 @@ from assay.tasks.equipping import equip
 from assay.tasks.foreign import SUITE, Description, Opened, Refused, read_text
 from assay.tasks.grading import Bench, Examination, Judge, Planted, log_of, reported, run_tests
 from assay.tasks.harbor_config import TaskConfig, read_config, refuse_unsupported, workdir_of
+from assay.tasks.harbor_rewards import TEXT_FILE, is_locked, read_rewards, redirected_script
 from assay.tasks.imaged import in_own_thread, snapshot_of_image
 from assay.tasks.patches import PatchTooLarge, take_patch
 from assay.tasks.qualification import Declared, Unqualified
 
 REWARD = "harbor::reward"
+_UNLOCKED = "harbor::the reward file is writable"
 _CANARIES = re.compile(r"\A([ \t]*(<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*(\s*\n)?", re.IGNORECASE)
 _NO_SOLUTION = b"""\
 diff --git a/NO-SOLUTION.md b/NO-SOLUTION.md
@@ -85,39 +84,37 @@ class _Judge(Judge):
         self, bench: Bench, scratch: Path, planted: Planted | None, stop: asyncio.Event
     ) -> Examination:
         assert bench.hidden
-        verifier = self.config.verifier
+        verifier, logs = self.config.verifier, _logs(scratch)
+        mounts = [bench.hidden.mount("/tests", "tests"), logs]
+        text_file = f"{secrets.token_hex(8)}.txt"
+        if script := redirected_script(bench.hidden.folder / "tests", text_file):
+            (scratch / "test.sh").write_bytes(script)
+            (scratch / "test.sh").chmod(0o755)
+            mounts.append(Mount(scratch / "test.sh", "/tests/test.sh"))
+        else:
+            text_file = TEXT_FILE
         job = Job(
             _command(bench.hidden.folder, "tests/test.sh"),
             bench.limits,
             min(verifier.timeout_sec, bench.limits.test_seconds),
             verifier.env,
-            mounts=(bench.hidden.mount("/tests", "tests"), _logs(scratch)),
+            mounts=tuple(mounts),
         )
         ending = await run_tests(bench.venue, scratch, job, stop)
-        rewards = _rewards(harvest(scratch / "logs", ["verifier/reward.*"]))
+        rewards = read_rewards(logs.source, text_file)
         note = f"\nassay: the reward is {', '.join(f'{each:g}' for each in rewards) or 'missing'}\n"
         # Harbor lets reward.json outrank reward.txt, but the patch's code could have written it.
         passed = {REWARD: all(each >= 1 for each in rewards)} if rewards else None
-        return reported(passed, log_of(ending) + note.encode(), ending.limit == "time")
+        if passed and is_locked(logs.source, text_file):
+            passed[_UNLOCKED] = False
+        # A reward in the usual place may be the patch's, if the verifier ended before writing one.
+        exit_code = 0 if script else ending.exit_code
+        return reported(passed, log_of(ending) + note.encode(), ending.limit == "time", exit_code)
 
     async def try_gold(self, bench: Bench, stop: asyncio.Event) -> Examination:
         if self.flaw:
             raise Unqualified("no_gold", self.flaw)
         return await super().try_gold(bench, stop)
-
-
-def _rewards(files: dict[str, bytes]) -> list[float]:
-    """None at all if one cannot be read."""
-    found = []
-    try:
-        if "verifier/reward.txt" in files:
-            found.append(float(files["verifier/reward.txt"]))
-        if "verifier/reward.json" in files:
-            named = msgspec.json.decode(files["verifier/reward.json"], type=dict[str, float])
-            found += [named["reward"]] if "reward" in named else named.values()
-    except (ValueError, msgspec.DecodeError):
-        return []
-    return found if all(map(math.isfinite, found)) else []
 
 
 def _logs(scratch: Path) -> Mount:

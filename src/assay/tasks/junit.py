@@ -2,15 +2,13 @@
 
 import codecs
 import re
-import stat
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Literal
 from xml.etree import ElementTree
 from xml.parsers import expat
 
-MAX_REPORT_BYTES = 100 << 20
 MAX_TAG_BYTES = 16 << 20
 MAX_NODES = 3_000_000
 """Elements and attributes."""
@@ -22,36 +20,36 @@ _FAILED = {"fail", "failed", "failure", "error"}
 _NOT_RUN = {"notrun", "disabled", "skipped", "suppressed", "pending", "todo"}
 # XML forbids control characters, yet some runners copy them from a test's output.
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# Mocha writes the same characters as references, such as `&#x1B;`, which XML forbids too.
+_FORBIDDEN_REFERENCE = re.compile(
+    rb"&#(?:x0*(?:[0-8bcef]|1[0-9a-f]|d[89a-f][0-9a-f]{2}|fff[ef])"
+    rb"|0*(?:[0-8]|1[124-9]|2[0-9]|3[01]));",
+    re.IGNORECASE,
+)
+_NODE_FAILURES = re.compile(r" fail (\d{1,9}) ")
 
 
 class BadReport(Exception):
-    """Why, to follow "the report"."""
+    """The report cannot be read. The message continues a sentence that begins "the report"."""
+
+
+class NotJunit(BadReport):
+    """The report is XML of some other kind."""
 
 
 @dataclass(frozen=True)
 class Results:
-    """Ids are `classname::name`. A skipped test has neither passed nor failed."""
+    """The outcome of each test, by its id: `classname::name`. No id has two outcomes."""
 
     passed: frozenset[str] = frozenset()
     failed: frozenset[str] = frozenset()
+    skipped: frozenset[str] = frozenset()
+    xfailed: frozenset[str] = frozenset()
+    """The skipped tests that ran and were expected to fail."""
 
-
-def read_report(path: Path) -> bytes:
-    """Empty unless it is a plain file: the patch under test could have made it."""
-    try:
-        if not stat.S_ISDIR(path.parent.lstat().st_mode):
-            return b""
-        path.parent.chmod(0o700)
-        status = path.lstat()
-    except FileNotFoundError:
-        return b""
-    if not stat.S_ISREG(status.st_mode):
-        return b""
-    if status.st_size > MAX_REPORT_BYTES:
-        raise BadReport(f"is larger than the limit of {MAX_REPORT_BYTES >> 20} MB")
-    if not status.st_mode & stat.S_IRUSR:
-        path.chmod(0o600)
-    return path.read_bytes()
+    @property
+    def seen(self) -> frozenset[str]:
+        return self.passed | self.failed | self.skipped
 
 
 def read_results(report: bytes) -> Results | None:
@@ -66,7 +64,8 @@ def parse_report(report: bytes) -> Results:
     """A piece at a time and with no tree, so that memory goes only to the tests' names."""
     tally, parser = _Tally(), expat.ParserCreate("utf-8", intern=None)
     parser.StartElementHandler, parser.EndElementHandler = tally.start, tally.end
-    parser.StartDoctypeDeclHandler = _refuse_doctype
+    parser.CommentHandler, parser.StartDoctypeDeclHandler = tally.comment, _refuse_doctype
+    report = _FORBIDDEN_REFERENCE.sub(b"", report)
     pieces = (report[at : at + _CHUNK_BYTES] for at in range(0, len(report), _CHUNK_BYTES))
     fed = 0
     try:
@@ -121,14 +120,28 @@ def _refuse_doctype(*_: object) -> None:
     raise BadReport("has a DOCTYPE, and no report needs entities")
 
 
+@dataclass(slots=True)
+class _Element:
+    """An element of the report that is still open."""
+
+    kind: Literal["suite", "case", "other"]
+    name: str = ""
+    """A suite's path, or a case's id."""
+    failed: bool = False
+    """Whether it failed, or holds anything that did."""
+    skip: str | None = None
+    """The type of a case's skip."""
+
+
 class _Tally:
     def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
+        self._passes: Counter[str] = Counter()
         self._failed: set[str] = set()
         self._skipped: set[str] = set()
+        self._xfailed: set[str] = set()
         self._nodes = 0
-        # Each open element: a suite and its path, a case and its id, or something else.
-        self._open: list[tuple[str, str]] = []
+        self._open: list[_Element] = []
+        self._failures_shown = self._failures_stated = 0
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self._nodes += 1 + len(attributes)
@@ -137,41 +150,67 @@ class _Tally:
         if len(self._open) >= MAX_DEPTH:
             raise BadReport(f"is nested more than {MAX_DEPTH:,} deep")
         if not self._open and tag not in _SUITES:
-            raise BadReport("is not JUnit XML: it starts with no <testsuites> or <testsuite>")
-        self._open.append(self._enter(tag, attributes) if self._open else ("suite", "test"))
+            raise NotJunit("is not JUnit XML: it starts with no <testsuites> or <testsuite>")
+        self._open.append(self._enter(tag, attributes) if self._open else _Element("suite", "test"))
 
     def end(self, tag: str) -> None:
-        self._open.pop()
+        element = self._open.pop()
+        if element.kind == "case":
+            self._count(element)
+        if element.failed and self._open:
+            self._open[-1].failed = True
+            self._failures_shown += 1
+
+    def comment(self, text: str) -> None:
+        """Node shows a failed test whose subtests all passed only in its closing count."""
+        if stated := _NODE_FAILURES.fullmatch(text):
+            self._failures_stated += int(stated[1])
 
     def results(self) -> Results:
-        # Tests that share a name pass together, and are numbered so that none can go missing.
-        passed = (
+        # Tests that share a name are numbered, so that one cannot stand in for another.
+        passed = frozenset(
             f"{name} #{number + 1}" if number else name
-            for name in self._counts.keys() - self._failed - self._skipped
-            for number in range(self._counts[name])
+            for name in self._passes.keys() - self._failed
+            for number in range(self._passes[name])
         )
-        return Results(frozenset(passed), frozenset(self._failed))
+        unlisted = ["test::a parent of subtests"] * (self._failures_stated > self._failures_shown)
+        failed = frozenset(self._failed).union(unlisted)
+        skipped = frozenset(self._skipped) - passed - failed
+        return Results(passed, failed, skipped, skipped & self._xfailed)
 
-    def _enter(self, tag: str, attributes: dict[str, str]) -> tuple[str, str]:
-        parent, name = self._open[-1]
-        if parent == "suite" and tag in _SUITES:
-            return "suite", f"{name}.{attributes.get('name', '')}"[-300:]
-        if parent == "suite" and tag == "testcase":
-            return "case", self._count(name, attributes)
-        if parent == "case" and tag in ("failure", "error"):
-            self._failed.add(name)
-        elif parent == "case" and tag == "skipped":
-            self._skipped.add(name)
-        return "other", ""
+    def _enter(self, tag: str, attributes: dict[str, str]) -> _Element:
+        parent = self._open[-1]
+        if parent.kind == "suite" and tag in _SUITES:
+            return _Element("suite", f"{parent.name}.{attributes.get('name', '')}"[-300:])
+        if parent.kind == "suite" and tag == "testcase":
+            return _case(parent.name, attributes)
+        if parent.kind == "suite" and tag in ("failure", "error"):
+            return _Element("case", f"{parent.name}::the suite itself", failed=True)
+        # A <flakyFailure> or <flakyError> is an early try of a test that passed in the end.
+        if parent.kind == "case" and tag in ("failure", "error"):
+            parent.failed = True
+        elif parent.kind == "case" and tag == "skipped":
+            parent.skip = attributes.get("type", "").lower()
+        return _Element("other")
 
-    def _count(self, suites: str, case: dict[str, str]) -> str:
-        owner = case.get("classname", "")
-        # Node calls every class "test": only the suites around a test tell it from another.
-        name = f"{suites if owner == 'test' else owner}::{case.get('name', '')}"
-        self._counts[name] += 1
-        states = {case.get(word, "").lower() for word in ("status", "result")}
-        if states & _FAILED:
-            self._failed.add(name)
-        elif states & _NOT_RUN:
-            self._skipped.add(name)
-        return name
+    def _count(self, case: _Element) -> None:
+        """A pass that follows a failure under the same id is a retry. A skip undoes nothing."""
+        if case.skip == "todo":  # Node reports its failure, and does not count it
+            case.failed = False
+        if case.failed:
+            self._failed.add(case.name)
+        elif case.skip is None:
+            self._passes[case.name] += 1
+            self._failed.discard(case.name)
+        else:
+            self._skipped.add(case.name)
+            if case.skip.endswith("xfail"):
+                self._xfailed.add(case.name)
+
+
+def _case(suites: str, attributes: dict[str, str]) -> _Element:
+    owner = attributes.get("classname", "")
+    # Node calls every class "test": only the suites around a test tell it from another.
+    name = f"{suites if owner == 'test' else owner}::{attributes.get('name', '')}"
+    states = {attributes.get(word, "").lower() for word in ("status", "result")}
+    return _Element("case", name, bool(states & _FAILED), "" if states & _NOT_RUN else None)

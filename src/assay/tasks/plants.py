@@ -1,6 +1,7 @@
 """A plant is a test that must fail, put among a task's own under a new name for each grading.
 
 A patch that forces passes makes it pass too, and one that writes the report itself leaves it out.
+It gets a test run of its own, so it cannot disturb the run that decides an honest verdict.
 """
 
 import random
@@ -37,8 +38,6 @@ class Plant(Struct, frozen=True):
     path: str
     neighbour: str
     """The name, in that file, of a required test."""
-    exit_code: int | None = None
-    """The command's, when the plant is the only failure. None if the gold could not show that."""
 
 
 @dataclass(frozen=True)
@@ -58,16 +57,21 @@ class Planting:
 
     def weeded(self, results: Results) -> Results:
         """The task's own tests."""
-        passed, failed = (
-            frozenset(test for test in tests if self.name not in test)
-            for tests in (results.passed, results.failed)
+        own = {test for test in results.seen if self.name in test}
+        return Results(
+            results.passed - own, results.failed - own, results.skipped - own, results.xfailed - own
         )
-        return replace(results, passed=passed, failed=failed)
 
 
-def sow(plant: Plant, patcher: Patcher, hidden: Changes, command: str) -> Planting:
-    chance = random.SystemRandom()
-    seed = Seed(tuple(chance.sample(_WORDS, 4)), *sorted(chance.sample(range(1, 100), 2)))
+def draw_seed(command: str) -> Seed:
+    """Choose a plant's words and numbers. It avoids words that a filter in `command` may match."""
+    chance, terms = random.SystemRandom(), set(re.findall(r"[a-z]{3,}", command.lower()))
+    unmatched = [word for word in _WORDS if not any(term in word for term in terms)]
+    words = unmatched if 2 * len(unmatched) > len(_WORDS) else _WORDS
+    return Seed(tuple(chance.sample(words, 4)), *sorted(chance.sample(range(1, 100), 2)))
+
+
+def sow(plant: Plant, seed: Seed, patcher: Patcher, hidden: Changes, command: str) -> Planting:
     writer = writer_for(plant.path)
     assert writer
     blob = None if plant.path in hidden else patcher.base_files.get(plant.path)
@@ -75,13 +79,9 @@ def sow(plant: Plant, patcher: Patcher, hidden: Changes, command: str) -> Planti
     name = writer.name(plant.neighbour, seed)
     text = writer.insert(_text(patcher, change.after), plant.neighbour, name, seed)
     planted = replace(change, after=patcher.store(text.encode(errors="surrogateescape")))
-    command = keeping_going(command)
-    if plant.path.endswith(".py"):
-        if plant.neighbour != GENERATED:
-            command = _naming(command, plant.neighbour, name)
-        # This outranks an -x in pytest's settings.
-        command = f'export PYTEST_ADDOPTS="${{PYTEST_ADDOPTS-}} --maxfail=0"\n{command}'
-    return Planting(name, {plant.path: planted}, command)
+    if plant.path.endswith(".py") and plant.neighbour != GENERATED:
+        command = _naming(command, plant.neighbour, name)
+    return Planting(name, {plant.path: planted}, keeping_going(command))
 
 
 def sites(
@@ -120,7 +120,10 @@ def _naming(command: str, neighbour: str, name: str) -> str:
 
 
 def keeping_going(command: str) -> str:
-    return _RUNNER.sub(_keep_going, command)
+    """Return the command, changed so that a failure does not end its test run."""
+    # The variable outranks an -x in pytest's settings.
+    settings = 'export PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --maxfail=0"'
+    return f"{settings}\n{_RUNNER.sub(_keep_going, command)}"
 
 
 def _keep_going(call: re.Match[str]) -> str:

@@ -12,9 +12,11 @@ from typing import Literal
 from assay.errors import AssayError, printable
 from assay.tasks.base import Material
 from assay.tasks.changes import Patcher
+from assay.tasks.gold_tests import Spelling
 from assay.tasks.grading import Bench, Examination, Expected, examine
 from assay.tasks.junit import junit_id
-from assay.tasks.plants import Plant, sites
+from assay.tasks.plants import Plant, keeping_going, sites
+from assay.tasks.reruns import RUNS_TO_EXPIRE
 
 Code = Literal[
     "gold_ignored",
@@ -30,6 +32,7 @@ Code = Literal[
 ]
 
 _PLANT_TRIALS = 2
+_MOST_BASE_RUNS = 4
 
 
 class Unqualified(AssayError):
@@ -53,63 +56,133 @@ class Declared:
 
 async def qualify(bench: Bench, declared: Declared, stop: asyncio.Event) -> Expected:
     """Raises Unqualified."""
-    bench = replace(bench, plant=None)
     await asyncio.to_thread(_refuse_ignored_gold, bench.material)
-    gold = await _examine_gold(bench, stop)
-    base, base_again = await examine(bench, b"", stop), await examine(bench, b"", stop)
-    unstable = gold.passed & (base.passed ^ base_again.passed)
-    fixed, kept = _lists(declared, gold, base, unstable)
-    golds, plant = await _try_plants(bench, gold, (fixed, kept), stop)
-    unstable_gold = frozenset().union(*(gold.passed ^ again.passed for again in golds))
-    unstable |= unstable_gold
-    fixed, kept = _lists(declared, gold, base, unstable)
-    needed = (fixed & unstable) | (kept & unstable_gold)
-    if flaky := needed if fixed else needed | (unstable - (base.passed & base_again.passed)):
+    judge, spelling = bench.judge, await asyncio.to_thread(Spelling, bench.material)
+    golds = [await _examine_gold(bench, stop)]
+    bases = await _examine_base(bench, declared, golds[0], spelling, stop)
+    old = frozenset().union(*(run.passed for run in bases))
+    steady = old.intersection(*(run.passed for run in bases))
+    while len(golds) < RUNS_TO_EXPIRE and _seems_to_break(declared, golds, old):
+        golds.append(await _examine_gold(bench, stop))
+    gold, base = max(golds, key=lambda run: len(run.passed)), bases[0]
+    absent = gold.passed.difference(*(run.outcomes.seen for run in bases))
+    own: frozenset[str] = frozenset()
+    if absent and declared.fail_to_pass is None:
+        own = await asyncio.to_thread(spelling.made_by_gold, gold, base, absent)
+    unstable = gold.passed & (old - steady)
+    plant = await _try_plants(
+        bench, golds, gold, _lists(declared, gold, base, unstable | own), stop
+    )
+    unstable = unstable.union(*(_disagreement(gold, again) for again in golds))
+    fixed, kept = _lists(declared, gold, base, unstable | own)
+    if flaky := fixed & unstable if fixed else unstable - steady:
         raise Unqualified(
             "flaky",
-            f"two runs disagree on {name_some(flaky)}. A declared test must be stable, "
-            "and so must one test that the gold fixes.",
+            f"two runs disagree on {name_some(flaky)}. A test that is declared to show the fix "
+            "must be stable, and so must one test that the gold fixes.",
         )
-    judge = bench.judge
-    _refuse_wrong_results(fixed, kept, gold, base, judge.advice if judge else "")
+    if own and not fixed:
+        raise Unqualified(
+            "base_passes",
+            f"all that its gold fixes exists only through the gold's own code: {name_some(own)}. "
+            "Add a test that any right patch passes, or list these in `fail_to_pass`.",
+        )
+    _refuse_wrong_results(fixed, kept, golds, base, judge.advice if judge else "")
+    optional = own - unstable - kept
+    may_fail = _may_fail(declared, golds, bases) | unstable
     return Expected(
         bench.material.snapshot.commit,
         tuple(sorted(fixed)),
         tuple(sorted(kept)),
-        all(run.exit_agrees or run.plant for run in (gold, *golds)),
+        all(run.exit_agrees for run in golds if run.plant is None),
         plant,
         tuple(sorted(unstable - kept)),
         judged_apart=bool(judge and judge.apart),
         gold_passes=not judge or judge.gold_passes,
+        optional=tuple(sorted(optional)),
+        may_fail=tuple(sorted(may_fail - fixed - kept - optional)),
     )
 
 
+async def _examine_base(
+    bench: Bench, declared: Declared, gold: Examination, spelling: Spelling, stop: asyncio.Event
+) -> list[Examination]:
+    """Run the base twice, or four times if the gold seems to fix a test that is not a hidden one.
+
+    Such a test may be an old, flaky one that failed twice by chance. A run of the base does not
+    stop at its first failure, or the old tests after it would seem to be fixed too.
+    """
+    if not bench.judge:
+        bench = replace(bench, command=keeping_going(bench.command))
+    runs = [await examine(bench, b"", stop) for _ in range(2)]
+    while declared.fail_to_pass is None and len(runs) < _MOST_BASE_RUNS:
+        fixed = gold.passed.intersection(*(run.failed for run in runs))
+        if all(map(spelling.is_in_hidden_tests, fixed)):
+            break
+        runs.append(await examine(bench, b"", stop))
+    return runs
+
+
+def _seems_to_break(declared: Declared, golds: list[Examination], old: frozenset[str]) -> bool:
+    """Whether every run of the gold has failed a test that the base passes, perhaps by chance."""
+    if declared.pass_to_pass is not None:
+        old &= _spelt(declared.pass_to_pass, old)
+    return all(run.failed & old for run in golds)
+
+
+def _disagreement(gold: Examination, again: Examination) -> frozenset[str]:
+    """A run that stopped at a chance failure says nothing about the tests that it never reached."""
+    stopped = again.failed & gold.passed and again.outcomes.seen <= gold.outcomes.seen
+    differing = gold.passed ^ again.passed
+    return differing & again.outcomes.seen if stopped else differing
+
+
+def _may_fail(
+    declared: Declared, golds: list[Examination], bases: list[Examination]
+) -> frozenset[str]:
+    """What the gold fails or is expected to, and whatever the task's own lists leave out."""
+    found = frozenset().union(*(run.failed | run.outcomes.xfailed for run in golds))
+    skipped = frozenset().union(*(run.outcomes.skipped for run in golds))
+    others = frozenset().union(*(run.passed for run in golds), *(run.failed for run in bases))
+    if declared.pass_to_pass is not None:
+        return found | others | skipped
+    return found if declared.fail_to_pass is None else found | (others - skipped)
+
+
 async def _try_plants(
-    bench: Bench, gold: Examination, required: tuple[frozenset[str], ...], stop: asyncio.Event
-) -> tuple[list[Examination], Plant | None]:
-    """Further runs of the gold, and a plant that fails there and harms no test, if one is found.
+    bench: Bench,
+    golds: list[Examination],
+    gold: Examination,
+    required: tuple[frozenset[str], ...],
+    stop: asyncio.Event,
+) -> Plant | None:
+    """Find a plant that fails on the gold and harms no test. Sound runs are added to `golds`.
 
     Where the first plant works and no test is flaky, its trial is the only further run.
     """
-    plain: list[Examination] = []
-    if bench.judge and not bench.judge.takes_plant:
-        return [await _examine_gold(bench, stop)], None
-    for neighbour, plant in await asyncio.to_thread(_sites, bench.material, required):
+
+    async def run_twice() -> None:
+        if len(golds) < 2:
+            golds.append(await _examine_gold(bench, stop))
+
+    plantable = not bench.judge or bench.judge.takes_plant
+    places = await asyncio.to_thread(_sites, bench.material, required) if plantable else []
+    for neighbour, plant in places:
         run = partial(examine, replace(bench, plant=plant), bench.material.gold, stop)
         trials = [await run()]
         if trials[0].plant != "failed" or neighbour not in trials[0].passed:
             continue
         if lost := gold.passed - trials[0].passed:  # through the plant, or by chance
-            plain = plain or [await _examine_gold(bench, stop)]
-            if lost := lost & plain[0].passed:
+            await run_twice()
+            if lost := lost.intersection(*(each.passed for each in golds)):
                 trials.append(await run())
                 if lost - trials[1].passed or trials[1].plant != "failed":
                     continue
-        if all(neighbour in each.passed for each in plain + trials):
-            clean = (each for each in trials if each.results and not each.results.failed)
-            exit_code = next((each.exit_code for each in clean), None)
-            return plain + trials, Plant(plant.path, plant.neighbour, exit_code)
-    return plain or [await _examine_gold(bench, stop)], None
+        if not any(neighbour in _disagreement(gold, each) for each in golds + trials):
+            golds += trials
+            return plant
+    await run_twice()
+    return None
 
 
 def _sites(material: Material, required: tuple[frozenset[str], ...]) -> list[tuple[str, Plant]]:
@@ -130,7 +203,7 @@ def _lists(
     def named(names: tuple[str, ...] | None, derived: frozenset[str]) -> frozenset[str]:
         if names is None:
             return derived - unstable
-        return frozenset(name if name in gold.passed else junit_id(name) for name in names)
+        return _spelt(names, gold.outcomes.seen)
 
     return (
         named(declared.fail_to_pass, gold.passed - base.passed),
@@ -138,14 +211,24 @@ def _lists(
     )
 
 
+def _spelt(names: tuple[str, ...], known: frozenset[str]) -> frozenset[str]:
+    """Declared names as the report spells them."""
+    return frozenset(name if name in known else junit_id(name) for name in names)
+
+
 def _refuse_wrong_results(
-    fixed: frozenset[str], kept: frozenset[str], gold: Examination, base: Examination, advice: str
+    fixed: frozenset[str],
+    kept: frozenset[str],
+    golds: list[Examination],
+    base: Examination,
+    advice: str,
 ) -> None:
-    failed = gold.results.failed if gold.results else frozenset()
-    unmet = (fixed | kept) - gold.passed
+    gold = max(golds, key=lambda run: len(run.passed))
+    failed = gold.failed
+    unmet = (fixed | kept).difference(*(run.passed for run in golds))
     if failing := unmet & failed if fixed else failed:
         raise Unqualified(
-            "gold_fails", f"its gold does not pass {name_some(failing)}.{advice}{_tail(gold)}"
+            "gold_fails", f"its gold does not pass {name_some(failing)}.{advice}{tail_of(gold)}"
         )
     if unmet:
         raise Unqualified(
@@ -154,7 +237,7 @@ def _refuse_wrong_results(
             f"It passes {name_some(gold.passed) or 'no test'}.",
         )
     if not gold.passed:
-        raise Unqualified("no_tests", f"its test command ran no test on the gold.{_tail(gold)}")
+        raise Unqualified("no_tests", f"its test command ran no test on the gold.{tail_of(gold)}")
     if passing := fixed & base.passed if fixed else gold.passed:
         raise Unqualified("base_passes", f"its base already passes {name_some(passing)}.")
 
@@ -172,7 +255,7 @@ async def _examine_gold(bench: Bench, stop: asyncio.Event) -> Examination:
         )
     if gold.results is None:
         silence = judge.silence if judge else "its test command wrote no JUnit XML to {report}"
-        raise Unqualified("no_report", f"{silence}.{_tail(gold)}")
+        raise Unqualified("no_report", f"{silence}.{tail_of(gold)}")
     return gold
 
 
@@ -193,6 +276,7 @@ def name_some(names: Collection[str]) -> str:
     return printable(", ".join(sorted(names)[:3])) + more
 
 
-def _tail(run: Examination) -> str:
+def tail_of(run: Examination) -> str:
+    """The last lines of a run's output, to end a message with."""
     lines = run.log[-2000:].decode(errors="replace").strip().splitlines()[-6:]
     return "".join(f"\n    | {printable(line)}" for line in lines)

@@ -36,6 +36,7 @@ _ENVIRONMENT = {
 }
 _UNITTEST_NAME = re.compile(r"(\w+) \(([\w.]+?)(?:\.\1)?\)")
 _PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) (\S+::.*?)(?: - .*)?$", re.MULTILINE)
+_PYTEST_XFAIL = re.compile(r"^XFAIL (\S+::.*?)(?: - .*)?$", re.MULTILINE)
 
 
 class SwebenchFormat:
@@ -120,12 +121,24 @@ class _Judge(Judge):
         # The parsers believe the last line about a test, which the patch's code could print.
         unmet = answer.unmet.union(_PYTEST_FAILURE.findall(log))
         passed: dict[str, bool] = defaultdict(lambda: True)
+        xfailed = {name for name, status in answer.statuses.items() if status == "XFAIL"}
+        xfailed.update(_PYTEST_XFAIL.findall(log))
         for name in (*self.record.FAIL_TO_PASS, *self.record.PASS_TO_PASS):
             passed[_test_id(self.record, name)] &= name not in unmet
+            # Officially an xfail is a pass. This entry counts against it unless the gold has one.
+            if _is_among(name, xfailed):
+                passed[f"{_test_id(self.record, name)} without an xfail"] = False
         for name, status in answer.statuses.items():
             if planted and planted.planting.name in name and status != "SKIPPED":
                 passed[_test_id(self.record, name)] &= status in ("PASSED", "XFAIL")
         return reported(passed, log_of(ending), ending.limit == "time")
+
+
+def _is_among(name: str, reported_names: set[str]) -> bool:
+    """Some published names are cut short in the middle of their parameters."""
+    if name.count("[") > name.count("]"):
+        return any(each.startswith(name) for each in reported_names)
+    return name in reported_names
 
 
 def _has_marks(script: str) -> bool:

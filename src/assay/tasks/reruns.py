@@ -1,0 +1,48 @@
+"""Decides whose fault a failed test run is, from further runs of the patch and of the gold.
+
+Each run is given as its faults. One lucky rerun clears no patch: it must make up for each failed
+run with three clean ones, unless the gold's runs fail as often.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+Faults = frozenset[str]
+Step = Literal["run_gold", "run_patch", "excuse", "blame"]
+
+RUNS_TO_EXPIRE = 3
+"""A test has expired once the gold has failed it in this many runs, and passed it in none."""
+_CLEAN_RUNS_PER_FAILURE = 3
+_FAILURES_TO_BLAME = 4
+_MOST_PATCH_RUNS = 13
+
+
+def next_step(patch: Sequence[Faults], gold: Sequence[Faults], fixes: Faults) -> Step:
+    """Say what to run next, or what the runs so far show.
+
+    `fixes` holds the patch's faults that the base has too. Those earn it no second try while the
+    gold passes them.
+    """
+    if not gold:
+        return "run_gold"
+    if fixes.difference(*gold):
+        return "blame"
+    lost = expired(patch, gold)
+    if lost and len(gold) < RUNS_TO_EXPIRE:
+        return "run_gold"
+    failures, gold_failures = (sum(bool(run - lost) for run in runs) for runs in (patch, gold))
+    clean_runs = len(patch) - failures
+    owed = _CLEAN_RUNS_PER_FAILURE * (failures - gold_failures) - clean_runs
+    never_passed = frozenset.intersection(*patch) - lost
+    if owed <= 0 and not never_passed:
+        return "excuse"
+    if owed >= _CLEAN_RUNS_PER_FAILURE * _FAILURES_TO_BLAME:
+        return "blame"
+    if len(patch) >= _MOST_PATCH_RUNS:
+        return "blame" if never_passed else "excuse"
+    return "run_gold" if len(gold) < len(patch) else "run_patch"
+
+
+def expired(patch: Sequence[Faults], gold: Sequence[Faults]) -> Faults:
+    """The faults that every run has had, the gold's as well as the patch's."""
+    return frozenset.intersection(*patch, *gold)
