@@ -11,6 +11,7 @@ from support.data import public
 from assay.costs.usage import input_tokens
 from assay.gateway.traffic import Traffic
 from assay.harnesses import load_harness
+from assay.harnesses.logins import SUBSCRIPTIONS
 from assay.record.entries import Usage
 from assay.record.reports import Report
 from assay.runs.outcomes import conclude
@@ -152,3 +153,11 @@ def test_log_that_an_agent_spoiled_raises_nothing(harness, data):
     assert said.usage is None or 0 < input_tokens(said.usage) < 10**12
     assert not reader.used_all_turns(stdout) and not reader.setup_fault(stdout)
     assert reader.failed(stdout[: len(stdout) // 100])
+
+
+@pytest.mark.parametrize("harness", ["claude-code", "codex"])
+def test_programs_own_retries_tell_a_rate_limit_from_an_error(harness):
+    throttled, failed = (
+        SUBSCRIPTIONS[harness].retries(captured(harness, name)) for name in ("e429", "e500")
+    )
+    assert set(throttled) == {429} and failed and 429 not in failed

@@ -127,7 +127,11 @@ class LoginDoor:
             # The tunnel cannot read on to see whether an answer comes, so only a long wait counts.
             if watch.silent_seconds > self._cell.limits.wall_seconds / 2:
                 traffic.unanswered_seconds = watch.silent_seconds
-            if self._vendor.retries(ending.stdout) >= _COSTLY_RETRIES:
+            statuses = self._vendor.retries(ending.stdout)
+            if statuses.count(429) >= _COSTLY_RETRIES:
+                said = "Its retries used up the agent's time."
+                raise Stop("rate_limit", describe_rate_limit("passing", said))
+            if len(statuses) >= _COSTLY_RETRIES:
                 raise Stop("provider", "The vendor's failures used up the agent's time.")
 
     async def _confirm(self, job: Job, credential: Credential) -> None:

@@ -90,8 +90,8 @@ class Subscription(ABC):
     def failure(self, stdout: bytes) -> Failure | None: ...
 
     @abstractmethod
-    def retries(self, stdout: bytes) -> int:
-        """How often it says that it tried a call again."""
+    def retries(self, stdout: bytes) -> list[int | None]:
+        """The status, where it gives one, of each call that it says it tried again."""
 
     @abstractmethod
     def raw_usage(self, usage: Usage) -> RawUsage:

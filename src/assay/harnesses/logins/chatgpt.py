@@ -129,12 +129,11 @@ class ChatGpt(Subscription):
         # It answers a 401 by asking for a new token, which a sandbox cannot get.
         if AUTH_HOST in said or "could not be refreshed" in said:
             return Failure(401, "It does not take the access token.")
-        if status := _STATUS.search(said):
-            return Failure(int(status[1]), said)
-        return Failure(400 if _REQUEST.search(said) else 500, said)
+        return Failure(_status_in(said) or (400 if _REQUEST.search(said) else 500), said)
 
-    def retries(self, stdout: bytes) -> int:
-        return sum(bool(event.error) for event in lines_as(_Event, stdout))
+    def retries(self, stdout: bytes) -> list[int | None]:
+        errors = (event.error for event in lines_as(_Event, stdout))
+        return [_status_in(said) for said in errors if said]
 
     def raw_usage(self, usage: Usage) -> RawUsage:
         return {
@@ -145,6 +144,13 @@ class ChatGpt(Subscription):
             },
             "output_tokens": usage.output_tokens,
         }
+
+
+def _status_in(said: str) -> int | None:
+    """A rate limit that came within a stream has no status of its own."""
+    if found := _STATUS.search(said):
+        return int(found[1])
+    return 429 if "Rate limit reached" in said else None
 
 
 def _override(job: Job, overrides: tuple[str, ...]) -> Job:

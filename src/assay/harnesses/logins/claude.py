@@ -139,8 +139,9 @@ class Claude(Subscription):
             return replace(failure, limited=True, resets_at=resets_at)
         return failure
 
-    def retries(self, stdout: bytes) -> int:
-        return sum(event.subtype == "api_retry" for event in lines_as(_Event, stdout))
+    def retries(self, stdout: bytes) -> list[int | None]:
+        retried = (event for event in lines_as(_Event, stdout) if event.subtype == "api_retry")
+        return [(event.data or event).error_status for event in retried]
 
     def raw_usage(self, usage: Usage) -> RawUsage:
         return {
