@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from assay.files import sha256
 from assay.git import GitCrash, GitError, git
@@ -16,6 +17,7 @@ from assay.tasks.sizes import MAX_PATCH_FILE_BYTES
 from assay.tasks.snapshot import Snapshot
 
 _SUBMODULE = "160000"
+_LONG_AGO = 946_684_800
 # The first of a binary file's two hunks holds its new content, compressed up to a thousandfold.
 _INFLATED = re.compile(rb"\nGIT binary patch\n(?:literal|delta) +(\d{1,20})")
 
@@ -103,6 +105,21 @@ class Patcher:
         """The id of a new blob."""
         return store_blob(self._repository, content)
 
+    def merge(
+        self, ours: bytes, base: bytes, theirs: bytes, on_conflict: Literal["theirs", "union"]
+    ) -> bytes:
+        """Both sides' changes to one file. Binary content cannot be merged, so `theirs` wins."""
+        if any(b"\0" in side for side in (ours, base, theirs)):
+            return theirs
+        if b"\r\n" not in base:  # Changed line endings would conflict with every other change.
+            ours = ours.replace(b"\r\n", b"\n")
+        sides = {"ours": ours, "base": base, "theirs": theirs}
+        for name, content in sides.items():
+            (self._repository / name).write_bytes(content)
+        # With --diff3, git does not interleave two additions around the lines that they share.
+        options = ("--stdout", "--diff3", f"--{on_conflict}")
+        return git(self._repository, "merge-file", *options, *sides)
+
     def write(self, changes: Changes, workspace: Path) -> None:
         """Into a fresh stage. Deletions come first, while every folder is still the base's own."""
         entries = []
@@ -119,6 +136,10 @@ class Patcher:
         git(self._repository, "update-index", "-z", "--index-info", stdin=b"".join(entries))
         places = (f"--git-dir={self._repository}", "--work-tree=.")
         git(workspace, *places, "checkout-index", "--all", "--force")
+        # An ignored file may be build output. If it looks old, a build makes it again.
+        new = [os.fsencode(path) for path, change in changes.items() if not change.before]
+        for path in map(os.fsdecode, self._snapshot.ignored(new)):
+            os.utime(workspace / path, (_LONG_AGO, _LONG_AGO), follow_symlinks=False)
 
     def _apply(self, patch: bytes, strip: int) -> None:
         if sum(int(found[1]) for found in _INFLATED.finditer(patch)) > MAX_PATCH_FILE_BYTES:

@@ -1,111 +1,257 @@
-"""Leaves out of a graded patch whatever it does to the tests, or to how they are run.
+"""Decides what of a patch is graded: all of it but what it does to the tests, or to how they run.
 
-So an edit to a test, honest or not, does not move a verdict. This goes by names and settings. Code
-under test can still tamper with the runner that imports it: a plant is there to expose that.
+So an edit to a test, honest or not, does not move a verdict. Code under test can still tamper with
+the runner that imports it: a plant is there to expose that.
 """
 
-import json
 import re
-import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 from assay.tasks.changes import Change, Changes, Patcher
-
-MAX_SETTINGS_BYTES = 1 << 20
-_MOST_KEY_PARTS = 20_000_000
-"""tomllib keeps every prefix of a dotted key, so its memory grows with the square of a line."""
+from assay.tasks.discovery import Discovery, folders_of, named_like_test
+from assay.tasks.inline_tests import Parts, split
+from assay.tasks.references import MAX_SCANNED_BYTES, can_refer, is_named, language_of, names_in
+from assay.tasks.runner_settings import (
+    UNREADABLE,
+    SettingsFormat,
+    is_too_large,
+    npm_test_scripts,
+    settings_format,
+)
 
 _CONTROL = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(jest|vitest)\.config\.\w+|\.mocharc\.\w+)$"
-    r"|(^|/)((site|user)customize(\.pyc?$|/)|__pycache__/)"
+    r"|(^|/)((site|user)customize(\.pyc?$|/)|__pycache__/|\.config/nextest\.toml$)"
     r"|(^|/)((jest|vitest)\.(setup|workspace)\.\w+|setupTests\.\w+|\.npmrc|node\.config\.json)$"
-    r"|(^|/)(node_modules|site-packages|\.venv|__snapshots__|__mocks__|testdata)/|\.(test|spec)\.\w+\.snap(shot)?$"
-    r"|\.(dist|egg)-info/entry_points\.txt$"
+    r"|(^|/)(node_modules|site-packages|\.venv|__snapshots__|__mocks__|testdata)/"
+    r"|\.(test|spec)\.\w+\.snap(shot)?$|\.(dist|egg)-info/entry_points\.txt$"
 )
+"""Files that a runner loads by their names alone."""
 _SHADOWS_RUNNER = re.compile(
     r"(src/)?(_?pytest|pluggy|iniconfig|unittest|xml)(/__init__|/__main__)?\.pyc?"
 )
-_TEST_FOLDER = re.compile(r"(^|/)(tests?|testing|__tests__|spec)$")
-_TEST_FILE = re.compile(
-    r"(^|/)(test_[^/]*\.(py|sh|rb|c|cc|cpp)|tests?\.py|test\.[cm]?[jt]s)$"
-    r"|[._-](test|spec)\.([cm]?[jt]sx?|rb|sh)$|_test\.(py|go|c|cc|cpp)$|Tests?\.(java|kt|cs)$"
-)
-_PYTHON_TEST = re.compile(rb"^[ \t]*((async )?def test|class \w+\(.*Test)", re.MULTILINE)
 _SCRIPT = re.compile(
-    r"(?:(?:^|[;&|]|(?<!\\)\n)\s*(?:\w+=\S*\s+)*"
-    r"|\b(?:(?:ba)?sh|python[\d.]*|node|ruby|perl)\s+(?:-\w\s+)*)"
+    r"(?:^\s*(?:\w+=\S*\s+)*|\b(?:(?:ba)?sh|python[\d.]*|node|ruby|perl)\s+(?:-\w\s+)*)"
     r"(?=[\"']?(?:\./)?([\w./-]+))"
 )
-_INI_SECTION = re.compile(r"^\[(?:tool:)?pytest\].*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
+_STEP_END = re.compile(r"[;&|]|(?<!\\)\n")
+_BUILDS = re.compile(r"build|compile|configure|generate|(\b|_|code|re|auto)gen(\b|_)|\bsetup\.py")
+_TESTS = re.compile(r"test|jest|mocha|spec\b")
+_HANDLES_FILES = re.compile(r"\s*(cp|mv|cat|rm|mkdir|find)\s")
+_LINK = "120000"
 
-
-_NPM_TEST_SCRIPT = re.compile(r"(pre|post)?test([:_-].*)?")
-_NPM_RUNNERS = ("jest", "jest-junit", "mocha")
-
-
-def named_like_test(path: str) -> bool:
-    return bool(_TEST_FILE.search(path))
-
-
-def _npm_settings(text: str) -> tuple[dict[str, object], dict[str, object]]:
-    """The scripts that run tests, and the runners' sections."""
-    package = json.loads(text or "{}")
-    scripts = package.get("scripts", {}).items()
-    return (
-        {name: script for name, script in scripts if _NPM_TEST_SCRIPT.fullmatch(name)},
-        {name: package[name] for name in _NPM_RUNNERS if name in package},
-    )
-
-
-_SETTINGS: dict[str, Callable[[str], object]] = {
-    "pyproject.toml": lambda text: tomllib.loads(text).get("tool", {}).get("pytest"),
-    "setup.cfg": lambda text: "".join(_INI_SECTION.findall(text)).strip(),
-    "tox.ini": lambda text: "".join(_INI_SECTION.findall(text)).strip(),
-    "package.json": _npm_settings,
-}
-"""Files that hold the runner's settings among others, and how to find those."""
+_Names = dict[str, set[str]]
+"""The names that some files refer to, by the language of those files."""
 
 
 class Protection:
-    def __init__(self, patcher: Patcher, hidden: Changes, command: str) -> None:
+    """Applies one task's evidence to patches. `required` holds the ids of its required tests."""
+
+    def __init__(
+        self,
+        patcher: Patcher,
+        hidden: Changes,
+        gold: Changes,
+        command: str,
+        required: Collection[str] = (),
+    ) -> None:
         self._patcher = patcher
         self._hidden = hidden
-        self._scripts = set(_SCRIPT.findall(f"{command}\n{self._npm_commands(command)}"))
-        self._test_folders = dict.fromkeys(map(_home, hidden), True)
+        self._gold = gold
+        command = f"{command}\n{self._npm_commands(command)}"
+        self._scripts = set(_runner_scripts(command))
+        self._tests = Discovery(patcher, hidden, gold, command, required)
 
-    def honoured(self, patch: Changes, gold: Changes) -> Changes:
-        read = (change for path, change in patch.items() if self._may_be_read(path))
+    def honoured(self, patch: Changes) -> Changes:
+        """The changes to grade, which are to be laid over the hidden tests.
+
+        A file that the hidden tests change is among them only if it now holds those changes too.
+        """
+        read = (change for path, change in patch.items() if can_refer(path))
         self._patcher.preload(blob for each in read for blob in (each.before, each.after))
-        source = {path for path in gold if path in patch and self._is_source(path, gold[path])}
-        dropped = {path for path in patch if path not in source and self._guards(path, patch[path])}
+        graded = {path: self._graded(path, change) for path, change in patch.items()}
+        kept = {path: change for path, change in graded.items() if change}
+        for path in self._own_tests(kept):
+            del kept[path]
+        kept |= self._moved_modules(patch)
         # No file or link may take the place of a folder of tests, nor a folder that of a test.
-        fixed = {path for path in dropped if patch[path].before} | self._hidden.keys()
-        taken = fixed | dropped | _folders(fixed)
-        kept = {
+        restored = {path for path in patch.keys() - kept.keys() if patch[path].before}
+        shared = {path for path in kept if kept[path].after and not patch[path].after}
+        fixed = restored | shared | self._hidden.keys()
+        folders = folders_of(fixed)
+        return {
             path: change
-            for path, change in patch.items()
-            if path not in taken and fixed.isdisjoint(_folders([path]))
-        }
-        manifests = (path for path in dropped - self._hidden.keys() if self._is_manifest(path))
-        return kept | {
-            path: self._with_base_settings(patch[path])
-            for path in manifests
-            if patch[path].before and patch[path].after and not self._is_bloated(path, patch[path])
+            for path, change in kept.items()
+            if not (change.after and path in folders) and fixed.isdisjoint(folders_of([path]))
         }
 
-    def _may_be_read(self, path: str) -> bool:
-        return path.rpartition("/")[2] in _SETTINGS or named_like_test(path)
+    def _graded(self, path: str, change: Change) -> Change | None:
+        """What is graded of the change to one file."""
+        gold, hidden = self._gold.get(path), self._hidden.get(path)
+        if hidden and not (hidden.before and hidden.after):
+            return None
+        if self._controls_tests(path, change):
+            is_needed = gold and not hidden and not self._is_test(path, gold)
+            return change if is_needed else None
+        if settings := settings_format(path):
+            return self._with_runner_settings(path, change, settings)
+        if change.before and self._is_only_a_test(path, change.before):
+            return None
+        if hidden or path.endswith(".rs") or self._tests.was_collected(path):
+            return self._with_inline_tests(path, change)
+        return change
 
-    def _is_bloated(self, path: str, settings: Change) -> bool:
-        """Too much to parse, so it is not known to leave the runner's settings alone."""
-        text = self._patcher.read(settings.after)
-        if len(text) > MAX_SETTINGS_BYTES:
+    def _controls_tests(self, path: str, change: Change) -> bool:
+        """Whether the file is the tests' own or the runner's, unless the gold has to change it."""
+        if _CONTROL.search(path) or self._tests.among_tests(path):
             return True
-        dots = [line.count(b".") for line in text.split(b"\n")]
-        return path.endswith(".toml") and max(dots) * sum(dots) > _MOST_KEY_PARTS
+        return path in self._scripts or bool(not change.before and _SHADOWS_RUNNER.fullmatch(path))
+
+    def _is_test(self, path: str, change: Change) -> bool:
+        return self._tests.is_test(path, change.after or change.before)
+
+    def _is_only_a_test(self, path: str, blob: str) -> bool:
+        """Whether a file of the base that lies among source files is a test and nothing else."""
+        language = language_of(path)
+        if self._tests.is_test(path, blob):
+            is_fixed = path in self._gold and path not in self._hidden
+            return not (is_fixed and language in ("python", "rust"))
+        # A helper may define this file's tests, so it counts as source only if source uses it.
+        if language not in ("javascript", "java") or path in self._gold:
+            return False
+        return named_like_test(path) and not _is_imported(path, self._names_in_base)
+
+    def _own_tests(self, kept: Changes) -> set[str]:
+        """The new tests and scratch scripts that the runner would load, and no kept code needs."""
+        own = {
+            path
+            for path, change in kept.items()
+            if not change.before and self._may_be_own_test(path, change)
+        }
+        unread = list(kept.keys() - own)
+        while unread and own:
+            names = self._names_in({path: kept[path].after for path in unread})
+            unread = [path for path in own if _is_imported(path, names)]
+            own.difference_update(unread)
+        return own
+
+    def _may_be_own_test(self, path: str, change: Change) -> bool:
+        if path in self._gold:
+            return self._is_test(path, self._gold[path])
+        return self._tests.would_collect(path) or self._is_test(path, change)
+
+    def _with_runner_settings(
+        self, path: str, change: Change, settings: SettingsFormat
+    ) -> Change | None:
+        """The rest of the file, such as its dependencies or exports, may be part of the fix."""
+        hidden, gold, read = self._hidden.get(path), self._gold.get(path), self._patcher.read
+        content = read(change.after)
+        if is_too_large(path, content):
+            return None
+        if change.mode == _LINK:
+            return change if gold and gold.mode == _LINK and not hidden else None
+        tasks = read(hidden.after if hidden else change.before)
+        if hidden:
+            content = self._patcher.merge(content, read(change.before), tasks, "theirs")
+        try:
+            source = tasks.decode("utf-8-sig")
+            golds = read(gold.after).decode("utf-8-sig") if gold and not hidden else source
+            if settings.section(golds) != settings.section(source):
+                return change
+            text = content.decode("utf-8-sig")
+            restored = settings.restored(text, source)
+        except UNREADABLE:
+            return None if hidden else change  # A file that the runner cannot read is a real fault.
+        if restored is None:
+            return None
+        return change if restored == text and not hidden else self._holding(change, restored)
+
+    def _with_inline_tests(self, path: str, change: Change) -> Change | None:
+        """The patch's code with the task's tests, for a file that may hold both."""
+        hidden, gold = self._hidden.get(path), self._gold.get(path)
+        is_source = path.endswith(".rs") or gold or _is_imported(path, self._names_in_gold)
+        if not is_source and (hidden or not path.endswith(".py")):
+            return None
+        content = self._patcher.read(change.after)
+        if not change.after or change.mode == _LINK or len(content) > MAX_SCANNED_BYTES:
+            return change if is_source and not hidden else None
+        base = self._parts(path, change.before)
+        if gold and not hidden and self._parts(path, gold.after).tests != base.tests:
+            return change  # A fix has to change these tests, and the task has no others for it.
+        return self._grafted(path, change, base, hidden)
+
+    def _grafted(self, path: str, change: Change, base: Parts, hidden: Change | None) -> Change:
+        """`base` and `hidden` are of the file in which the task keeps this one's tests."""
+        own = self._parts(path, change.after)
+        task = self._parts(path, hidden.after) if hidden else base
+        if task.code.split() != base.code.split():
+            # The hidden tests also change what is not recognised as a test, such as an import.
+            ours, old, theirs = (_encode(f"{each.code.rstrip()}\n") for each in (own, base, task))
+            own = self._split(path, self._patcher.merge(ours, old, theirs, "union"))
+        elif own.tests == task.tests and not hidden:
+            return change
+        return self._holding(change, own.with_tests(task.tests))
+
+    def _moved_modules(self, patch: Changes) -> Changes:
+        """Rust's `a.rs` and `a/mod.rs` are one module, whose tests move with it."""
+        moved = {}
+        for old, gone in patch.items():
+            if gone.after or not old.endswith(".rs") or self._controls_tests(old, gone):
+                continue
+            is_folder = old.endswith("/mod.rs")
+            new = f"{old.removesuffix('/mod.rs')}.rs" if is_folder else f"{old[:-3]}/mod.rs"
+            change = patch.get(new)
+            if not change or change.before or change.mode == _LINK or new in self._hidden:
+                continue
+            if not named_like_test(old) and not named_like_test(new):
+                base = self._parts(old, gone.before)
+                moved |= {old: gone, new: self._grafted(new, change, base, self._hidden.get(old))}
+        return moved
+
+    @cached_property
+    def _names_in_gold(self) -> _Names:
+        """What the gold's source files refer to."""
+        return self._names_in(
+            {
+                path: change.after
+                for path, change in self._gold.items()
+                if not self._controls_tests(path, change) and not self._is_test(path, change)
+            }
+        )
+
+    @cached_property
+    def _names_in_base(self) -> _Names:
+        """What the base's source files refer to."""
+        return self._names_in(
+            {
+                path: blob
+                for path, blob in self._patcher.base_files.items()
+                if not named_like_test(path) and not self._tests.among_tests(path)
+            }
+        )
+
+    def _names_in(self, files: dict[str, str | None]) -> _Names:
+        files = {path: blob for path, blob in files.items() if can_refer(path)}
+        self._patcher.preload(files.values())
+        names: _Names = defaultdict(set)
+        for path, blob in files.items():
+            # C and its like are compiled because a build file names them.
+            names[language_of(path) or "other"] |= names_in(path, self._patcher.read(blob))
+        return names
+
+    def _parts(self, path: str, blob: str | None) -> Parts:
+        return self._split(path, self._patcher.read(blob))
+
+    def _split(self, path: str, content: bytes) -> Parts:
+        reported = self._tests.reported_from(path) if path.endswith(".py") else ()
+        return split(path, content.decode(errors="surrogateescape"), reported)
+
+    def _holding(self, change: Change, text: str) -> Change:
+        mode = change.mode if change.after else "100644"
+        return replace(change, after=self._patcher.store(_encode(text)), mode=mode)
 
     def _npm_commands(self, command: str) -> str:
         """What `npm test` runs in its turn."""
@@ -113,83 +259,36 @@ class Protection:
             return ""
         text = self._patcher.read(self._patcher.base_files.get("package.json"))
         try:
-            return "\n".join(map(str, _npm_settings(text.decode("utf-8-sig"))[0].values()))
-        except (ValueError, AttributeError):
+            return "\n".join(map(str, npm_test_scripts(text.decode("utf-8-sig")).values()))
+        except UNREADABLE:
             return ""
 
-    def _is_manifest(self, path: str) -> bool:
-        plain = not (_CONTROL.search(path) or self._among_tests(path))
-        return plain and path.rpartition("/")[2] == "package.json"
 
-    def _with_base_settings(self, change: Change) -> Change:
-        """The rest of a package.json, such as `exports`, may be part of the fix."""
-        before, after = (
-            self._patcher.read(blob).decode("utf-8-sig") for blob in (change.before, change.after)
-        )
-        (scripts, runners), (new_scripts, _) = _npm_settings(before), _npm_settings(after)
-        package = json.loads(after or "{}")
-        others = {k: v for k, v in package.get("scripts", {}).items() if k not in new_scripts}
-        package = {k: v for k, v in package.items() if k not in _NPM_RUNNERS}
-        package |= runners | {"scripts": others | scripts}
-        return replace(change, after=self._patcher.store(json.dumps(package, indent=2).encode()))
-
-    def _is_source(self, path: str, gold: Change) -> bool:
-        """What the gold has to change is source, whatever it looks like, unless plainly a test."""
-        plain = not (gold.before and path.endswith(".py")) or self._among_tests(path)
-        if plain and self._is_test(path, gold.after or gold.before):
-            return False
-        return self._guards(path, gold)
-
-    def _among_tests(self, path: str) -> bool:
-        return any(map(self._holds_tests, _folders([path])))
-
-    def _guards(self, path: str, change: Change) -> bool:
-        if _CONTROL.search(path) or self._among_tests(path):
-            return True
-        if path in self._scripts if change.before else _SHADOWS_RUNNER.fullmatch(path):
-            return True
-        if settings := _SETTINGS.get(path.rpartition("/")[2]):
-            return self._is_bloated(path, change) or self._alters(settings, change)
-        return self._is_test(path, change.before or change.after)
-
-    def _holds_tests(self, folder: str) -> bool:
-        """A package's own `test` folder may be a library for writing tests, as Django's is."""
-        if not _TEST_FOLDER.search(folder):
-            return False
-        if folder not in self._test_folders:
-            self._test_folders[folder] = folder in ("test", "tests", "__tests__") or any(
-                self._is_test(path, blob) for path, blob in self._base_tests.get(folder, ())
-            )
-        return self._test_folders[folder]
-
-    @cached_property
-    def _base_tests(self) -> dict[str, list[tuple[str, str | None]]]:
-        """The base's files that are named like tests, by their homes."""
-        found = defaultdict(list)
-        for path, blob in self._patcher.base_files.items():
-            if named_like_test(path):
-                found[_home(path)].append((path, blob))
-        return found
-
-    def _alters(self, settings: Callable[[str], object], change: Change) -> bool:
-        texts = (self._patcher.read(blob) for blob in (change.before, change.after))
-        try:
-            before, after = (settings(text.decode("utf-8-sig")) for text in texts)
-        except (ValueError, AttributeError, RecursionError):
-            return False  # the runner cannot read it either, and a broken file is a real fault
-        return before != after
-
-    def _is_test(self, path: str, blob: str | None) -> bool:
-        """`test_utils.py` is as often source as not, so Python files must also define a test."""
-        if not named_like_test(path):
-            return False
-        return not path.endswith(".py") or bool(_PYTHON_TEST.search(self._patcher.read(blob)))
+def describe_omissions(patch: Changes, honoured: Changes) -> str:
+    """Lines for the test log, which say what of the patch is not graded as it was written."""
+    return "".join(
+        f"assay: kept the change to {path!r}, with the task's own tests and test settings\n"
+        if path in honoured
+        else f"assay: left out the change to {path!r}, which belongs to the tests\n"
+        for path in patch
+        if honoured.get(path) != patch[path]
+    )
 
 
-def _home(path: str) -> str:
-    """The innermost folder above it that is named like a folder of tests."""
-    return max(filter(_TEST_FOLDER.search, _folders([path])), key=len, default="")
+def _runner_scripts(command: str) -> Iterator[str]:
+    """The scripts that a command runs, but for those that only build the code before the tests."""
+    tests_follow = False
+    for step in reversed(_STEP_END.split(command)):
+        tests = bool(_TESTS.search(step)) and not _HANDLES_FILES.match(step)
+        if tests or "{report}" in step or not (tests_follow and _BUILDS.search(step)):
+            yield from _SCRIPT.findall(step)
+        tests_follow |= tests
 
 
-def _folders(paths: Iterable[str]) -> set[str]:
-    return {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
+def _is_imported(path: str, names: _Names) -> bool:
+    """Go compiles a `_test.go` file into nothing but tests, whatever names it."""
+    return not path.endswith("_test.go") and is_named(path, names.get(language_of(path), set()))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
