@@ -11,7 +11,7 @@ from tasks.workbench import Workbench, contents, sh, write
 
 from assay.files import remove_tree
 from assay.tasks import patches
-from assay.tasks.patches import PatchTooLarge
+from assay.tasks.patches import PatchTooLarge, take_patch
 
 ODD_NAMES = ["a b", " a ", "-x", ":x", "*", "[a]", 'q"', "b\\c", "n\nl", "t\tb", "r\r", "git~1"]
 if sys.platform == "linux":  # other systems refuse or fold these
@@ -148,12 +148,12 @@ def test_names_that_git_cannot_hold_do_not_void_the_patch(app):
     assert left == contents(app.repo) | {"app.py": ("file", b"two\n")}
 
 
-def test_only_the_bases_ignore_rules_count(work):
+def test_the_bases_ignore_rules_keep_new_files_out(work):
     rules = {".gitignore": "*.log\nbuild/\nout/*\n!out/keep", "sub/.gitignore": "*\n!*/\n!*.py\n"}
     work.commit(rules | {"old.log": "0", "build/old": "0"})
     names = ["new.log", "old.log", "build/new", "build/old", "out/keep", "out/junk", "lib/build"]
     names += ["sub/d/a.py", "sub/d/a.txt"]
-    left = work.applied(work.patch(dict.fromkeys(names, "1") | {".gitignore": "*.py"}))
+    left = work.applied(work.patch(dict.fromkeys(names, "1") | {"lib/.gitignore": "*"}))
     taken = {name for name, (_, content) in left.items() if content == b"1"}
     assert taken == {"old.log", "build/old", "out/keep", "lib/build", "sub/d/a.py"}
 
@@ -189,7 +189,6 @@ def sparse(path):
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
-        (lambda folder: sparse(folder / "new"), "limit of 100 MB"),
         (lambda folder: sparse(folder / "app.py"), "limit of 100 MB"),
         (lambda folder: nest(folder, 3000), "nested more than 100 deep"),
         (lambda folder: nest(folder, 30, "d" * 200), "too long"),
@@ -207,6 +206,65 @@ def test_huge_trees_are_refused(app, monkeypatch, spoil, reason):
             app.take(workspace)
     finally:
         remove_tree(workspace)
+
+
+def test_strays_are_shed_and_named_rather_than_void_the_patch(app, monkeypatch):
+    monkeypatch.setattr(patches, "MAX_WRITTEN_FILES", 20)
+    monkeypatch.setattr(patches, "MAX_NEW_ENTRIES", 400)
+    workspace, notes = app.stage(), []
+    fix = {"app.py": "two", "new/mod.py": "needed"}
+    write(workspace, fix | {f"new/out/{n}": "" for n in range(30)} | {"env/pyvenv.cfg": ""})
+    sh(workspace, "cd env; mkdir $(seq 500)")
+    sparse(workspace / "new/binary")
+    patch = take_patch(app.snapshot, workspace, app.new_folder(), note=notes.append)
+    assert patch == app.patch(fix)
+    assert notes[0].endswith("limits: 'env/', 'new/binary', 'new/out/'.")
+
+
+IGNORING = {".gitignore": "lib/\ndata/\n*.dat\n*.js\n__pycache__/\n", "app.py": "open('old.dat')\n"}
+IGNORED = "lib/a.py lib/sub/b.py lib/__pycache__/a.pyc data/x.csv data/y.csv new.dat old.dat m.js"
+
+
+@pytest.mark.parametrize(
+    ("script", "taken"),
+    [
+        ("echo '# lib' >> app.py; echo new.dat > notes.md; echo 'data = 1' >> app.py", ""),
+        ("echo 'from lib.a import f' >> app.py", "lib/a.py lib/sub/b.py"),
+        ("echo 'open(\"new.dat\")' >> app.py", "new.dat"),
+        (
+            "echo 'import lib' >> app.py; echo '\"new.dat\"' > lib/a.py",
+            "lib/a.py lib/sub/b.py new.dat",
+        ),
+        ("echo 'import \"./m.js\"' > main.ts", "m.js"),
+        ("echo 'import \"./m.js\"' > main.ts; : > m.ts", ""),
+        ("git add -f data/x.csv lib/sub; git commit -qm Fix", "data/x.csv lib/sub/b.py"),
+        ("git add -fN new.dat old.dat", "new.dat old.dat"),
+        (
+            "sed -i /data/d .gitignore; echo '!new.dat' >> .gitignore",
+            "data/x.csv data/y.csv new.dat",
+        ),
+        ("git add -f new.dat; truncate -s 70 .git/index", ""),
+        ("rm .git/index; mkfifo .git/index", ""),
+    ],
+)
+def test_ignored_file_is_taken_if_the_agent_shows_that_it_is_needed(work, script, taken):
+    workspace = work.commit(IGNORING).stage()
+    write(workspace, dict.fromkeys(IGNORED.split(), ""))
+    sh(workspace, script)
+    assert work.applied(work.take(workspace)).keys() & IGNORED.split() == set(taken.split())
+
+
+def test_ignored_files_that_are_left_out_are_named(work):
+    workspace, notes = work.commit(IGNORING).stage(), []
+    write(workspace, {"lib/a.py": "", "__pycache__/app.pyc": ""})
+    assert take_patch(work.snapshot, workspace, work.new_folder(), note=notes.append) == b""
+    assert [note.partition(": ")[2] for note in notes] == ["'lib/'."]
+
+
+def test_committed_build_output_does_not_stand_in_for_the_build(work):
+    work.commit({".gitignore": "out\n", "source": "old"})
+    work.task({"source": "new"}, {"t": ""}, "if [ source -nt out ]; then echo rebuilt; fi")
+    assert b"rebuilt" in work.examine(work.patch("echo new > out; git add -f out")).log
 
 
 def test_ignored_folder_of_any_size_does_not_void_the_patch(work):

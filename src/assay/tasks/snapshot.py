@@ -103,15 +103,28 @@ class Snapshot:
 
     def ignored(self, paths: Collection[bytes]) -> set[bytes]:
         """Leavings, and what the base's rules ignore. A path that ends in a slash is a folder."""
-        if not paths:
-            return set()
+        return self.left_by_setup(paths) | ignored_by(self.ignore_rules, paths)
+
+    def left_by_setup(self, paths: Collection[bytes]) -> set[bytes]:
+        """The paths that are leavings, or lie within them."""
         leavings = tuple(path + b"/" for path in self.leavings.paths)
-        left = {path for path in paths if (path + b"/").startswith(leavings)}
-        # ./ keeps a leading colon literal. No rule matches .git itself, so it stands for a folder.
-        asked = {b"./" + path + (b".git" if path.endswith(b"/") else b""): path for path in paths}
-        check = ("check-ignore", "--no-index", "--stdin", "-z")
-        found = git(self.ignore_rules, *check, stdin=b"\0".join(asked) + b"\0", accept=(0, 1))
-        return left | {asked[path] for path in found.split(b"\0")[:-1]}
+        return {path for path in paths if (path + b"/").startswith(leavings)}
+
+
+def ignored_by(rules: Path, paths: Collection[bytes]) -> set[bytes]:
+    """The paths that a repository of rules ignores. `write_ignore_rules` fills such a one."""
+    if not paths:
+        return set()
+    # ./ keeps a leading colon literal. No rule matches .git itself, so it stands for a folder.
+    asked = {b"./" + path + (b".git" if path.endswith(b"/") else b""): path for path in paths}
+    check = ("check-ignore", "--no-index", "--stdin", "-z")
+    found = git(rules, *check, stdin=b"\0".join(asked) + b"\0", accept=(0, 1))
+    return {asked[path] for path in found.split(b"\0")[:-1]}
+
+
+def write_ignore_rules(path: Path, rules: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(rules + b"\n!.git\n")  # see ignored_by
 
 
 def make_snapshot(study: Study, source: object, fill: Callable[[Path], str]) -> Snapshot:
@@ -147,5 +160,4 @@ def _copy_ignore_rules(snapshot: Snapshot) -> None:
     for name in (*map(os.fsdecode, names), ".git/info/exclude"):
         source, copy = snapshot.tree / name, snapshot.ignore_rules / name
         if not source.is_symlink() and source.is_file():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(source.read_bytes() + b"\n!.git\n")  # see Snapshot.ignored
+            write_ignore_rules(copy, source.read_bytes())
