@@ -2,23 +2,34 @@
 
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from assay.errors import AssayError
 from assay.git import git
 from assay.study.setup_files import IN_HOME
-from assay.tasks.snapshot import exclude_from_git
+from assay.tasks.history import remove_from_history
+from assay.tasks.snapshot import Snapshot, exclude_from_git
 
 
 def furnish(
-    workspace: Path, home: Path, added: Mapping[str, bytes], removed: Collection[str]
+    snapshot: Snapshot,
+    workspace: Path,
+    home: Path,
+    added: Mapping[str, bytes],
+    removed: Collection[str],
 ) -> frozenset[bytes]:
     """Returns the paths that are the cell's doing, and so no part of the patch."""
-    touched = _tracked(workspace, [f":(glob){pattern}" for pattern in removed])
+    pathspecs = sorted(f":(glob){pattern}" for pattern in removed)
+    touched = _tracked(workspace, pathspecs)
+    if pathspecs:
+        remove_from_history(snapshot, workspace, pathspecs)
     for name in touched:
         path = workspace / os.fsdecode(name)
         if not _is_folder(path):  # a submodule's, which is empty
             path.unlink()
+            with suppress(OSError):  # It stops at the first folder that is not empty.
+                os.removedirs(path.parent)
     for target, content in added.items():
         if target.startswith(IN_HOME):
             _write(home / target.removeprefix(IN_HOME), content)
