@@ -8,6 +8,7 @@ from assay.record.entries import blob_of
 from assay.runs.gate import inspect
 from assay.sandboxes.harvest import harvest
 from assay.tasks.furnishing import furnish
+from assay.tasks.snapshot import Snapshot
 
 
 def test_a_cells_files_reach_its_agent_alone_and_stay_out_of_its_patch(folder, bubblewrap):
@@ -81,11 +82,12 @@ def test_a_repositorys_link_cannot_lead_a_file_out_of_the_workspace(tmp_path):
     for each in (workspace / "shared", outside):
         each.mkdir(parents=True)
     git(workspace, "init", "-q")
+    snapshot = Snapshot(tmp_path)
     (workspace / "in").symlink_to("shared")
     (workspace / "out").symlink_to(outside)
-    assert furnish(workspace, tmp_path, {"in/x": b"1"}, ()) == {b"shared/x"}
+    assert furnish(snapshot, workspace, tmp_path, {"in/x": b"1"}, ()) == {b"shared/x"}
     with pytest.raises(AssayError, match="in the way"):
-        furnish(workspace, tmp_path, {"out/x": b"1"}, ())
+        furnish(snapshot, workspace, tmp_path, {"out/x": b"1"}, ())
     assert list(outside.iterdir()) == []
 
 

@@ -54,7 +54,7 @@ def test_settings_too_large_to_parse_are_left_out_of_a_graded_patch(tmp_path):
     }
     patch = work.patch(edit)
     patcher = Patcher(work.snapshot, work.new_folder())
-    honoured = Protection(patcher, {}, "true").honoured(patcher.changes(patch), {})
+    honoured = Protection(patcher, {}, {}, "true").honoured(patcher.changes(patch))
     assert honoured.keys() == {"fine/pyproject.toml"}
 
 

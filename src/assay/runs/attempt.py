@@ -119,9 +119,10 @@ class _Attempt:
         record, workspace = self.record, self.scratch / "workspace"
         cell = record.plan.design.cell_of(self.key)
         keep_workspace(record, self.seq, self.scratch)
-        self.bench.material.snapshot.stage(workspace)
+        snapshot, home = self.bench.material.snapshot, self.scratch / "home"
+        snapshot.stage(workspace)
         added = {path: record.blobs.get(Blob("setup", it)) for path, it in cell.add_files.items()}
-        self.furnished = furnish(workspace, self.scratch / "home", added, cell.remove_files)
+        self.furnished = furnish(snapshot, workspace, home, added, cell.remove_files)
         if self.briefing:
             self.briefing.stage(self.scratch)
 

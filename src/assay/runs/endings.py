@@ -105,11 +105,13 @@ def store_ending(record: Record, seq: int, scratch: Path, ended: Ended) -> Concl
     elif conclusion.outcome != "infra":
         cell = record.plan.design.cell_of(key)
         left_out = LeftOut(ended.furnished, load_harness(cell.harness).scratch)
-        snapshot = Snapshot(Path(ended.snapshot))
+        snapshot, notes = Snapshot(Path(ended.snapshot)), [conclusion.note]
         try:
             with tempfile.TemporaryDirectory(dir=scratch) as spare:  # a killed try's may be there
-                patch = take_patch(snapshot, scratch / "workspace", Path(spare), left_out)
+                workspace = scratch / "workspace"
+                patch = take_patch(snapshot, workspace, Path(spare), left_out, notes.append)
                 files["patch"] = redactor.patch(patch, snapshot, Path(spare))
+            conclusion = replace(conclusion, note="\n".join(filter(None, notes)))
         except PatchTooLarge as error:
             conclusion = Conclusion.of("patch_too_large", str(error))
     conclusion = replace(conclusion, note=redactor.text(conclusion.note))

@@ -30,7 +30,7 @@ from assay.tasks.junit import (
 )
 from assay.tasks.plant_writers import Seed
 from assay.tasks.plants import Fate, Plant, Planting, draw_seed, sow
-from assay.tasks.protection import Protection
+from assay.tasks.protection import Protection, describe_omissions
 from assay.tasks.report_files import read_report
 
 _TRIES_IF_SUSPENDED = 5
@@ -98,6 +98,8 @@ class Bench:
     """Data that only the grader sees."""
     judge: "Judge | None" = None
     """None where the command writes JUnit XML."""
+    required: tuple[str, ...] = ()
+    """The ids of the required tests, which tell what files the runner collects."""
 
 
 @dataclass(frozen=True)
@@ -273,12 +275,10 @@ def _prepare(
     seed = bench.seed or draw_seed(bench.command)
     planting = sow(bench.plant, seed, patcher, hidden, bench.command) if bench.plant else None
     hidden |= planting.changes if planting else {}
-    honoured = Protection(patcher, hidden, bench.command).honoured(changes, gold)
+    honoured = Protection(patcher, hidden, gold, bench.command, bench.required).honoured(changes)
     bench.material.snapshot.stage(workspace)
-    patcher.write(honoured if bench.judge else honoured | hidden, workspace)
-    left_out = (path for path in changes if honoured.get(path) != changes[path])
-    notes = (f"assay: left out the change to {path!r}, which tests rely on\n" for path in left_out)
-    return "".join(notes).encode(), planting
+    patcher.write(honoured if bench.judge else hidden | honoured, workspace)
+    return describe_omissions(changes, honoured).encode(), planting
 
 
 def _check_disk(folder: Path) -> None:

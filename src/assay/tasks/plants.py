@@ -14,9 +14,9 @@ from typing import Literal
 from msgspec import Struct
 
 from assay.tasks.changes import Change, Changes, Patcher
+from assay.tasks.discovery import named_like_test
 from assay.tasks.junit import Results
 from assay.tasks.plant_writers import GENERATED, Seed, writer_for
-from assay.tasks.protection import named_like_test
 
 Fate = Literal["failed", "passed", "missing"]
 

@@ -38,7 +38,8 @@ class Grader:
 
     def __init__(self, bench: Bench, expected: Expected, *, qualified: bool = True) -> None:
         """A task that is kept without having qualified has no gold to compare with."""
-        self._bench, self._expected = bench, expected
+        required = expected.fail_to_pass + expected.pass_to_pass
+        self._bench, self._expected = replace(bench, required=required), expected
         self._has_gold = qualified and expected.gold_passes
         self._passable: frozenset[str] = frozenset()
         """The tests that the latest run of the gold, or any patch since, has passed."""
