@@ -19,10 +19,36 @@ from assay.errors import AssayError, printable
 @click.option(
     "--label", metavar="TEXT", help="Words that every result must carry, such as 'reconstructed'."
 )
+@click.option(
+    "--score",
+    "--reward",
+    "--scorer",
+    metavar="NAME",
+    help="Which of Harbor's rewards or Inspect's scorers to read.",
+)
+@click.option(
+    "--score-range",
+    type=(float, float),
+    metavar="LOW HIGH",
+    help="The rewards that count as 0 and as 1, if not 0 and 1.",
+)
+@click.option(
+    "--pool",
+    multiple=True,
+    metavar="SETTING",
+    help="Let the runs of one cell differ in this setting. Every result will say so.",
+)
 @study_folder
 @cores
 def import_(
-    sources: tuple[str, ...], into: Path | None, label: str | None, root: Path, cores: int
+    sources: tuple[str, ...],
+    into: Path | None,
+    label: str | None,
+    score: str | None,
+    score_range: tuple[float, float] | None,
+    pool: tuple[str, ...],
+    root: Path,
+    cores: int,
 ) -> None:
     """Bring results made elsewhere into a new or old study.
 
@@ -31,8 +57,11 @@ def import_(
     picks one of its several; NEW=OLD=PATH picks one and renames it.
     """
     from assay.interop.importing import import_results
+    from assay.interop.source import Choices
 
-    click.echo(printable(import_results(sources, into or root, label=label, cores=cores)))
+    choices = Choices(score, score_range, pool)
+    said = import_results(sources, into or root, label=label, cores=cores, choices=choices)
+    click.echo(printable(said))
 
 
 @click.command()

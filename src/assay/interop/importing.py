@@ -1,6 +1,7 @@
 """`assay import`: adds results to a study, all of them or none."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -12,9 +13,11 @@ from pathlib import Path
 from assay.errors import AssayError, printable
 from assay.files import write_atomically
 from assay.interop.loading import load
-from assay.interop.reading import Reading, slug
-from assay.interop.source import Source, check_count
-from assay.interop.summary import describe_cells
+from assay.interop.reading import Reading
+from assay.interop.settings import slug
+from assay.interop.source import NO_CHOICES, Choices, Source, check_count
+from assay.interop.study_cells import StudyCells
+from assay.interop.summary import describe_cells, describe_own_rates
 from assay.record.imports import (
     FOLDER,
     Imported,
@@ -30,7 +33,7 @@ from assay.study.config import Config
 from assay.study.design import EARNED_LABELS
 from assay.study.digests import Digests
 from assay.study.keys import MAIN
-from assay.study.layout import CONFIG
+from assay.study.layout import CONFIG, Study
 from assay.study.tasks import Task
 from assay.tasks.loading import load_tasks
 
@@ -49,48 +52,84 @@ _IGNORED = "# Never ignore imports/ or record/.\n.snakemake/\nlogs/\nresults/\n"
 Addition = tuple[Source, Reading]
 
 
-def import_results(sources: Sequence[str], root: Path, *, label: str | None, cores: int) -> str:
+def import_results(
+    sources: Sequence[str],
+    root: Path,
+    *,
+    label: str | None,
+    cores: int,
+    choices: Choices = NO_CHOICES,
+) -> str:
     if root.exists() and not root.is_dir():
         raise AssayError(f"{root} is a file. Name a folder for the study.")
-    if earned := EARNED_LABELS.search(label or ""):
-        raise AssayError(f"--label: only the record can earn {earned[0]!r}.")
+    for option, text in (("--label", label or ""), ("--pool", " ".join(choices.pool))):
+        if earned := EARNED_LABELS.search(text):
+            raise AssayError(f"{option}: only the record can earn {earned[0]!r}.")
     config = Config(root) if (root / CONFIG).exists() else None
     has_runs = bool(config and Record(config.study).state.has_runs)
     if has_runs:
         pass_gate(root)  # or the amendment would record other edits under this one's reason
     earlier = {name: imported for name, _, imported in read_imports(root)}
-    new, lines = _read_new(sources, earlier, " ".join((label or "").split()))
+    loaded = _load_all(sources, " ".join((label or "").split()), choices)
+    study = config.study if config else Study(root, _study_name(root))
+    cells = StudyCells(study, earlier, choices.pool)
+    new, lines = _only_new(loaded, earlier, cells)
     if new:
         tasks = _own_tasks(config)
         _refuse_clashes(new, earlier, config)
         _refuse_other_tasks(new, tasks)
         _drop_disputed_labels(new, earlier, tasks)
-        _write(root, _name(new, earlier), cores, as_amendment=has_runs)
+        _write(root, _name(new, earlier), cells, cores, as_amendment=has_runs)
         lines += _describe(new, earlier, config, tasks)
+        lines += cells.describe_differences([reading for _, reading in new])
         if has_runs:
             lines.append("The study has runs of its own, so this is recorded as an amendment.")
     folder = shlex.quote(min(os.path.relpath(root), str(root), key=len))
     return printable("\n".join([*lines, f"Next: assay run -d {folder} results"]))
 
 
-def _read_new(
-    sources: Sequence[str], earlier: dict[str, Imported], label: str
+def _load_all(sources: Sequence[str], label: str, choices: Choices) -> list[Addition]:
+    low, high = choices.score_range or (0, 1)
+    if not -math.inf < low < high < math.inf:
+        raise AssayError("--score-range takes two numbers, the lower first.")
+    loaded = [load(source, choices) for source in dict.fromkeys(sources)]
+    chose_score = choices.score or choices.score_range
+    if chose_score and not any(reading.has_named_scores for _, reading in loaded):
+        raise AssayError("--score and --score-range are for Harbor jobs and Inspect logs.")
+    for _, reading in loaded:
+        labels = [*reading.labels, label, *(f"pooled over {name}" for name in choices.pool)]
+        if choices.score_range and reading.has_named_scores:
+            labels.append(f"rewards of {low:g} to {high:g} scaled")
+        reading.labels = list(dict.fromkeys(filter(None, labels)))
+    return loaded
+
+
+def _only_new(
+    loaded: list[Addition], earlier: dict[str, Imported], cells: StudyCells
 ) -> tuple[list[Addition], list[str]]:
-    """Also returns a line for each source that the study has already."""
+    """Gives their cells their final names. Also returns a line for each that the study has."""
+    # Without the key, settings that are the same would seem to differ and get new names.
+    homes = [_imported_as(reading, earlier) if cells.key_is_lost else None for _, reading in loaded]
+    cells.name([each for each, home in zip(loaded, homes, strict=True) if not home])
     new, lines = [], []
-    for source, reading in map(load, dict.fromkeys(sources)):
-        reading.labels = list(dict.fromkeys(filter(None, [*reading.labels, label])))
-        runs = tuple(reading.runs)
-        same = (
-            name
-            for name, each in earlier.items()
-            if each.runs == runs and set(each.labels) >= set(reading.labels)
-        )
-        if name := next(same, None):
+    for (source, reading), home in zip(loaded, homes, strict=True):
+        if name := home or _imported_as(reading, earlier):
             lines.append(f"{source.name} is already in {FOLDER}/{name}.json: nothing to add.")
         else:
+            cells.refuse_unchecked(source, reading)
             new.append((source, reading))
     return new, lines
+
+
+def _imported_as(reading: Reading, earlier: dict[str, Imported]) -> str | None:
+    same = (
+        name
+        for name, each in earlier.items()
+        if len(each.runs) == len(reading.runs)
+        and set(each.labels) >= set(reading.labels)
+        and set(each.runs) == set(reading.runs)
+    )
+    return next(same, None)
 
 
 def _own_tasks(config: Config | None) -> dict[str, Task]:
@@ -172,11 +211,14 @@ def _name(new: list[Addition], earlier: dict[str, Imported]) -> dict[str, Additi
     }
 
 
-def _write(root: Path, new: dict[str, Addition], cores: int, *, as_amendment: bool) -> None:
+def _write(
+    root: Path, new: dict[str, Addition], cells: StudyCells, cores: int, *, as_amendment: bool
+) -> None:
     readings = [reading for _, reading in new.values()]
     starters = {} if (root / CONFIG).exists() else _starters(root, readings)
     files = [
         *starters,
+        *cells.key_files,
         *(root / FOLDER / f"{name}.json" for name in new),
         *(attachment_path(root, blob) for reading in readings for blob in reading.stored),
     ]
@@ -185,7 +227,7 @@ def _write(root: Path, new: dict[str, Addition], cores: int, *, as_amendment: bo
         for path, text in starters.items():
             write_atomically(path, text.encode())
         for name, (source, reading) in new.items():
-            save_import(root, name, _imported(source, reading), reading.stored)
+            save_import(root, name, _imported(source, reading, cells), reading.stored)
         if as_amendment:
             amend(root, f"Imported {', '.join(source.name for source, _ in new.values())}.", cores)
     except BaseException as error:
@@ -201,19 +243,23 @@ def _write(root: Path, new: dict[str, Addition], cores: int, *, as_amendment: bo
         raise
 
 
+def _study_name(root: Path) -> str:
+    return slug(root.resolve().name.replace("+", "-"))[:100] or "study"
+
+
 def _starters(root: Path, readings: list[Reading]) -> dict[Path, str]:
-    study = slug(root.resolve().name.replace("+", "-"))[:100] or "study"
     cells = list(dict.fromkeys(cell for reading in readings for cell in reading.cells()))
     pair = json.dumps(cells[:2] if len(cells) > 1 else ["first", "second"])
-    config = _CONFIG.format(study=json.dumps(study, ensure_ascii=False), pair=pair)
+    config = _CONFIG.format(study=json.dumps(_study_name(root), ensure_ascii=False), pair=pair)
     ignored = {} if (root / ".gitignore").exists() else {root / ".gitignore": _IGNORED}
     return {root / CONFIG: config, **ignored}
 
 
-def _imported(source: Source, reading: Reading) -> Imported:
+def _imported(source: Source, reading: Reading, cells: StudyCells) -> Imported:
     labelled = {task: labels for task, labels in reading.task_labels.items() if labels}
     runs, labels = tuple(reading.runs), tuple(reading.labels)
-    return Imported(1, reading.format, printable(source.name), runs, labelled, labels)
+    name = printable(source.name)
+    return Imported(1, reading.format, name, runs, labelled, labels, cells.to_store(reading))
 
 
 def _describe(
@@ -229,4 +275,5 @@ def _describe(
         lines.append(f"Imported {source.name} ({reading.format}{labels}).")
         lines += (f"  {note}" for note in reading.notes)
     added = (run for _, reading in new for run in reading.runs)
-    return [*lines, "Cells:", *describe_cells(added, tasks)]
+    rates = describe_own_rates([reading for _, reading in new])
+    return [*lines, "Cells:", *describe_cells(added, tasks), *rates]

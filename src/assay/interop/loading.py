@@ -1,21 +1,21 @@
 """Turns one `[CELL=]PATH` into runs that are fit to keep, whatever their format."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from msgspec.structs import replace
 
 from assay.errors import AssayError
 from assay.interop.formats import FORMATS
 from assay.interop.reading import MAX_NAME, Reading, is_name, without_false_zeros
-from assay.interop.source import Source, check_count, read_json
+from assay.interop.settings import JOB, Variant, name_apart
+from assay.interop.source import NO_CHOICES, Choices, Source, check_count, read_json
 from assay.record.imports import MAX_REPEATS, describe_key
 from assay.study.yaml_file import suggest
 
 
-def load(argument: str) -> tuple[Source, Reading]:
+def load(argument: str, choices: Choices = NO_CHOICES) -> tuple[Source, Reading]:
     names, path = _split(argument)
-    source = Source(path, names[-1] if names else None)
+    source = Source(path, names[-1] if names else None, choices)
     reading = next(filter(None, (read(source) for read in FORMATS.values())), None)
     if reading is None:
         if path.is_file() and path.suffix != ".jsonl":
@@ -26,6 +26,7 @@ def load(argument: str) -> tuple[Source, Reading]:
     if not reading.runs:
         raise AssayError(f"{path} holds no runs.")
     check_count(path, len(reading.runs))
+    _name_cells(reading)
     if not reading.metered:
         reading.runs = without_false_zeros(reading.runs)
     if names:
@@ -44,6 +45,12 @@ def _split(argument: str) -> tuple[list[str], Path]:
     raise AssayError(f"There is no file or folder {rest or argument}.")
 
 
+def _name_cells(reading: Reading) -> None:
+    cells = reading.cells()
+    reading.variants = {cell: reading.variants.get(cell) or Variant(cell, {}) for cell in cells}
+    reading.rename(name_apart(reading.variants, {}))
+
+
 def _rename(source: Source, reading: Reading, names: list[str]) -> None:
     cells = reading.cells()
     match names:
@@ -60,9 +67,12 @@ def _rename(source: Source, reading: Reading, names: list[str]) -> None:
             reading.notes.append(f"It has no cell {names[0]}, so that is a prefix for all of them.")
     if not names[0]:
         raise AssayError(f"Put a cell's name before ={source.path}.")
-    reading.runs = [
-        replace(run, cell=renamed[run.cell]) for run in reading.runs if run.cell in renamed
-    ]
+    reading.rename(renamed)
+    reading.named = True
+    # Whoever gives two jobs one name has said what their source left unsaid.
+    reading.variants = {
+        cell: replace(each, name=cell).without([JOB]) for cell, each in reading.variants.items()
+    }
 
 
 def _check(source: Source, reading: Reading) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from assay.errors import AssayError
 from assay.files import fingerprint, write_atomically
-from assay.interop.reading import slug
+from assay.interop.settings import slug
 from assay.record.entries import Blob, blob_of
 from assay.record.imports import last_attempts
 from assay.record.store import Record

@@ -1,8 +1,7 @@
 """What every format is read into, and the conversions that they share."""
 
-import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from assay.interop.source import is_plain_file, read_bytes
+from assay.interop.settings import Variant, slug
+from assay.interop.source import Source, is_plain_file, read_bytes
 from assay.record.blobs import pack
 from assay.record.entries import Blob, Verdict
 from assay.record.imports import Run
@@ -22,6 +22,19 @@ MAX_NAME = 300
 
 Amount = Annotated[float, Meta(ge=0, le=MAX_AMOUNT)]
 Count = Annotated[int, Meta(ge=0, le=MAX_AMOUNT)]
+
+
+@dataclass(frozen=True)
+class OwnRate:
+    """Part of the rate that the source itself gives a cell: `total` over `count`."""
+
+    cell: str
+    total: float
+    count: int = 1
+    benchmark: str | None = None
+    """The task label that it is limited to, if any."""
+    how: str = ""
+    """How the source reached it, if not as a mean over runs."""
 
 
 @dataclass
@@ -37,6 +50,39 @@ class Reading:
     """Where the source says what its tasks are."""
     metered: bool = False
     """Whether Assay counted the costs, so that zero means free."""
+    variants: dict[str, Variant] = field(default_factory=dict)
+    """By cell, where the source says how its runs were made."""
+    own_rates: list[OwnRate] = field(default_factory=list)
+    has_named_scores: bool = False
+    """Whether its format lets the user choose a score."""
+    named: bool = False
+    """Whether the user chose the names of its cells."""
+
+    def cell_for(self, source: Source, variant: Variant) -> str:
+        """A stand-in for the name of the variant's cell, which depends on the other variants."""
+        variant = variant.without(source.choices.pool)
+        self.variants.setdefault(variant.identity, variant)
+        return variant.identity
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Keeps only the cells in `names`. Those that get one name become one cell."""
+        if all(names.get(cell) == cell for cell in self.cells()):
+            return
+        self.runs = [replace(run, cell=names[run.cell]) for run in self.runs if run.cell in names]
+        self.own_rates = [
+            OwnRate(names[each.cell], each.total, each.count, each.benchmark, each.how)
+            for each in self.own_rates
+            if each.cell in names
+        ]
+        variants: dict[str, Variant] = {}
+        for old, variant in self.variants.items():
+            if (new := names.get(old)) is not None:
+                variants[new] = variants.get(new, variant).joined(variant)
+        self.variants = variants
+
+    def count_every_run(self) -> None:
+        """States the rate of a source that counts a run with no score as a failure."""
+        self.own_rates += [OwnRate(run.cell, run.score or 0) for run in self.runs]
 
     def attach(self, kind: str, content: bytes | Path | None) -> tuple[Blob, ...]:
         """Nothing, for a file that is not there."""
@@ -58,14 +104,16 @@ def cell_name(harness: str | None, model: str | None) -> str:
     return "+".join(filter(None, parts))
 
 
+def model_settings(model: str | None) -> dict[str, str | None]:
+    """Splits `provider/model`. What lies between the two, as in `openrouter/z-ai/glm`, is kept."""
+    provider, _, name = (model or "").rpartition("/")
+    return {"provider": provider or None, "model": name or None}
+
+
 def is_name(text: str) -> bool:
     """Any one line will do for a task or a cell. Whatever shows it must escape it."""
     plain = text.isprintable() or {"Cc", "Cs"}.isdisjoint(map(unicodedata.category, text))
     return plain and bool(text.strip()) and len(text) <= MAX_NAME
-
-
-def slug(name: str) -> str:
-    return re.sub(r"[^\w.+-]+", "-", name).strip("-._+")
 
 
 def dollars(*amounts: float | None) -> Decimal | None:

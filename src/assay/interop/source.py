@@ -1,8 +1,10 @@
 """A file or folder to import, read within the size limits."""
 
 import json
+import math
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -20,9 +22,38 @@ MAX_RUNS = 1_000_000
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked of every source in one command."""
+
+    score: str | None = None
+    """The reward or scorer to read, where a source has several."""
+    score_range: tuple[float, float] | None = None
+    """The rewards that count as 0 and as 1."""
+    pool: tuple[str, ...] = ()
+    """The names of settings in which the runs of one cell may differ."""
+
+    @property
+    def scale(self) -> dict[str, float]:
+        """The range as settings, since scores on two scales do not belong in one cell."""
+        return dict(zip(("score_low", "score_high"), self.score_range or (), strict=False))
+
+    def scaled(self, reward: float) -> float | None:
+        """The score from 0 to 1, or None for a reward that has none."""
+        if self.score_range and math.isfinite(reward):
+            low, high = self.score_range
+            return min(max((reward - low) / (high - low), 0.0), 1.0)
+        return reward if 0 <= reward <= 1 else None
+
+
+NO_CHOICES = Choices()
+RANGE_ADVICE = "Say which values count as 0 and as 1, with --score-range LOW HIGH."
+
+
 class Source:
-    def __init__(self, path: Path, cell: str | None = None) -> None:
+    def __init__(self, path: Path, cell: str | None = None, choices: Choices = NO_CHOICES) -> None:
         self.path = path
+        self.choices = choices
         self.cell = cell
         """As the user named it."""
         self.name = path.resolve().name if path.is_dir() else path.name
@@ -40,6 +71,10 @@ class Source:
             if len(found) > MAX_FILES:
                 raise AssayError(f"{self.path} holds over {MAX_FILES:,} files. Name a part of it.")
         return found
+
+    def show(self, path: Path) -> str:
+        """A file's path from the source's own name on."""
+        return str(self.name / path.relative_to(self.path))
 
     @cached_property
     def document(self) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """What `assay import` says of the cells that it added."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 
+from assay.interop.reading import OwnRate, Reading
 from assay.record.imports import Run, last_attempts
 from assay.tables.text import plural
 
@@ -35,6 +37,37 @@ def describe_cells(added: Iterable[Run], tasks: Mapping[tuple[str, str], set[str
             facts.append(f"lacks {plural(len(missing), 'task')} that other cells have ({shown})")
         lines.append(f"  {cell}: {', '.join(facts)}")
     return lines
+
+
+def describe_own_rates(readings: Sequence[Reading]) -> list[str]:
+    """A line for each rate that a source gives and that Assay's will not equal."""
+    own: dict[tuple[str, str | None, str], list[OwnRate]] = defaultdict(list)
+    scores: dict[tuple[str, str | None], dict[str, list[float]]] = defaultdict(dict)
+    for reading in (each for each in readings if each.own_rates):
+        for rate in reading.own_rates:
+            own[rate.cell, rate.benchmark, rate.how].append(rate)
+        for run in reading.runs:
+            benchmark = reading.task_labels.get(run.task, {}).get("benchmark")
+            if run.score is not None:
+                for scope in {None, benchmark}:
+                    scores[run.cell, scope].setdefault(run.task, []).append(run.score)
+    lines = []
+    for (cell, benchmark, how), parts in own.items():
+        count, by_task = sum(each.count for each in parts), scores[cell, benchmark].values()
+        theirs = _rate(sum(each.total for each in parts) / count)
+        ours = _rate(fmean(map(fmean, by_task))) if by_task else "unknown"
+        if theirs != ours:
+            graded, how = sum(map(len, by_task)), how or f"of {count:,}"
+            lines.append(
+                f"  {cell}{f' on {benchmark}' if benchmark else ''}: the source's own rate is "
+                f"{theirs} ({how}); Assay's is {ours} (of {graded:,})"
+            )
+    heading = "Rates that differ from the source's (Assay's is the mean over tasks of graded runs):"
+    return [heading, *lines] if lines else []
+
+
+def _rate(mean: float) -> str:
+    return f"{mean:.1%}" if 0 <= mean <= 1 else f"{mean:.4g}"
 
 
 def _cost(runs: list[Run]) -> str:

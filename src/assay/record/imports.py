@@ -23,6 +23,8 @@ MAX_REPEATS = 1000
 
 Score = Annotated[float, Meta(ge=0, le=1)]
 Identity = tuple[str, str, str, str, int]
+Settings = dict[str, dict[str, str]]
+"""Values by scope and name. A scope, such as a benchmark, is where its settings are known."""
 
 
 class Run(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -66,6 +68,14 @@ class Turn(Struct, frozen=True):
     text: str
 
 
+class ImportedCell(Struct, frozen=True):
+    """What the source said of how a cell's runs were made. Private values are keyed digests."""
+
+    name: str
+    """The cell's name without any suffix that tells it from another."""
+    settings: Settings
+
+
 class Imported(Struct, frozen=True):
     v: Literal[1]
     format: str
@@ -75,6 +85,8 @@ class Imported(Struct, frozen=True):
     task_labels: dict[str, dict[str, str]] = {}
     labels: tuple[str, ...] = ()
     """What every result made from it must say, such as `scripted` or `not concurrent`."""
+    cells: dict[str, ImportedCell] | None = None
+    """None in an import that was made before settings were kept."""
 
 
 def last_attempts(runs: Iterable[Run]) -> dict[Identity, Run]:

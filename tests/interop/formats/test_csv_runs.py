@@ -101,9 +101,9 @@ def test_a_cell_that_is_free_on_every_task_has_an_unknown_cost(read):
 
 
 def test_a_column_that_varies_within_a_task_is_reported_as_ignored(read):
-    reading = read("task,cell,score,model\nt,a,1,m1\nt,b,0.5,m2\n")
+    reading = read("task,cell,score,host\nt,a,1,h1\nt,b,0.5,h2\n")
     assert reading.task_labels == {}
-    assert reading.notes == ["Ignored, as not constant within a task: model."]
+    assert reading.notes == ["Ignored, as not constant within a task: host."]
     assert [run.verdict for run in reading.runs] == ["pass", None]
 
 
@@ -136,3 +136,23 @@ def test_both_papers_reconstructions_are_read():
 def test_text_that_assay_quoted_for_a_spreadsheet_reads_back_as_it_was(read, cause):
     (run,) = read(f"task,cell,score,cause\nt,c,1,{csv_cell(cause)}\n").runs
     assert run.cause == cause
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "cells"),
+    [
+        ("model", ("m1", "m2"), ["a+m1", "a+m2"]),
+        ("model", ("m1", ""), ["a"]),
+        ("skills", ("", "review"), ["a", "a+skills"]),
+        ("timeout_sec", ("600", "900"), ["a+timeout_sec-600", "a+timeout_sec-900"]),
+        ("timeout", ("false", "true"), ["a"]),
+    ],
+)
+def test_rows_under_other_settings_are_other_cells(read, column, values, cells):
+    rows = "".join(f"t,a,{repeat},1,{value}\n" for repeat, value in enumerate(values, 1))
+    assert read(f"task,cell,repeat,score,{column}\n{rows}").cells() == cells
+
+
+def test_a_version_that_goes_with_the_task_is_its_label(read):
+    reading = read("task,cell,score,version\nt1,a,1,3.0\nt2,a,1,4.1\n")
+    assert (reading.cells(), reading.task_labels["t2"]) == (["a"], {"version": "4.1"})

@@ -8,6 +8,8 @@ from assay.costs.usage import total_usage
 from assay.errors import AssayError
 from assay.interop.formats.inspect_log import zipfile
 from assay.interop.loading import load
+from assay.interop.source import Choices
+from assay.interop.summary import describe_own_rates
 from assay.record.entries import Usage
 
 HEADER = {"status": "success", "eval": {"task": "evals/fix", "model": "openai/m"}}
@@ -79,7 +81,7 @@ def test_a_limit_keeps_its_score_and_an_error_has_none(folder):
     ]
 
 
-@pytest.mark.parametrize("value", [7, "good", {"a": 1}])
+@pytest.mark.parametrize("value", [7, "good", [1, 0]])
 def test_a_score_that_is_no_fraction_is_refused(folder, value):
     with pytest.raises(AssayError, match="sample 1 has the score"):
         read(folder, sample(value))
@@ -91,3 +93,62 @@ def test_a_log_that_is_cut_short_is_not_passed_over(folder):
     folder.write("2026-05-13T20-28-26+00-00_fix_b.json", whole[:30])
     with pytest.raises(AssayError, match=r"fix_b\.json cannot be read"):
         load(str(folder.root))
+
+
+def log(folder, name, *samples, plan=None, results=None, **run):
+    header = {"status": "success", "eval": HEADER["eval"] | run, "results": results}
+    content = header | {"plan": {"config": plan or {}}, "samples": samples or [sample()]}
+    return str(folder.write(f"{name}.json", json.dumps(content)))
+
+
+@pytest.mark.parametrize(
+    ("other", "cell"),
+    [
+        ({"plan": {"reasoning_effort": "high"}}, "m+high"),
+        ({"model_generate_config": {"reasoning_effort": "low"}}, "m+low"),
+        ({"config": {"time_limit": 60}}, "m+time_limit-60"),
+        ({"task_args": {"skills": ["a"]}}, "m+task_args.skills"),
+        ({"packages": {"inspect_ai": "0.3.1"}}, "m+0.3.1"),
+        ({"plan": {"max_connections": 5}}, "m"),
+    ],
+)
+def test_logs_under_other_settings_are_other_cells(folder, other, cell):
+    log(folder, "a")
+    log(folder, "b", sample(id=2), **other)
+    assert [run.cell for run in load(str(folder.root))[1].runs] == ["m", cell]
+
+
+def test_a_benchmarks_own_limits_split_no_cell_but_effort_and_provider_do(folder):
+    log(folder, "a", config={"time_limit": 60})
+    log(folder, "b", task="other", plan={"temperature": 0})
+    assert load(str(folder.root))[1].cells() == ["m"]
+    log(folder, "c", task="third", model="azure/m")
+    log(folder, "d", task="zeroth", plan={"reasoning_effort": "high"})
+    assert load(str(folder.root))[1].cells() == ["m+openai", "m+azure", "m+openai+high"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "score"), [(None, 1), ("tests.style", 0.25), ("style", 0.25), ("judge", 0.5)]
+)
+def test_a_scorer_or_a_key_of_its_dictionary_is_chosen(folder, asked, score):
+    scores = {"tests": {"value": {"right": "C", "style": 0.25}}, "judge": {"value": "P"}}
+    path = log(folder, "a", sample(float("nan"), id=0), sample(scores=scores))
+    assert [run.score for run in load(path, Choices(asked))[1].runs] == [None, score]
+
+
+@pytest.mark.parametrize(("asked", "error"), [("tests", "tests.a or tests.b"), ("x", "no score")])
+def test_a_choice_that_names_no_one_score_is_refused(folder, asked, error):
+    with pytest.raises(AssayError, match=error):
+        load(log(folder, "a", sample({"a": 1, "b": 0})), Choices(asked))
+
+
+def test_the_logs_headline_is_the_default_score(folder):
+    results = {"headline": {"scorer": "tests", "score": "b"}}
+    assert load(log(folder, "a", sample({"a": 1, "b": 0}), results=results))[1].runs[0].score == 0
+
+
+def test_epochs_stay_repeats_and_the_reduced_rate_is_shown_beside_ours(folder):
+    result = {"name": "tests", "reducer": "max", "metrics": {"accuracy": {"value": 1.0}}}
+    path = log(folder, "a", sample(), sample("I", epoch=2), results={"scores": [result]})
+    said = describe_own_rates([load(path)[1]])[1]
+    assert "100.0% (accuracy, with epochs reduced by max); Assay's is 50.0%" in said

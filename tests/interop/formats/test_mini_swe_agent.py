@@ -7,12 +7,12 @@ from assay.errors import AssayError
 from assay.interop.loading import load
 
 
-def trajectory(folder, task, status, submission="", cost=1):
+def trajectory(folder, task, status, submission="", cost=1, limit=3):
     info = {
         "exit_status": status,
         "submission": submission,
         "model_stats": {"instance_cost": cost},
-        "config": {"agent": {"cost_limit": 3}, "model": {"model_name": "m"}},
+        "config": {"agent": {"cost_limit": limit}, "model": {"model_name": "m"}},
     }
     folder.write(f"{task}/{task}.traj.json", json.dumps({"info": info}))
 
@@ -48,3 +48,11 @@ def test_a_ceiling_fails_and_a_providers_error_does_not(folder):
         "refused": ("infra", None),
         "ungraded": ("infra", None),
     }
+
+
+def test_trajectories_under_other_limits_are_other_cells(folder):
+    trajectory(folder, "a", "Submitted", "diff")
+    trajectory(folder, "b", "Submitted", "diff", limit=10)
+    folder.write("m.r1.json", '{"resolved_ids": ["a", "b"], "unresolved_ids": []}')
+    cells = load(str(folder.root))[1].cells()
+    assert cells == ["mini-swe-agent+m+cost_limit-3", "mini-swe-agent+m+cost_limit-10"]

@@ -5,6 +5,7 @@ from support.data import public
 
 from assay.errors import AssayError
 from assay.interop.loading import load
+from assay.interop.summary import describe_own_rates
 
 LOGS = "logs/run_evaluation/r1/m"
 
@@ -75,3 +76,40 @@ def test_a_report_that_is_cut_short_is_not_passed_over(folder):
     folder.write(f"{LOGS}/b/report.json", report("b", resolved=True)[:20])
     with pytest.raises(AssayError, match=r"b/report\.json cannot be read"):
         load(str(folder.root))
+
+
+@pytest.mark.parametrize(
+    ("name", "summary"),
+    [
+        ("results/results.json", {"resolved": ["a"], "unresolved_ids": ["b"]}),
+        ("report.json", {"resolved": 1, "ids_resolved": ["a"], "ids_unresolved": ["b"]}),
+        ("eval_results.json", {"a": True, "b": False}),
+    ],
+    ids=["Multi-SWE-bench", "SWE-smith", "SWE-bench Pro"],
+)
+def test_the_summaries_of_related_suites_are_read_and_named_for_their_run(folder, name, summary):
+    path = folder.write(f"agent-1/{name}", json.dumps(summary))
+    for source in (path, folder.root / "agent-1"):
+        reading = load(str(source))[1]
+        assert (graded(reading), reading.cells()) == ({"a": "pass", "b": "fail"}, ["agent-1"])
+
+
+def test_a_leaderboards_summaries_grade_the_logs_that_have_no_report(folder):
+    for run, solved in {"one": "a", "two": "b"}.items():
+        summary = {"resolved": [solved], "unresolved_ids": [], "incomplete_ids": ["c"]}
+        folder.write(f"{run}/results/results.json", json.dumps(summary))
+        folder.write(f"{run}/logs/{solved}/run_instance.log", "")
+    reading = load(str(folder.root))[1]
+    assert [(run.cell, run.verdict) for run in reading.runs] == [("one", "pass"), ("two", "pass")]
+    assert "own rate is 50.0% (of 2); Assay's is 100.0% (of 1)" in describe_own_rates([reading])[1]
+
+
+def test_a_summary_of_passes_alone_gives_no_rate(folder):
+    with pytest.raises(AssayError, match="but not the unresolved"):
+        load(str(folder.write("results.json", '{"resolved": ["a"], "no_logs": []}')))
+
+
+def test_folders_of_one_name_are_never_one_cell(folder):
+    for top in "xy":
+        folder.write(f"{top}/r1/m/{top}/report.json", report(top))
+    assert load(str(folder.root))[1].cells() == ["m.r1.x", "m.r1.y"]

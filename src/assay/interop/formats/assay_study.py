@@ -2,21 +2,25 @@
 
 from decimal import Decimal
 
+from msgspec import to_builtins
 from msgspec.structs import astuple, replace
 
 from assay.costs.prices import dollars
 from assay.errors import AssayError
 from assay.gateway.conversation import turns_of
 from assay.interop.dialogue import encode_turns
-from assay.interop.reading import Reading
+from assay.interop.reading import Reading, model_settings
+from assay.interop.settings import EVERY_TASK, Variant, stated
 from assay.interop.source import Source
 from assay.record import integrity
 from assay.record.entries import blob_of
 from assay.record.imports import Run
 from assay.record.store import Record
+from assay.study.cells import Cell
 from assay.study.config import Config
 from assay.study.keys import Key
 from assay.study.layout import CONFIG
+from assay.study.plan import Plan
 from assay.tables.observations import Row, load_rows
 from assay.tables.outputs import output_rows
 from assay.tables.provenance import own_labels
@@ -50,12 +54,30 @@ def read(source: Source) -> Reading | None:
         reading.runs += (_run(record, row, reading) for row in own)
     if left_usd:
         reading.notes.append(f"Left out: {dollars(left_usd)} for checks and unplanned runs.")
+    for name, cell in design.cells.items():
+        reading.variants[name] = _variant(name, cell, record.plan).without(source.choices.pool)
     for imported in record.imports:
+        for name, stored in (imported.cells or {}).items():
+            variant = Variant(name, stored.settings).without(source.choices.pool)
+            reading.variants[name] = reading.variants.get(name, variant).joined(variant)
         reading.runs += imported.runs
         reading.labels += imported.labels
         for blob in {blob for run in imported.runs for blob in run.files}:
             reading.stored[blob] = record.blobs.path(blob).read_bytes()
     return reading
+
+
+def _variant(name: str, cell: Cell, plan: Plan) -> Variant:
+    program = plan.programs.get(name)
+    settings = {
+        "harness": cell.harness,
+        **to_builtins(cell.chosen()),
+        **model_settings(cell.model),
+        "version": program.version if program else cell.version,
+        "limits": to_builtins(cell.limits),
+        "script": to_builtins(plan.design.scripted.get(cell.model or "")),
+    }
+    return Variant(name, {EVERY_TASK: stated(settings)})
 
 
 def _is_graded(record: Record) -> bool:

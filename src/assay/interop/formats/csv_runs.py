@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
@@ -12,12 +13,14 @@ from msgspec.structs import replace
 
 from assay.errors import AssayError
 from assay.interop.reading import MAX_AMOUNT, MAX_NAME, Reading, is_name, verdict_of
+from assay.interop.settings import Variant, is_variable, stated
 from assay.interop.sheet import Sheet, column_name
 from assay.interop.sheet_numbers import MISSING, Numbers
 from assay.interop.source import Source, read_text
 from assay.record.entries import Outcome, Usage, Verdict
 from assay.record.imports import MAX_REPEATS, Run
 from assay.study.keys import MAIN
+from assay.study.secret_matcher import looks_secret
 from assay.tables.text import from_csv_cell
 
 _ALIASES = {"worker": "cell", "f1_a": "score", "f1_b": "score_b"}
@@ -32,6 +35,13 @@ _MEASURES = ("score", "score_b", "cost_usd", "reported_cost_usd", "wall_seconds"
 _STAMP = {"plan_hash", "ledger_head"}
 """The columns by which Assay's own tables are known."""
 _ATTESTATIONS = ("imported", "self-attested", "time-stamped", "witnessed")
+_SETTINGS = re.compile(
+    r"(model|provider|harness|agent)(_name|_version)?|model_id|(reasoning|thinking)_effort"
+)
+_SETTINGS_OR_LABELS = re.compile(
+    r"version|effort|skills?|variables|env(_\w+)?|(\w+_)?(timeout|time_limit|time_allowed)(_\w+)?"
+)
+"""These may describe the task, as SWE-bench's `version` does."""
 _SUMS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
@@ -44,6 +54,8 @@ def read(source: Source) -> Reading | None:
     _settle_columns(sheet, source.cell)
     fields = _parse(sheet)
     reading = Reading("csv")
+    settings = _setting_columns(sheet, fields["task"])
+    names, fields["cell"] = fields["cell"], _cells(source, sheet, fields["cell"], settings, reading)
     # Positional, as that is what makes a large file quick.
     runs = map(Run, *(fields[name] for name in Run.__struct_fields__ if name in fields))
     rows: dict[object, int] = {}
@@ -51,7 +63,7 @@ def read(source: Source) -> Reading | None:
         if (first := rows.setdefault((run.identity, run.attempt), index)) != index:
             raise sheet.error(
                 index,
-                f"task {run.task}, cell {run.cell}, repeat {run.repeat} is also in row "
+                f"task {run.task}, cell {names[index]}, repeat {run.repeat} is also in row "
                 f"{sheet.row_numbers[first]}. Delete one, or number them in a column `repeat`.",
             )
         try:
@@ -60,7 +72,7 @@ def read(source: Source) -> Reading | None:
             raise sheet.error(index, str(cause)) from None
     if reading.runs[-1].task.casefold() in _SUMS:
         raise sheet.error(-1, f"{reading.runs[-1].task} looks like a sum, not a task. Delete it.")
-    _read_others(sheet, fields["task"], reading)
+    _read_others(sheet, fields["task"], settings, reading)
     return reading
 
 
@@ -108,6 +120,66 @@ def _parse(sheet: Sheet) -> dict[str, list[Any]]:
     return fields
 
 
+def _setting_columns(sheet: Sheet, tasks: list[str]) -> list[str]:
+    """A column that could be either describes the tasks if it varies with them, and only so."""
+
+    def is_label(values: list[str]) -> bool:
+        return len(set(values)) > 1 and len(set(zip(tasks, values, strict=True))) == len(set(tasks))
+
+    return [
+        name
+        for name, values in sheet.columns.items()
+        if _SETTINGS.fullmatch(name)
+        or (is_variable(name) and any("=" in it or looks_secret(name, it) for it in set(values)))
+        or (
+            _SETTINGS_OR_LABELS.fullmatch(name) and not (is_label(values) or _is_flag(name, values))
+        )
+    ]
+
+
+def _is_flag(name: str, values: list[str]) -> bool:
+    """Whether a column such as `timeout` says what happened, and not what was allowed."""
+    return "timeout" in name and all(it.casefold() in {*_VERDICTS, *MISSING} for it in set(values))
+
+
+def _cells(
+    source: Source, sheet: Sheet, names: list[str], columns: list[str], reading: Reading
+) -> list[str]:
+    """Each column is a scope of its own, since a file that lacks it says nothing of it."""
+    if sheet.columns.keys() >= {*_STAMP, "config_hash"}:
+        # A cell of Assay's own is taken as its study had it. Its labels say if that was mixed.
+        hashes: dict[str, set[str]] = defaultdict(set)
+        for name, config_hash in zip(names, sheet.columns["config_hash"], strict=True):
+            hashes[name].update(filter(None, [config_hash]))
+        for name, each in hashes.items():
+            settings = {"config_hash": stated({"config_hash": sorted(each)})} if each else {}
+            reading.variants[name] = Variant(name, settings).without(source.choices.pool)
+        return names
+    if not columns:
+        return names
+    rows = list(zip(names, *(sheet.columns[column] for column in columns), strict=True))
+    cells: dict[tuple[str, ...], str] = {}
+    for number, row in zip(sheet.row_numbers, rows, strict=True):
+        if row not in cells:
+            values = zip(columns, map(_setting, row[1:]), strict=True)
+            # An empty `model` is unknown, but an empty `skills` means none.
+            settings = {
+                column: stated({column: value})
+                for column, value in values
+                if value is not None
+                or not re.search("model|provider|harness|agent|version", column)
+            }
+            variant = Variant(row[0], settings, example=f"{source.name} row {number}")
+            cells[row] = reading.cell_for(source, variant)
+    return [cells[row] for row in rows]
+
+
+def _setting(text: str) -> str | int | None:
+    if text.casefold() in MISSING:
+        return None
+    return int(text) if re.fullmatch(r"[1-9]\d{0,8}", text, re.ASCII) else text
+
+
 def _settle_grade(run: Run, *, infer_verdict: bool) -> Run:
     verdict, score = run.verdict, run.score
     if verdict and score is not None and (verdict == "pass") != (score == 1):
@@ -125,7 +197,7 @@ def _settle_grade(run: Run, *, infer_verdict: bool) -> Run:
     return run if run.outcome else replace(run, outcome="infra")
 
 
-def _read_others(sheet: Sheet, tasks: list[str], reading: Reading) -> None:
+def _read_others(sheet: Sheet, tasks: list[str], settings: list[str], reading: Reading) -> None:
     if sheet.columns.keys() >= _STAMP:
         labels = ", ".join(dict.fromkeys(sheet.columns.get("label", ()))).split(", ")
         reading.labels = [label for label in labels if label and label not in _ATTESTATIONS]
@@ -136,10 +208,12 @@ def _read_others(sheet: Sheet, tasks: list[str], reading: Reading) -> None:
         known -= set(_TOKENS)
     labelling, ignored = [], ["one with no name"] * bool(sheet.unnamed)
     for name in (name for name in sheet.columns if name not in known):
+        if is_variable(name) and name in settings:  # a label would put its values in the record
+            continue
         pairs = set(zip(tasks, sheet.columns[name], strict=True))
         folded = {(task, _folded(text)) for task, text in pairs}
         if len(folded) > len(dict(pairs)) or not any(text for _, text in pairs):
-            ignored.append(name)
+            ignored += [name] * (name not in settings)
             continue
         labelling.append(name)
         for task, value in dict(zip(tasks, sheet.parse(name, _names()), strict=True)).items():

@@ -1,44 +1,29 @@
 """Harbor: each trial's `result.json`, with its ATIF trajectory and its verifier's output."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from assay.errors import AssayError
-from assay.files import fingerprint
 from assay.interop.dialogue import dialogue
-from assay.interop.reading import Amount, Count, Reading, cell_name, dollars, verdict_of
-from assay.interop.source import Source, is_plain_file, peek, read_json
-from assay.record.entries import Outcome, Usage, Verdict
+from assay.interop.formats.harbor_outcomes import VERIFIER_TIMEOUT, Failure, outcome_of
+from assay.interop.formats.harbor_settings import Agent, Config, Lock, model_of, settings_of
+from assay.interop.reading import Amount, Count, OwnRate, Reading, cell_name, dollars, verdict_of
+from assay.interop.settings import EVERY_TASK, JOB, Variant, stated
+from assay.interop.source import RANGE_ADVICE, Choices, Source, is_plain_file, peek, read_json
+from assay.record.entries import Usage
 from assay.record.imports import Run
+from assay.study.yaml_file import suggest
 
 _RESULT = "result.json"
-_OUTCOMES: dict[str | None, Outcome] = {
-    None: "completed",
-    "VerifierTimeoutError": "completed",
-    "AgentTimeoutError": "ceiling_wallclock",
-    "NonZeroAgentExitCodeError": "agent_error",
-    "AgentSafetyRefusalError": "agent_error",
-    "ContextLengthExceededError": "agent_error",
-    "ContextWindowExceededError": "agent_error",
-    "OutputLengthExceededError": "agent_error",
-    "OutputTokenExceededError": "agent_error",
-}
-"""Any other exception is the provider's, the container's or the verifier's."""
-
-
-class _Model(Struct):
-    name: str
-
-
-class _Agent(Struct):
-    name: str
-    version: str | None = None
-    model_info: _Model | None = None
+_WITHOUT_A_MODEL = ("oracle", "nop")
 
 
 class _Spend(Struct):
@@ -47,10 +32,6 @@ class _Spend(Struct):
     n_cache_tokens: Count | None = None
     n_output_tokens: Count | None = None
     cost_usd: Amount | None = None
-
-
-class _Exception(Struct):
-    exception_type: str
 
 
 class _Rewards(Struct):
@@ -65,36 +46,47 @@ class _Span(Struct):
 class _Part(Struct, kw_only=True):
     agent_result: _Spend | None = None
     agent_execution: _Span | None = None
-
-
-class _Settings(Struct):
-    kwargs: dict[str, Any] = {}
-
-
-class _Config(Struct):
-    agent: _Settings = field(default_factory=_Settings)
+    verifier: _Span | None = None
+    exception_info: Failure | None = None
 
 
 class _Trial(_Part):
     task_name: str
-    agent_info: _Agent
+    agent_info: Agent
     id: str | None = None
     source: str | None = None
     task_checksum: str | None = None
     started_at: str | None = None
-    config: _Config = field(default_factory=_Config)
+    config: Config = field(default_factory=Config)
     verifier_result: _Rewards | None = None
-    exception_info: _Exception | None = None
     step_results: list[_Part] | None = None
 
     @property
-    def cell(self) -> str:
-        model = self.agent_info.model_info
-        return cell_name(self.agent_info.name, model.name if model else None)
+    def model(self) -> str | None:
+        return model_of(self.agent_info, self.config)
 
     @property
-    def settings(self) -> str:
-        return fingerprint(ascii(sorted(self.config.agent.kwargs.items())))[:6]
+    def rewards(self) -> dict[str, float]:
+        return (self.verifier_result and self.verifier_result.rewards) or {}
+
+    @property
+    def failure(self) -> Failure | None:
+        """Of the trial or of a step. One that voids the reward comes before any other."""
+        parts = (self, *(self.step_results or ()))
+        failures = [part.exception_info for part in parts if part.exception_info]
+        return max(failures, key=lambda each: each.voids_reward, default=None)
+
+
+class _Evaluation(Struct):
+    metrics: list[dict[str, Any]] = []
+
+
+class _Statistics(Struct):
+    evals: dict[str, _Evaluation] = {}
+
+
+class _Job(Struct):
+    stats: _Statistics = field(default_factory=_Statistics)
 
 
 class _Lifetimes(Struct):
@@ -126,34 +118,164 @@ def read(source: Source) -> Reading | None:
     if "trial_name" in source.document:
         trials = {source.path: read_json(source.path, _Trial)}
     elif "n_total_trials" in source.document:
-        return read(Source(source.path.parent))
+        return read(Source(source.path.parent, source.cell, source.choices))
     else:
         trials = dict(_find_trials(source)) if source.path.is_dir() else {}
     if not trials:
         return None
     _refuse_copies(trials)
-    reading = Reading("harbor")
-    settings, checksums = defaultdict(set), defaultdict(set)
-    for trial in trials.values():
-        settings[trial.cell].add(trial.settings)
-        checksums[trial.task_name].add(trial.task_checksum)
-        if trial.source:
-            reading.task_labels[trial.task_name] = {"benchmark": trial.source}
-    if changed := [task for task, each in checksums.items() if len(each) > 1]:
-        reading.notes.append(f"{len(changed)} task(s) differ between trials, as {changed[0]} does.")
-    if any(len(each) > 1 for each in settings.values()):
-        reading.notes.append("An agent ran under several settings. Each is a cell, with a suffix.")
+    reading = Reading("harbor", has_named_scores=True)
     started = {path.parent for path in source.files if path.name == "config.json"}
     if left := sum(map(_is_trial, started - {path.parent for path in trials})):
         reading.notes.append(f"{left} trial(s) have no {_RESULT} yet, and are left out.")
+    cells, rewards = _cells(source, trials, reading), _rewards(source, trials, reading)
     # Harbor does not number repeats.
     repeats: Counter[tuple[str, str]] = Counter()
+    runs = {}
     for path, trial in sorted(trials.items(), key=lambda item: item[1].started_at or ""):
-        cell = trial.cell + (f"+{trial.settings}" if len(settings[trial.cell]) > 1 else "")
-        repeats[trial.task_name, cell] += 1
-        reading.runs.append(_run(path, trial, cell, repeats[trial.task_name, cell], reading))
-    reading.runs.sort(key=lambda run: (run.cell, run.task))
+        if trial.source:
+            reading.task_labels[trial.task_name] = {"benchmark": trial.source}
+        repeats[key := (trial.task_name, cells[path])] += 1
+        run = _graded(Run(*key, repeats[key]), path, trial, rewards[path], source.choices)
+        runs[path] = _described(run, path, trial, reading)
+    reading.own_rates = list(_own_rates(trials, runs, rewards))
+    reading.runs = sorted(runs.values(), key=lambda r: (reading.variants[r.cell].name, r.task))
     return reading
+
+
+def _cells(source: Source, trials: dict[Path, _Trial], reading: Reading) -> dict[Path, str]:
+    versions = defaultdict(set)
+    for path, trial in trials.items():
+        versions[_job(path), trial.agent_info.name].add(trial.agent_info.known_version)
+    alike: dict[tuple[str, frozenset[tuple[str, str]]], dict[Path, _Trial]] = defaultdict(dict)
+    settings = {}
+    for path, trial in trials.items():
+        agent, lock = trial.agent_info, path.with_name("lock.json")
+        version = agent.known_version
+        # Harbor learns the version as it installs the agent, which a trial may not have reached.
+        if not version and trial.failure and not trial.agent_execution:
+            version = min(filter(None, versions[_job(path), agent.name]), default=None)
+        locked = read_json(lock, Lock) if is_plain_file(lock) else Lock()
+        settings[path] = settings_of(agent, trial.config, locked, version)
+        settings[path] |= stated({"score": source.choices.score, **source.choices.scale})
+        alike[cell_name(agent.name, trial.model), frozenset(settings[path].items())][path] = trial
+    cells = {}
+    for (name, _), group in alike.items():
+        for path, (value, hint) in _jobs_apart(source, group, reading).items():
+            values = {EVERY_TASK: settings[path] | stated({JOB: value})}
+            variant = Variant(name, values, {JOB: hint}, source.show(path))
+            cells[path] = reading.cell_for(source, variant)
+    return cells
+
+
+def _jobs_apart(
+    source: Source, trials: dict[Path, _Trial], reading: Reading
+) -> dict[Path, tuple[str | None, str]]:
+    """For trials of the same stated settings, what else tells them apart, and a word for it.
+
+    An agent may choose its own model, and skills may be built into a task's image. In both cases
+    only the job shows which runs belong together.
+    """
+    jobs = {path: _job(path) for path in trials}
+    first = next(iter(trials.values()))
+    if first.model or first.agent_info.name in _WITHOUT_A_MODEL:
+        if not (changed := _changed_tasks(trials, dict.fromkeys(trials))):
+            return dict.fromkeys(trials, (None, ""))
+        reading.notes.append(f"{len(changed)} task(s) differ between trials, as {changed[0]} does.")
+        # Jobs of one name, such as `with-skills` in each task's folder, stay together if they can.
+        names = {path: job.name for path, job in jobs.items()}
+        if not _changed_tasks(trials, names):
+            return {path: (name, name) for path, name in names.items()}
+    words = _distinguishing_words(source, jobs.values())
+    ids = defaultdict(set)  # a job that was resumed has several
+    for path, trial in trials.items():
+        ids[jobs[path]].add(trial.config.job_id)
+    identities = {job: min(filter(None, each), default=str(job)) for job, each in ids.items()}
+    return {path: (identities[job], words[job]) for path, job in jobs.items()}
+
+
+def _job(path: Path) -> Path:
+    return path.resolve().parent.parent
+
+
+def _changed_tasks(trials: dict[Path, _Trial], groups: Mapping[Path, object]) -> list[str]:
+    """The tasks that have more than one checksum within a group."""
+    checksums = defaultdict(set)
+    for path, trial in trials.items():
+        checksums[groups[path], trial.task_name].add(trial.task_checksum)
+    return sorted({task for (_, task), each in checksums.items() if len(each - {None}) > 1})
+
+
+def _distinguishing_words(source: Source, jobs: Iterable[Path]) -> dict[Path, str]:
+    """For each job, the first folder on the way to it that leads to no other."""
+    top = source.path.resolve().parent
+    parts = {job: job.relative_to(top).parts if top in job.parents else () for job in jobs}
+    uses = Counter(part for each in parts.values() for part in set(each))
+    return {
+        job: next((part for part in each if uses[part] == 1), "-".join(each[1:]) or job.name)
+        for job, each in parts.items()
+    }
+
+
+def _rewards(
+    source: Source, trials: dict[Path, _Trial], reading: Reading
+) -> dict[Path, float | None]:
+    """One reward of each trial. As in Harbor, one that is missing beside others is 0."""
+    names: dict[str | None, set[str]] = defaultdict(set)
+    for trial in trials.values():
+        if source.choices.score or len(trial.rewards) > 1:
+            names[trial.source].update(trial.rewards)
+    chosen = {}
+    for benchmark, each in names.items():
+        if not each:
+            continue
+        name = chosen[benchmark] = source.choices.score or (
+            "reward" if "reward" in each else min(each)
+        )
+        if name not in each:
+            raise AssayError(f"{source.path} has no reward {name!r}; {suggest(name, sorted(each))}")
+        if not source.choices.score:
+            reading.notes.append(
+                f"Of the rewards {', '.join(sorted(each)):.200}, {name} is used. "
+                "Choose another with --score."
+            )
+    rewards: dict[Path, float | None] = dict.fromkeys(trials)
+    for path, trial in trials.items():
+        if trial.rewards:
+            rewards[path] = trial.rewards.get(chosen.get(trial.source, min(trial.rewards)), 0.0)
+    return rewards
+
+
+def _own_rates(
+    trials: dict[Path, _Trial], runs: dict[Path, Run], rewards: dict[Path, float | None]
+) -> Iterator[OwnRate]:
+    """Harbor's mean counted a missing reward as 0 until release 0.26, which leaves it out.
+
+    Trials do not name the release, so the mean that the job states shows which rule it used.
+    """
+    groups = defaultdict(list)
+    for path, trial in trials.items():
+        groups[_job(path), trial.agent_info.name, trial.model, trial.source].append(path)
+    for (job, *_), paths in groups.items():
+        every = {path: rewards[path] or 0.0 for path in paths}
+        valid = {
+            path: every[path]
+            for path in paths
+            if rewards[path] is not None and runs[path].outcome != "infra"
+        }
+        means = _stated_means(job) if valid and valid != every else []
+        leaves_out = any(math.isclose(fmean(valid.values()), mean) for mean in means)
+        yield from (
+            OwnRate(runs[path].cell, every[path]) for path in (valid if leaves_out else every)
+        )
+
+
+def _stated_means(job: Path) -> list[float]:
+    if not is_plain_file(job / _RESULT) or "n_total_trials" not in peek(job / _RESULT):
+        return []
+    evaluations = read_json(job / _RESULT, _Job).stats.evals.values()
+    values = (value for each in evaluations for metric in each.metrics for value in metric.values())
+    return [value for value in values if isinstance(value, int | float)]
 
 
 def _refuse_copies(trials: dict[Path, _Trial]) -> None:
@@ -179,26 +301,27 @@ def _is_trial(folder: Path) -> bool:
     return is_plain_file(folder / "config.json") and "trial_name" in peek(folder / "config.json")
 
 
-def _run(path: Path, trial: _Trial, cell: str, repeat: int, reading: Reading) -> Run:
-    cause = trial.exception_info.exception_type if trial.exception_info else None
-    outcome = _OUTCOMES.get(cause, "infra")
-    score = None if outcome == "infra" else _reward(path, trial)
-    verdict: Verdict | None = verdict_of(score)
-    if cause == "VerifierTimeoutError":
-        verdict, score = "timeout", 0.0
+def _graded(run: Run, path: Path, trial: _Trial, reward: float | None, choices: Choices) -> Run:
+    in_agent = bool(trial.agent_execution and not trial.verifier)
+    outcome = outcome_of(trial.failure, rewarded=reward is not None, in_agent=in_agent)
+    cause = trial.failure.exception_type if trial.failure else None
+    if outcome == "infra":
+        return replace(run, outcome=outcome, cause=cause or "no reward")
+    if cause == VERIFIER_TIMEOUT:
+        return replace(run, outcome=outcome, cause=cause, verdict="timeout", score=0.0)
+    if (score := 0.0 if reward is None else choices.scaled(reward)) is None:
+        raise AssayError(f"{path} has the reward {reward}, not from 0 to 1. {RANGE_ADVICE}")
+    return replace(run, outcome=outcome, cause=cause, verdict=verdict_of(score), score=score)
+
+
+def _described(run: Run, path: Path, trial: _Trial, reading: Reading) -> Run:
     parts: list[_Part] = [trial] if trial.agent_result else trial.step_results or [trial]
     spends = [part.agent_result or _Spend() for part in parts]
     trajectory = path.parent / "agent/trajectory.json"
     steps = read_json(trajectory, _Trajectory).steps if _is_inside(trajectory) else []
     log = path.parent / "verifier/test-stdout.txt"
-    return Run(
-        trial.task_name,
-        cell,
-        repeat,
-        outcome="infra" if score is None else outcome,
-        cause=cause or ("no reward" if score is None else None),
-        verdict=verdict,
-        score=score,
+    return replace(
+        run,
         cost_usd=dollars(*(spend.cost_usd for spend in spends)),
         usage=_usage(spends, steps),
         wall_seconds=_seconds(parts),
@@ -210,18 +333,6 @@ def _run(path: Path, trial: _Trial, cell: str, repeat: int, reading: Reading) ->
 
 def _is_inside(path: Path) -> bool:
     return is_plain_file(path) and not path.parent.is_symlink()
-
-
-def _reward(path: Path, trial: _Trial) -> float | None:
-    rewards = trial.verifier_result.rewards if trial.verifier_result else None
-    if not rewards:
-        return None
-    if "reward" not in rewards and len(rewards) > 1:
-        raise AssayError(f"{path} has several rewards, and none is named `reward`. Import a CSV.")
-    reward = rewards.get("reward", next(iter(rewards.values())))
-    if not 0 <= reward <= 1:
-        raise AssayError(f"{path} has the reward {reward}, but a score is from 0 to 1.")
-    return reward
 
 
 def _usage(spends: list[_Spend], steps: list[_Step]) -> Usage | None:

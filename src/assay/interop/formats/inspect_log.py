@@ -14,10 +14,26 @@ from msgspec.structs import asdict, replace
 from assay.costs.usage import total_usage
 from assay.errors import AssayError
 from assay.interop.dialogue import dialogue
-from assay.interop.reading import Amount, Count, Reading, cell_name, dollars, verdict_of
-from assay.interop.source import Source, check_size, parse_json, peek, read_json
+from assay.interop.formats.inspect_header import (
+    Header,
+    ScoreName,
+    benchmark_of,
+    own_rates,
+    variant_of,
+)
+from assay.interop.reading import Amount, Count, Reading, dollars, verdict_of
+from assay.interop.source import (
+    RANGE_ADVICE,
+    Choices,
+    Source,
+    check_size,
+    parse_json,
+    peek,
+    read_json,
+)
 from assay.record.entries import Outcome, Usage
 from assay.record.imports import Run
+from assay.study.yaml_file import suggest
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -77,15 +93,7 @@ class _Sample(Struct):
     invalidation: Any = None
 
 
-class _Eval(Struct):
-    task: str
-    model: str
-    solver: str | None = None
-
-
-class _Log(Struct):
-    eval: _Eval
-    status: str = "started"
+class _Log(Header):
     samples: list[_Sample] | None = None
 
 
@@ -93,22 +101,22 @@ def read(source: Source) -> Reading | None:
     paths = [path for path in source.files if _is_log(path, named=path == source.path)]
     if not paths:
         return None
-    reading = Reading("inspect")
+    reading = Reading("inspect", has_named_scores=True)
     for path in paths:
         if not zipfile.is_zipfile(path):
             log = read_json(path, _Log)
-            _add(path, log, log.samples or (), reading)
+            _add(source, path, log, log.samples or (), reading)
             continue
         try:
             with zipfile.ZipFile(path) as archive:
                 header = next(name for name in _HEADERS if name in archive.namelist())
                 log = parse_json(f"{path}: {header}", _member(path, archive, header), _Log)
-                _add(path, log, _samples(path, archive), reading)
+                _add(source, path, log, _samples(path, archive), reading)
         except StopIteration:
             raise AssayError(f"{path} is an archive, but no Inspect log. Unpack it.") from None
         except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError) as error:
             raise AssayError(f"{path} cannot be unpacked: {error}.") from None
-    reading.runs.sort(key=lambda run: (run.cell, run.task, run.repeat))
+    reading.runs.sort(key=lambda run: (reading.variants[run.cell].name, run.task, run.repeat))
     return reading
 
 
@@ -133,29 +141,75 @@ def _samples(path: Path, archive: zipfile.ZipFile) -> Iterator[_Sample]:
             yield parse_json(f"{path}: {name}", _member(path, archive, name), _Sample)
 
 
-def _add(path: Path, log: _Log, samples: Iterable[_Sample], reading: Reading) -> None:
-    cell = cell_name(re.split("[/@]", log.eval.solver or "")[-1], log.eval.model)
-    benchmark = re.split("[/@]", log.eval.task)[-1]
-    scorers: dict[str, None] = {}
+def _add(
+    source: Source, path: Path, log: _Log, samples: Iterable[_Sample], reading: Reading
+) -> None:
+    benchmark = benchmark_of(log)
+    names: dict[ScoreName, None] = {}
+    read = []
     for sample in samples:
-        scorers |= dict.fromkeys(sample.scores or ())
-        score = (sample.scores or {}).get(next(iter(scorers), ""))
         # Many data sets number their samples from 1.
-        run = Run(f"{benchmark}/{sample.id}", cell, sample.epoch)
+        run = Run(f"{benchmark}/{sample.id}", "", sample.epoch)
         reading.task_labels[run.task] = {"benchmark": benchmark}
-        value = _value(f"{path}: sample {sample.id}", score.value) if score else None
-        reading.runs.append(_describe(run, sample, value, score, reading))
-    if not scorers:
+        scores = dict(_scores(sample))
+        names |= dict.fromkeys(scores)
+        read.append((_describe(run, sample, reading), sample.id, scores))
+    if not names:
         raise AssayError(f"{path} holds no scored sample. Score it with `inspect score`.")
-    if len(scorers) > 1:
-        reading.notes.append(f"{path.name} has several scorers; {next(iter(scorers))} is used.")
+    name = _choose(path, log, list(names), source.choices.score)
+    cell = reading.cell_for(source, variant_of(log, name, source.choices, source.show(path)))
+    for run, sample_id, scores in read:
+        place, score = f"{path}: sample {sample_id}", scores.get(name)
+        value = _value(place, score.value, source.choices) if score else None
+        reading.runs.append(_graded(replace(run, cell=cell), value, score, reading))
+    reading.own_rates += own_rates(log, name, cell, len({run.task for run, *_ in read}))
+    if len(names) > 1 and not source.choices.score:
+        reading.notes.append(
+            f"Of the scores in {path.name} ({', '.join(map(str, names)):.200}), {name} is used. "
+            "Choose another with --score."
+        )
     if log.status != "success":
         reading.notes.append(f"{path.name} has the status {log.status}, so it may lack samples.")
 
 
-def _describe(
-    run: Run, sample: _Sample, value: float | None, score: _Score | None, reading: Reading
-) -> Run:
+def _scores(sample: _Sample) -> Iterator[tuple[ScoreName, _Score]]:
+    """A scorer that gives a dictionary gives one score for each of its keys."""
+    for scorer, score in (sample.scores or {}).items():
+        if isinstance(score.value, dict):
+            for key, value in score.value.items():
+                if value is not None:
+                    yield ScoreName(scorer, key), replace(score, value=value)
+        else:
+            yield ScoreName(scorer), score
+
+
+def _choose(path: Path, log: _Log, names: list[ScoreName], asked: str | None) -> ScoreName:
+    """The one that the user names, or else the log's headline, or else the first."""
+    # Where a scorer of dictionaries could not score a sample, it leaves a bare NaN.
+    keyed = {name.scorer for name in names if name.key}
+    names = [name for name in names if name.key or name.scorer not in keyed]
+    if not asked:
+        return next((name for name in names if log.has_headline(name)), names[0])
+    found = [name for name in names if str(name) == asked]
+    found = found or [name for name in names if asked in (name.scorer, name.key)]
+    if len(found) > 1:
+        raise AssayError(f"In {path}, {asked!r} could be {' or '.join(map(str, found))}. Name one.")
+    if not found:
+        raise AssayError(f"{path} has no score {asked!r}; {suggest(asked, list(map(str, names)))}")
+    return found[0]
+
+
+def _graded(run: Run, value: float | None, score: _Score | None, reading: Reading) -> Run:
+    explanation = (
+        score.explanation.encode(errors="replace") if score and score.explanation else None
+    )
+    run = replace(run, files=reading.attach("test_log", explanation) + run.files)
+    if value is None or run.outcome == "infra":
+        return replace(run, outcome="infra")
+    return replace(run, verdict=verdict_of(value), score=value)
+
+
+def _describe(run: Run, sample: _Sample, reading: Reading) -> Run:
     outcome: Outcome = "completed"
     cause = None
     if sample.limit:
@@ -164,29 +218,21 @@ def _describe(
         outcome, cause = "agent_error", "error"
     if sample.invalidation:
         outcome, cause = "infra", "invalidated"
-    if value is None or outcome == "infra":
-        outcome, value = "infra", None
     usages = sample.model_usage.values()
-    explanation = (
-        score.explanation.encode(errors="replace") if score and score.explanation else None
-    )
     messages = (_resolved(asdict(each), sample.attachments) for each in sample.messages)
     return replace(
         run,
         outcome=outcome,
         cause=cause,
-        verdict=verdict_of(value),
-        score=value,
         cost_usd=dollars(*(usage.total_cost for usage in usages)),
         usage=total_usage(map(_usage, usages)) if usages else None,
         wall_seconds=sample.working_time,
         tool_calls=sum(len(each.tool_calls or ()) for each in sample.messages),
-        files=reading.attach("test_log", explanation)
-        + reading.attach("dialogue", dialogue(messages)),
+        files=reading.attach("dialogue", dialogue(messages)),
     )
 
 
-def _value(place: str, value: Any) -> float | None:
+def _value(place: str, value: Any, choices: Choices) -> float | None:
     """As Inspect reads it, but what it would count as 0 with a warning is refused."""
     try:
         number = float(_VALUES.get(str(value).lower(), value))
@@ -194,9 +240,12 @@ def _value(place: str, value: Any) -> float | None:
         number = math.inf
     if math.isnan(number):  # Inspect's mark for a sample that it could not score
         return None
-    if not 0 <= number <= 1:
-        raise AssayError(f"{place} has the score {value!r:.80}, not C, P, I, N or from 0 to 1.")
-    return number
+    if (score := choices.scaled(number)) is None:
+        raise AssayError(
+            f"{place} has the score {value!r:.80}, not C, P, I, N or from 0 to 1."
+            + f" {RANGE_ADVICE}" * math.isfinite(number)
+        )
+    return score
 
 
 def _usage(usage: _Usage) -> Usage:

@@ -10,7 +10,8 @@ from assay.costs.usage import read_usage, total_usage
 from assay.errors import AssayError
 from assay.interop.dialogue import dialogue
 from assay.interop.formats import swebench
-from assay.interop.reading import Amount, Reading, cell_name, dollars
+from assay.interop.reading import Amount, Reading, cell_name, dollars, model_settings
+from assay.interop.settings import EVERY_TASK, Variant, stated
 from assay.interop.source import Source, read_json
 from assay.record.entries import Outcome, Usage, blob_of
 from assay.record.imports import Run
@@ -32,22 +33,16 @@ class _Stats(Struct):
     api_calls: int | None = None
 
 
-class _Model(Struct):
-    model_name: str | None = None
-
-
-class _Agent(Struct):
-    cost_limit: float | None = None
-
-
 class _Config(Struct):
-    model: _Model = field(default_factory=_Model)
-    agent: _Agent = field(default_factory=_Agent)
+    model: dict[str, Any] = {}
+    agent: dict[str, Any] = {}
+    environment: dict[str, Any] = {}
 
 
 class _Info(Struct):
     exit_status: str | None = None
     submission: str | None = None
+    mini_version: str | None = None
     model_stats: _Stats = field(default_factory=_Stats)
     config: _Config = field(default_factory=_Config)
 
@@ -80,21 +75,43 @@ def read(source: Source) -> Reading | None:
         )
     if len(reports) < len(graded):
         raise AssayError(f"{source.path} holds two reports of a task. Import one run at a time.")
-    reading.runs = [_run(path, reports, reading) for path in paths]
+    reading.runs = [_run(source, path, reports, reading) for path in paths]
     if len(cells := set(reading.cells()) - {_HARNESS}) == 1:
         # A trajectory that ended before its agent was made does not name the model.
         reading.runs = [replace(run, cell=min(cells)) for run in reading.runs]
+    reading.count_every_run()
     if source.path.is_dir() and (left := reports.keys() - {run.task for run in reading.runs}):
         reading.notes.append(f"{len(left)} report(s) have no trajectory, and are left out.")
     return reading
 
 
-def _run(path: Path, reports: dict[str, Run], reading: Reading) -> Run:
+def _cell(source: Source, path: Path, info: _Info, reading: Reading) -> str:
+    config = info.config
+    if not (model := str(config.model.get("model_name") or "")):
+        return _HARNESS
+    settings = {
+        **model_settings(model),
+        "version": info.mini_version,
+        **{name: value for name, value in config.model.items() if name != "model_name"},
+        **{name: value for name, value in config.agent.items() if name != "output_path"},
+        # Its other settings, such as the image, are each task's own.
+        **{name: config.environment.get(name) for name in ("env", "forward_env", "timeout")},
+    }
+    name, values = cell_name(_HARNESS, model), {EVERY_TASK: stated(settings)}
+    return reading.cell_for(source, Variant(name, values, example=source.show(path)))
+
+
+def _run(source: Source, path: Path, reports: dict[str, Run], reading: Reading) -> Run:
     trajectory = read_json(path, _Trajectory)
     info, cost = trajectory.info, trajectory.info.model_stats.instance_cost
     task = trajectory.instance_id or path.name.removesuffix(_SUFFIX)
     outcome = _OUTCOMES.get(info.exit_status, "infra")
-    if outcome == "ceiling_tool_calls" and 0 < (info.config.agent.cost_limit or 0) <= (cost or 0):
+    limit = info.config.agent.get("cost_limit")
+    if (
+        outcome == "ceiling_tool_calls"
+        and isinstance(limit, int | float)
+        and 0 < limit <= (cost or 0)
+    ):
         outcome = "ceiling_budget"
     # After anything but a submission, that field holds an error's text.
     patch = (info.submission or "") if outcome == "completed" else ""
@@ -109,7 +126,7 @@ def _run(path: Path, reports: dict[str, Run], reading: Reading) -> Run:
         files += reading.attach("patch", patch.encode(errors="replace"))
     return Run(
         task,
-        cell_name(_HARNESS, info.config.model.model_name),
+        _cell(source, path, info, reading),
         outcome=outcome if verdict else "infra",
         cause=cause,
         verdict=verdict,

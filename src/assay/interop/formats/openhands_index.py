@@ -1,5 +1,6 @@
 """OpenHands Index: `<model>/instance_results/<benchmark>.json`, beside `<model>/metadata.json`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,14 +8,17 @@ from msgspec import Struct
 
 from assay.interop.reading import (
     Amount,
+    OwnRate,
     Reading,
     cell_name,
     dollars,
     verdict_of,
     without_false_zeros,
 )
-from assay.interop.source import Source, read_json
+from assay.interop.settings import Variant, stated
+from assay.interop.source import Source, is_plain_file, read_json
 from assay.record.imports import Run
+from assay.tables.text import plural
 
 _FOLDER = "instance_results"
 _BENCHMARKS = ("swe-bench", "swe-bench-multimodal", "swt-bench", "commit0", "gaia")
@@ -28,6 +32,16 @@ class _Result(Struct):
 class _Metadata(Struct):
     agent_name: str
     model: str
+    agent_version: str | None = None
+
+
+class _Entry(Struct):
+    """One benchmark's part of `scores.json`."""
+
+    benchmark: str
+    score: float | None = None
+    """A percentage."""
+    agent_version: str | None = None
 
 
 def read(source: Source) -> Reading | None:
@@ -45,22 +59,44 @@ def read(source: Source) -> Reading | None:
     reading = Reading("openhands-index")
     for path in paths:
         # One cell's cost can be known on one benchmark and not on the next.
-        reading.runs += without_false_zeros(_runs(path, reading))
+        reading.runs += without_false_zeros(_runs(source, path, reading))
     benchmarks = sorted({labels["benchmark"] for labels in reading.task_labels.values()})
     if len(benchmarks) > 1:
         reading.notes.append(
             f"Rates pool {', '.join(benchmarks)}; the task label `benchmark` tells them apart."
         )
+    versions: dict[str, set[str | None]] = defaultdict(set)
+    for variant in reading.variants.values():
+        versions[variant.name].update(each.get("version") for each in variant.settings.values())
+    if varied := [name for name, each in versions.items() if len(each) > 1]:
+        reading.notes.append(
+            f"The agent's version depends on the benchmark in {plural(len(varied), 'cell')}, "
+            f"as in {varied[0]}. Compare them on one benchmark at a time."
+        )
     return reading
 
 
-def _runs(path: Path, reading: Reading) -> Iterator[Run]:
+def _cell(source: Source, folder: Path, benchmark: str, reading: Reading) -> str:
+    """The Index runs each benchmark when it can, so a version holds for one benchmark only."""
+    metadata, scores = read_json(folder / "metadata.json", _Metadata), folder / "scores.json"
+    entries = read_json(scores, list[_Entry]) if is_plain_file(scores) else []
+    entry = next((each for each in entries if each.benchmark == benchmark), _Entry(benchmark))
+    settings = {"model": metadata.model, "version": entry.agent_version or metadata.agent_version}
+    name = cell_name(metadata.agent_name, metadata.model)
+    cell = reading.cell_for(
+        source, Variant(name, {benchmark: stated(settings)}, example=folder.name)
+    )
+    if entry.score is not None:
+        reading.own_rates.append(OwnRate(cell, entry.score / 100, 1, benchmark, "scores.json"))
+    return cell
+
+
+def _runs(source: Source, path: Path, reading: Reading) -> Iterator[Run]:
     folder = path.resolve().parent
     in_place = folder.name == _FOLDER
     benchmark = path.stem if in_place or path.stem in _BENCHMARKS else None
     if in_place and (folder.parent / "metadata.json").is_file():
-        metadata = read_json(folder.parent / "metadata.json", _Metadata)
-        cell = cell_name(metadata.agent_name, metadata.model)
+        cell = _cell(source, folder.parent, path.stem, reading)
     else:
         cell = folder.parent.name if in_place else folder.name if benchmark else path.stem
     for instance, result in read_json(path, dict[str, _Result]).items():

@@ -5,17 +5,20 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 from msgspec.structs import replace
 
 from assay.errors import AssayError
-from assay.interop.reading import Reading
+from assay.interop.reading import OwnRate, Reading
 from assay.interop.source import Source, is_plain_file, peek, read_bytes, read_json
 from assay.record.entries import Verdict
 from assay.record.imports import Run
 
 REPORT = "report.json"
 _LOG = "run_instance.log"
+_NO_REPORT = "no report"
+_GENERIC_NAMES = ("results", "eval_results", "report", "final_report", "logs")
+"""These say nothing of whose results they are, so the folder above names the cell."""
 _FAULTS: dict[bytes, Verdict] = {
     b">>>>> Patch Apply Failed": "apply_error",
     b"Test timed out after": "timeout",
@@ -43,36 +46,79 @@ class _Summary(Struct):
 def read(source: Source) -> Reading | None:
     reading = Reading("swebench")
     if source.path.is_dir():
-        tops = [path for path in source.files if path.parent == source.path]
-        summaries = [p for p in tops if p.suffix == ".json" and "resolved_ids" in peek(p)]
+        summaries = [path for path in source.files if _is_summary_in(source.path, path)]
         logs = [path for path in source.files if path not in summaries]
         by_folder = _read_instances(logs, reading)
-    elif "resolved_ids" in source.document:
+    elif _summary_fields(source.document):
         summaries, by_folder = [source.path], {}
     elif _is_instance_report(source.document):
         summaries, by_folder = [], _read_instances([source.path], reading, named=True)
+    elif isinstance(source.document.get("resolved"), list):
+        raise AssayError(
+            f"{source.path} lists the resolved instances but not the unresolved ones, so it gives "
+            "no rate. Import the run's folder, with its logs."
+        )
     else:
         return None
     cells = _name_cells(by_folder)
     runs = {cells[folder]: {run.task: run for run in each} for folder, each in by_folder.items()}
     if sum(map(len, runs.values())) < sum(map(len, by_folder.values())):
         raise AssayError(f"{source.path} holds two reports of a task. Import one run at a time.")
-    unsummarised = set(runs)
+    names = _name_cells(path.resolve().with_suffix("") for path in summaries)
+    summarised = set()
     for path in summaries:
-        own = (cells[f] for f in by_folder if path.stem == f"{f.name}.{f.parent.name}")
+        stem = path.resolve().with_suffix("")
+        own = (cells[folder] for folder in by_folder if _summarises(stem, folder))
         only = len(summaries) == len(by_folder) == 1
-        cell = next(iter(runs) if only else own, path.stem)
-        unsummarised.discard(cell)
-        _add_summary(path, runs.setdefault(cell, {}), reading)
-    if unsummarised and source.path.is_dir():
+        cell = next(iter(runs) if only else own, names[stem])
+        summarised.add(cell)
+        never_run = _add_summary(path, runs.setdefault(cell, {}), reading)
+        reading.own_rates += [OwnRate(cell, 0, never_run)] * bool(never_run)
+    if runs.keys() - summarised and source.path.is_dir():
         reading.notes.append(
             "SWE-bench keeps no log of an empty patch, so such failures are missing. "
             "To count them, put the run's report at the top of the folder."
         )
     reading.runs = [replace(run, cell=cell) for cell, each in runs.items() for run in each.values()]
-    if any(run.outcome == "infra" for run in reading.runs):
-        reading.notes.append("SWE-bench's own rate counts the infra runs as unresolved.")
+    reading.count_every_run()
     return reading if runs else None
+
+
+def _is_summary_in(folder: Path, path: Path) -> bool:
+    """It lies at the top of the folder, or in `results/` as on the leaderboards."""
+    if path.suffix != ".json" or not (path.parent == folder or path.parent.name == "results"):
+        return False
+    document = peek(path)
+    is_flat = all(isinstance(value, bool) for value in document.values())
+    return bool(_summary_fields(document)) and (path.stem == "eval_results" or not is_flat)
+
+
+def _summary_fields(document: dict[str, Any]) -> dict[str, Any] | None:
+    """A run's report by SWE-bench's names, whichever relative of SWE-bench wrote it."""
+    match document:
+        case {"resolved_ids": _}:
+            return document
+        case {"resolved": list() as resolved, "unresolved_ids": _}:  # Multi-SWE-bench
+            return document | {"resolved_ids": resolved}
+        case {"ids_resolved": resolved, "ids_unresolved": unresolved}:  # SWE-smith
+            return {"resolved_ids": resolved, "unresolved_ids": unresolved}
+    # SWE-bench Pro has only a verdict for each instance.
+    verdicts = document.values()
+    if verdicts and all(isinstance(it, bool) for it in verdicts) and "resolved" not in document:
+        return {
+            "resolved_ids": [task for task, resolved in document.items() if resolved],
+            "unresolved_ids": [task for task, resolved in document.items() if not resolved],
+        }
+    return None
+
+
+def _summarises(summary: Path, logs: Path) -> bool:
+    """`summary` is the path of a run's report without its suffix."""
+    return summary.name == f"{logs.name}.{logs.parent.name}" or _owner(summary) == _owner(logs)
+
+
+def _owner(path: Path) -> Path:
+    return next(each for each in (path, *path.parents) if each.name not in _GENERIC_NAMES)
 
 
 def _read_instances(
@@ -87,7 +133,7 @@ def _read_instances(
         elif path.name == _LOG and not _is_instance_report(_report_beside(path)):
             folder = path.resolve().parent
             fault = _fault(folder)
-            run = _run(folder.name, fault, None if fault else "no report")
+            run = _run(folder.name, fault, None if fault else _NO_REPORT)
             found[folder.parent].append(_with_logs(run, folder, reading))
     return found
 
@@ -125,9 +171,15 @@ def _report(path: Path, reading: Reading) -> Iterator[Run]:
         yield _with_logs(run, folder, reading) if alone else run
 
 
-def _add_summary(path: Path, runs: dict[str, Run], reading: Reading) -> None:
-    """An instance's log says more than the summary, but only the summary finds broken machines."""
-    summary = read_json(path, _Summary)
+def _add_summary(path: Path, runs: dict[str, Run], reading: Reading) -> int:
+    """Adds what a run's report says, and returns how many of its instances have no run.
+
+    An instance's log says more than the summary, but only the summary finds broken machines.
+    """
+    try:
+        summary = convert(_summary_fields(read_json(path, dict[str, Any])), _Summary)
+    except ValidationError as error:
+        raise AssayError(f"{path} cannot be read: {error}.") from None
     reasons = summary.failure_reasons
     listed = [
         *(_run(task, "pass") for task in summary.resolved_ids),
@@ -136,7 +188,7 @@ def _add_summary(path: Path, runs: dict[str, Run], reading: Reading) -> None:
         *(
             _run(task, "timeout")
             if reasons.get(task) == "tests_timed_out"
-            else _run(task, None, reasons.get(task, "no report"))
+            else _run(task, None, reasons.get(task, _NO_REPORT))
             for task in summary.error_ids
         ),
     ]
@@ -145,13 +197,15 @@ def _add_summary(path: Path, runs: dict[str, Run], reading: Reading) -> None:
     broken = set(summary.infra_failure_ids)
     for stated in sorted(listed, key=lambda run: run.task):
         run = runs.setdefault(stated.task, stated)
+        if run.cause == _NO_REPORT and stated.verdict:  # some suites publish logs without reports
+            run = runs[run.task] = replace(stated, files=run.files)
         if (run.verdict == "pass") != (stated.verdict == "pass"):
             raise AssayError(f"{path} and the logs beside it disagree on {run.task}.")
         if run.task in broken:
             runs[run.task] = replace(_run(run.task, None, reasons.get(run.task)), files=run.files)
-    if summary.incomplete_ids:
-        left = len(summary.incomplete_ids)
+    if left := len(set(summary.incomplete_ids) - runs.keys()):
         reading.notes.append(f"{left} instance(s) of {path.name} had no prediction, so no run.")
+    return left
 
 
 def _run(task: str, verdict: Verdict | None, cause: str | None = None) -> Run:
@@ -173,9 +227,11 @@ def _with_logs(run: Run, folder: Path, reading: Reading) -> Run:
 
 def _name_cells(folders: Iterable[Path]) -> dict[Path, str]:
     """The layout is `<run>/<model>/<instance>`, or on the leaderboard `<name>/logs/<instance>`."""
-    named = {folder: folder.parent if folder.name == "logs" else folder for folder in folders}
-    uses = Counter(each.name for each in named.values())
-    return {
-        folder: each.name if uses[each.name] == 1 else f"{each.name}.{each.parent.name}"
-        for folder, each in named.items()
-    }
+    named = {folder: _owner(folder) for folder in folders}
+    owners, names = set(named.values()), {}
+    for folder, owner in named.items():
+        others, depth = owners - {owner}, 1
+        while any(other.parts[-depth:] == owner.parts[-depth:] for other in others):
+            depth += 1
+        names[folder] = ".".join(reversed(owner.parts[-depth:]))
+    return names

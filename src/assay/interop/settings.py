@@ -1,0 +1,209 @@
+"""Keeps runs that were made under different settings in different cells.
+
+A format states what its source says of each run. Cells whose settings conflict get a suffix from
+the settings that tell them apart, within one source and across a study's imports.
+"""
+
+import hmac
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
+from typing import Any
+
+from assay.errors import AssayError
+from assay.files import sha256
+from assay.record.imports import Settings
+from assay.study.secret_matcher import looks_secret
+
+EVERY_TASK = ""
+"""The scope of a setting that holds for all of a cell's runs."""
+JOB = "job"
+"""Stands in for the settings of a source that does not record which model ran."""
+MAX_VARIANTS = 1000
+
+_DIGEST, _KEYED = "sha256:", "hmac:"
+_SELF_EXPLAINING = re.compile(
+    r"(model|provider|harness|agent)(_name|_id)?|(\w+_)?(version|effort)|score"
+)
+"""Their values may be shown, and make a suffix without the setting's name."""
+_WORD = re.compile(r"[\w.:@/+ -]{1,60}")
+_VARIABLES = re.compile(r"(^|[._])(env|variables|headers)([._]|$)")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """An agent under one choice of settings."""
+
+    name: str
+    """The cell's name, unless another variant of that name has conflicting settings."""
+    settings: Settings
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """For some settings, a better suffix than their value. Hints are not stored."""
+    example: str = ""
+    """A file that holds one of its runs."""
+
+    def without(self, names: Collection[str]) -> "Variant":
+        """`env` also stands for `env.HOME`."""
+        prefixes = tuple(f"{name}." for name in names)
+        settings = {
+            scope: {
+                name: value
+                for name, value in values.items()
+                if name not in names and not name.startswith(prefixes)
+            }
+            for scope, values in self.settings.items()
+        }
+        return replace(self, settings=settings)
+
+    def keyed(self, key: bytes) -> "Variant":
+        """Replaces each digest by one that nobody without `key` can test a guess against."""
+
+        def hide(value: str) -> str:
+            if not value.startswith(_DIGEST):
+                return value
+            return _KEYED + hmac.digest(key, value.encode(), "sha256").hex()[:32]
+
+        settings = {
+            scope: {name: hide(value) for name, value in values.items()}
+            for scope, values in self.settings.items()
+        }
+        return replace(self, settings=settings)
+
+    @property
+    def identity(self) -> str:
+        return sha256(json.dumps([self.name, self.settings], sort_keys=True).encode())
+
+    @property
+    def has_digests(self) -> bool:
+        return any(_is_digest(value) for each in self.settings.values() for value in each.values())
+
+    def differences(self, other: "Variant") -> list[tuple[str, str]]:
+        """The scope and name of each conflict. A scope that only one of them has is none."""
+        return [
+            (scope, name)
+            for scope, ours in self.settings.items()
+            if (theirs := other.settings.get(scope, ours)) != ours
+            for name in ours | theirs
+            if ours.get(name) != theirs.get(name)
+        ]
+
+    def joined(self, other: "Variant") -> "Variant":
+        return replace(self, settings=self.settings | other.settings)
+
+
+def stated(values: Mapping[str, Any]) -> dict[str, str]:
+    """A source's settings as text, with the keys of mappings joined by dots.
+
+    Numbers, switches and the names of models and versions are kept. All other values, and those of
+    all variables, become digests. A setting that is empty is taken not to have been made.
+    """
+    texts: dict[str, str] = {}
+    for name, value in values.items():
+        if isinstance(value, dict):
+            texts |= stated({f"{name}.{key}": each for key, each in value.items()})
+        elif value is not None and value != []:
+            texts[name] = _text(name, value)
+    return texts
+
+
+def is_variable(name: str) -> bool:
+    """Whether a setting holds variables or headers, whose values may be secret."""
+    return bool(_VARIABLES.search(name))
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    written = json.dumps(value, sort_keys=True, default=str)
+    if not is_variable(name):
+        if isinstance(value, int | float):
+            return written
+        is_word = isinstance(value, str) and _WORD.fullmatch(value) and not _is_digest(value)
+        if is_word and _explains_itself(name) and not looks_secret(name, value):
+            return str(value)
+    return _DIGEST + sha256(written.encode())
+
+
+def name_apart(new: Mapping[str, Variant], taken: dict[str, Variant]) -> dict[str, str]:
+    """Gives each of `new` a cell whose settings do not conflict with its own.
+
+    `taken` has the cells that exist, and is brought up to date.
+    """
+    namesakes, cells = defaultdict(list), defaultdict(list)
+    for variant in {each.identity: each for each in chain(taken.values(), new.values())}.values():
+        namesakes[variant.name].append(variant)
+    for cell, variant in taken.items():
+        cells[variant.name].append(cell)
+    for variants in namesakes.values():
+        _check_count(variants)
+    reserved = {variant.name for variant in new.values()}
+    names = {}
+    for key, variant in new.items():
+        rivals = [each for each in namesakes[variant.name] if variant.differences(each)]
+        proposed = "+".join([variant.name, *_suffixes(variant, rivals)])
+        reusable = (
+            cell
+            for cell in cells[variant.name]
+            if rivals or taken[cell].settings == variant.settings
+        )
+        for cell in chain(reusable, [proposed], (f"{proposed}+{n}" for n in count(2))):
+            if cell in taken:
+                if taken[cell].name == variant.name and not variant.differences(taken[cell]):
+                    taken[cell] = taken[cell].joined(variant)
+                    break
+            elif cell == variant.name or cell not in reserved:
+                taken[cell] = variant
+                break
+        names[key] = cell
+    return names
+
+
+def differing(variant: Variant, others: Iterable[Variant]) -> list[str]:
+    """The names of the settings in which it conflicts with any of the others."""
+    return list(dict.fromkeys(name for each in others for _, name in variant.differences(each)))
+
+
+def _suffixes(variant: Variant, rivals: list[Variant]) -> list[str]:
+    """The fewest, in the format's order, that tell it from its rivals."""
+    suffixes: list[str] = []
+    for scope, values in variant.settings.items():
+        for name, value in values.items():
+            left = [it for it in rivals if it.settings.get(scope, values).get(name) == value]
+            if len(left) < len(rivals):
+                suffixes.append(slug(variant.hints.get(name) or _suffix(name, value))[:50])
+            rivals = left
+    return list(filter(None, suffixes))[:4]
+
+
+def _suffix(name: str, value: str) -> str:
+    if _is_digest(value):
+        return name.removeprefix("kwargs.")
+    return value if _explains_itself(name) else f"{_last(name)}-{value}"
+
+
+def _check_count(variants: list[Variant]) -> None:
+    if len(variants) > MAX_VARIANTS:
+        names = ", ".join(differing(variants[0], variants)[:5]) or "their tasks"
+        raise AssayError(
+            f"Runs of {variants[0].name} were made under more than {MAX_VARIANTS:,} different "
+            f"settings. They differ in {names}. If one makes no difference, name it with --pool."
+        )
+
+
+def _is_digest(value: str) -> bool:
+    return value.startswith((_DIGEST, _KEYED))
+
+
+def _last(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _explains_itself(name: str) -> bool:
+    return bool(_SELF_EXPLAINING.fullmatch(_last(name)))
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^\w.+-]+", "-", name).strip("-._+")
