@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from support.provider import KEY, USAGE_USD, event, failure, reply
+from support.provider import KEY, USAGE_USD, Answer, event, failure, reply
 
 AZURE = {"platform": "azure", "deployments": {"m": "prod 1"}}
 
@@ -40,6 +40,26 @@ def test_token_from_a_command_is_a_bearer_token(open_door, provider):
     open_door("chat", platform="azure", key_env=(), key_command=("echo", "entra-token")).ask()
     headers = provider.requests[0].headers
     assert headers["authorization"] == "Bearer entra-token" and "api-key" not in headers
+
+
+@pytest.mark.parametrize("base", ["", "/anthropic/", "/anthropic/v1/messages"])
+def test_claude_on_foundry_is_asked_for_by_its_deployment(open_door, provider, base):
+    provider.will(reply(model="m"))
+    door = open_door("anthropic", url=provider.url + base, **AZURE)
+    assert door.ask(stream=True)[0] == 200 and door.spend.cost_usd == USAGE_USD
+    (request,) = provider.requests
+    assert (request.path, request.model) == ("/anthropic/v1/messages", "prod 1")
+    assert request.headers["x-api-key"] == KEY
+    open_door("anthropic", platform="azure", key_env=(), key_command=("echo", "entra")).ask()
+    assert provider.requests[1].headers["authorization"] == "Bearer entra"
+
+
+def test_count_of_input_tokens_is_passed_on_and_costs_nothing(open_door, provider):
+    counted = b'{"object": "response.input_tokens", "input_tokens": 7}'
+    provider.will(lambda *_: Answer([counted], content_type="application/json"))
+    door = open_door("responses", **AZURE)
+    assert door.ask("/v1/responses/input_tokens") == (200, counted) and door.results == []
+    assert provider.requests[0].path == "/openai/v1/responses/input_tokens"
 
 
 def test_filter_results_that_open_a_stream_name_no_model(open_door, provider):

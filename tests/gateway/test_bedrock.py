@@ -12,7 +12,7 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from botocore.eventstream import EventStreamBuffer
-from support.provider import KEY, USAGE, USAGE_USD, Answer
+from support.provider import KEY, USAGE, USAGE_USD, Answer, reply
 
 from assay.gateway.scripted import wire
 
@@ -91,6 +91,16 @@ def test_users_own_betas_are_sent_as_they_are(open_door, provider):
     assert provider.requests[0].body["anthropic_beta"] == ["new-2030-01-01"]
 
 
+def test_output_config_in_a_message_keeps_the_beta_that_allows_it(open_door, provider):
+    provider.will(WHOLE)
+    messages = [{"role": "system", "content": "Go on.", "output_config": {"effort": "low"}}]
+    headers = {"anthropic-beta": "per-turn-control-2026-07-01"}
+    open_door(**BEDROCK).ask(headers=headers, messages=messages)
+    sent = provider.requests[0].body
+    assert sent["anthropic_beta"] == ["mid-conversation-output-config-2026-07-01"]
+    assert sent["messages"] == messages
+
+
 def test_model_may_be_named_by_its_bedrock_id(open_door, provider):
     provider.will(WHOLE)
     assert open_door(model="global.anthropic.m-v1:0", **BEDROCK).ask()[0] == 200
@@ -124,18 +134,43 @@ def test_signature_is_the_one_that_botocore_makes(open_door, provider, deploymen
     env = dict(list(AWS.items())[: 2 if source == "no session" else 3])
     keys = printing(env) if source == "command" else {"key_env": ("AWS_ACCESS_KEY_ID",), "env": env}
     open_door(deployments={"m": deployment}, **BEDROCK, **keys).ask(system="é")
-    (sent,) = provider.requests
+    assert_signed(*provider.requests, env, "bedrock")
+
+
+def assert_signed(sent, env, service):
     signed = {name: value for name, value in sent.headers.items() if name.startswith("x-amz-")}
     assert signed.get("x-amz-security-token") == env.get("AWS_SESSION_TOKEN")
     again = AWSRequest("POST", f"http://{sent.headers['host']}{sent.path}", signed, sent.raw)
     again.context["timestamp"] = signed["x-amz-date"]
-    oracle = SigV4Auth(Credentials(*env.values()), "bedrock", "eu-west-1")
+    oracle = SigV4Auth(Credentials(*env.values()), service, "eu-west-1")
     statement = oracle.string_to_sign(again, oracle.canonical_request(again))
     assert sent.headers["authorization"] == (
         f"AWS4-HMAC-SHA256 Credential={oracle.scope(again)}, "
         f"SignedHeaders={oracle.signed_headers(oracle.headers_to_sign(again))}, "
         f"Signature={oracle.signature(statement, again)}"
     )
+
+
+@pytest.mark.parametrize(
+    ("dialect", "base", "path", "service"),
+    [
+        ("responses", "", "/openai/v1/responses", "bedrock-mantle"),
+        ("chat", "/v1", "/v1/chat/completions", "bedrock-mantle"),
+        ("responses", "/bedrock-runtime/v1", "/bedrock-runtime/v1/responses", "bedrock"),
+    ],
+)
+def test_openais_models_are_signed_for_their_endpoint(
+    open_door, provider, dialect, base, path, service
+):
+    keys = {"key_env": ("AWS_ACCESS_KEY_ID",), "env": AWS}
+    door = open_door(dialect, url=provider.url + base, model="gpt-5.5", **BEDROCK, **keys)
+    assert door.ask(stream=True)[0] == 200 and door.spend.cost_usd == USAGE_USD
+    (sent,) = provider.requests
+    assert (sent.path, sent.model) == (path, "openai.gpt-5.5")
+    assert_signed(sent, AWS, service)
+    provider.will(reply(model="openai.gpt-5.4"))
+    door.ask()
+    assert door.conclude().cause == "drift"
 
 
 def test_expired_session_is_renewed_once_and_its_secrets_are_cut_out(open_door, provider):
@@ -206,14 +241,15 @@ def test_errors_reach_the_agent_in_anthropics_shape(open_door, provider, answer,
     assert door.conclude().cause == cause
 
 
-def test_tokens_are_counted(open_door, provider):
+@pytest.mark.parametrize("scope", ["", "us.", "global.", "us-gov."])
+def test_tokens_are_counted_for_the_model_and_not_its_profile(open_door, provider, scope):
     provider.will(answers({"inputTokens": 7}))
-    door = open_door(**BEDROCK)
+    door = open_door(deployments={"m": f"{scope}anthropic.m"}, **BEDROCK)
     _, body = door.ask("/v1/messages/count_tokens", body='{"model": "m", "messages": []}')
     assert json.loads(body) == {"input_tokens": 7} and door.results == []
     (request,) = provider.requests
     counted = json.loads(base64.b64decode(request.body["input"]["invokeModel"]["body"]))
-    assert request.path == "/model/m/count-tokens"
+    assert request.path == "/model/anthropic.m/count-tokens"
     assert counted == {
         "max_tokens": 1024,
         "messages": [],

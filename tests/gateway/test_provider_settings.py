@@ -3,8 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from assay.costs.prices import is_free
+from assay.costs.prices import cost_usd, is_free
 from assay.errors import AssayError
+from assay.record.entries import Usage
 from assay.runs.declaration import Declaration
 from assay.runs.pricing import is_paid, settle_prices
 from assay.study.config import Config
@@ -12,6 +13,8 @@ from assay.study.providers import missing_keys
 
 LOCAL = {"api": "openai", "base_url": "http://127.0.0.1:9"}
 BEDROCK = {"platform": "bedrock", "region": "us-east-1"}
+VERTEX = {"platform": "vertex", "api": "anthropic", "project": "mine"}
+FOUNDRY = LOCAL | {"platform": "azure", "api": "anthropic"}
 SECRET = "sk-hunter2hunter2hunter2"
 
 
@@ -47,8 +50,14 @@ def priced(config, earlier=None):
         (LOCAL | {"api_version": "2024-10-21"}, "platform: azure"),
         ({"platform": "azure"}, "'base_url' is missing"),
         ({"platform": "bedrock"}, "'region' is missing"),
-        (BEDROCK | {"api": "openai"}, "speaks only anthropic"),
-        (BEDROCK | {"region": "example.invalid/"}, "not an AWS region"),
+        (BEDROCK | {"api": "gemini"}, "set api to anthropic or openai"),
+        (BEDROCK | {"region": "example.invalid/"}, "not the name of a region"),
+        (BEDROCK | {"region": "us-east5"}, "not an AWS region"),
+        (BEDROCK | {"project": "mine"}, "platform: vertex"),
+        ({"platform": "vertex", "project": "mine"}, "set api to anthropic or gemini"),
+        ({"platform": "vertex", "api": "gemini"}, "'project' is missing"),
+        (VERTEX | {"project": "mine/locations"}, "not the id of a Google Cloud project"),
+        (FOUNDRY | {"api_version": "2024-10-21"}, "only Azure OpenAI has versions"),
     ],
 )
 def test_mistake_is_named_and_no_secret_is_repeated(read, provider, said):
@@ -82,6 +91,24 @@ def test_command_takes_the_place_of_the_usual_variables(read):
     assert missing_keys(config.providers, config.cells) == []
 
 
+@pytest.mark.parametrize(
+    ("settings", "host"),
+    [
+        (VERTEX, "aiplatform.googleapis.com"),
+        (VERTEX | {"region": "eu"}, "aiplatform.eu.rep.googleapis.com"),
+        (VERTEX | {"region": "us-east5"}, "us-east5-aiplatform.googleapis.com"),
+        (BEDROCK | {"api": "openai"}, "bedrock-mantle.us-east-1.api.aws"),
+    ],
+)
+def test_region_gives_the_address(read, settings, host):
+    assert read(settings).providers["p"].base_url == f"https://{host}"
+
+
+def test_vertex_asks_gcloud_for_a_token_unless_a_credential_is_named(read):
+    assert read(VERTEX).providers["p"].key_command[0] == "gcloud"
+    assert read(VERTEX | {"key_env": "TOKEN"}).providers["p"].key_command == ()
+
+
 def test_free_provider_needs_no_prices_and_cannot_quietly_become_paid(read):
     config = read(LOCAL | {"free": True}, other_models=["n"])
     frozen = priced(config)
@@ -111,3 +138,28 @@ def test_platforms_have_their_own_list_prices(read):
     )
     assert regional == everywhere * Decimal("1.1") > 0
     assert output({"platform": "azure", "base_url": LOCAL["base_url"]}, "gpt-5.5") > 0
+    assert output(FOUNDRY, model) == everywhere
+    assert output(BEDROCK | {"api": "openai"}, "gpt-5.5") == 33
+    assert output(BEDROCK | {"api": "openai"}, "gpt-5.6-luna") > 0
+
+
+@pytest.mark.parametrize(
+    ("model", "multiplier"),
+    [
+        ("claude-opus-4-8", "1.1"),
+        ("claude-sonnet-4-5@20250929", "1.1"),
+        ("claude-haiku-4-5-20251001", "1.1"),
+        ("claude-opus-4-1@20250805", "1"),
+        ("claude-sonnet-4@20250514", "1"),
+        ("gemini-3.8-flash", "1.1"),
+        ("gemini-3.1-pro-preview", "1"),
+        ("gemini-2.5-pro", "1"),
+    ],
+)
+def test_vertex_charges_more_for_newer_models_outside_its_global_endpoint(read, model, multiplier):
+    def cost(region, usage):
+        config = read(VERTEX | {"region": region}, f"p/{model}")
+        return cost_usd(priced(config).prices[f"p/{model}"], usage)
+
+    for usage in (Usage(1, 2, 3, 4, 5), Usage(300_000, 2, 3, 4, 5)):
+        assert cost("us-east5", usage) == cost("global", usage) * Decimal(multiplier) > 0

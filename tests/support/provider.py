@@ -70,7 +70,8 @@ def reply(usage=USAGE, tool=None, arguments="", edit=lambda parts: parts, model=
 
     def answer(request, number):
         said = Reply(number, model or request.model, usage, tool, arguments)
-        path = re.sub(r"^.*(?=/chat/completions|/responses)", "/v1", request.path.partition("?")[0])
+        path = request.path.partition("?")[0]
+        path = re.sub(r"^.*(?=/chat/completions|/responses|/messages)", "/v1", path)
         response = render(path, request.body, said)
         parts = [response.body]
         if response.content_type == "text/event-stream":

@@ -4,6 +4,7 @@ These structs are stored in the record. Add fields with defaults; never rename o
 """
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -30,12 +31,29 @@ VENDORS: dict[str, dict[str, Any]] = {
         ("openrouter", "openai", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     )
 }
-_PLATFORMS: dict[str, dict[str, Any]] = {
-    "azure": {"api": "openai", "key_env": "AZURE_OPENAI_API_KEY"},
-    "bedrock": {"api": "anthropic", "key_env": ["AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID"]},
+_AWS_KEYS = {"key_env": ["AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID"]}
+_GOOGLE_CLOUD = {
+    "region": "global",
+    "key_command": ["gcloud", "auth", "application-default", "print-access-token"],
+}
+_PLATFORMS: dict[str, dict[str, dict[str, Any]]] = {
+    "azure": {
+        "openai": {"key_env": "AZURE_OPENAI_API_KEY"},
+        "anthropic": {"key_env": "ANTHROPIC_FOUNDRY_API_KEY"},
+    },
+    "bedrock": {"anthropic": _AWS_KEYS, "openai": _AWS_KEYS},
+    "vertex": {"anthropic": _GOOGLE_CLOUD, "gemini": _GOOGLE_CLOUD},
+}
+"""The APIs of each platform, and the default settings for each."""
+_USUAL_APIS = {"azure": "openai", "bedrock": "anthropic"}
+_NEEDED = {
+    None: ("api", "base_url"),
+    "azure": ("base_url",),
+    "bedrock": ("region",),
+    "vertex": ("project",),
 }
 _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
-_ONLY_ON = {"api_version": "azure", "region": "bedrock"}
+_ONLY_ON = {"api_version": ("azure",), "region": ("bedrock", "vertex"), "project": ("vertex",)}
 _AWS_VARIABLES = ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN")
 
 _GATEWAYS_HEADERS = (
@@ -59,12 +77,14 @@ class Provider(Struct, frozen=True):
     """By header, the variable that holds its value."""
     deployments: dict[str, str] = {}
     """By model, the name to ask for."""
-    platform: Literal["azure", "bedrock"] | None = None
+    platform: Literal["azure", "bedrock", "vertex"] | None = None
     api_version: str | None = None
     region: str | None = None
     free: bool = False
     """Read at the freeze, for each model that `prices` leaves out."""
     max_concurrent_calls: int | None = None
+    project: str | None = None
+    """Google Cloud's id for it."""
 
     def variables_of(self, name: str) -> tuple[str, ...]:
         """Those that one of `key_env` stands for. The last of AWS's three is optional."""
@@ -128,18 +148,14 @@ def missing_keys(providers: dict[str, Provider], cells: dict[str, Cell]) -> list
 
 def _read_provider(file: YamlFile, name: str, declared: dict[str, Any]) -> Provider:
     place, platform = ("providers", name), declared.get("platform")
-    values = dict(_PLATFORMS[platform] if platform else VENDORS.get(name, {}))
-    if platform and declared.get("api", values["api"]) != values["api"]:
-        raise file.error((*place, "api"), f"on {platform}, Assay speaks only {values['api']}.")
-    for setting, needed in _ONLY_ON.items():
-        if setting in declared and platform != needed:
-            raise file.error((*place, setting), f"this needs `platform: {needed}`.")
-    if "region" in declared:
-        values["base_url"] = f"https://bedrock-runtime.{declared['region']}.amazonaws.com"
-    if "key_command" in declared:  # a key that happens to be set may be another account's
-        values["key_env"] = ()
+    for setting, platforms in _ONLY_ON.items():
+        if setting in declared and platform not in platforms:
+            raise file.error((*place, setting), f"this needs `platform: {' or '.join(platforms)}`.")
+    values = _platform_defaults(file, place, declared) if platform else dict(VENDORS.get(name, {}))
+    if declared.keys() & {"key_command", "key_env"}:  # a default may be another account's
+        values |= {"key_command": (), "key_env": ()}
     values |= declared
-    for needed in ("region",) if platform == "bedrock" else ("api", "base_url"):
+    for needed in _NEEDED[platform]:
         if needed not in values:
             raise file.error(place, f"{needed!r} is missing.")
     values["key_env"] = as_tuple(values.get("key_env", ()))
@@ -149,6 +165,35 @@ def _read_provider(file: YamlFile, name: str, declared: dict[str, Any]) -> Provi
                 raise file.error((*place, setting, header), "the gateway sets this header itself.")
         values[setting] = {key.lower(): value for key, value in values.get(setting, {}).items()}
     return convert(values, Provider)
+
+
+def _platform_defaults(file: YamlFile, place: Place, declared: dict[str, Any]) -> dict[str, Any]:
+    platform = declared["platform"]
+    apis, api = _PLATFORMS[platform], declared.get("api", _USUAL_APIS.get(platform))
+    if api not in apis:
+        cause = f"on {platform}, set api to {' or '.join(apis)}."
+        raise file.error((*place, "api") if api else place, cause)
+    if "api_version" in declared and api != "openai":
+        raise file.error((*place, "api_version"), "only Azure OpenAI has versions; remove it.")
+    values = {"api": api} | apis[api]
+    if region := declared.get("region", values.get("region")):
+        if platform == "bedrock" and not re.fullmatch(r"[a-z]+(-[a-z]+)+-\d+", region):
+            raise file.error((*place, "region"), f"{region!r} is not an AWS region.")
+        values["base_url"] = f"https://{_host(platform, api, region)}"
+    return values
+
+
+def _host(platform: str, api: str, region: str) -> str:
+    match platform, api, region:
+        case "bedrock", "anthropic", _:
+            return f"bedrock-runtime.{region}.amazonaws.com"
+        case "bedrock", _, _:
+            return f"bedrock-mantle.{region}.api.aws"
+        case _, _, "global":
+            return "aiplatform.googleapis.com"
+        case _, _, "us" | "eu":
+            return f"aiplatform.{region}.rep.googleapis.com"
+    return f"{region}-aiplatform.googleapis.com"
 
 
 def _refuse_secrets(file: YamlFile, place: Place, values: dict[str, Any]) -> None:

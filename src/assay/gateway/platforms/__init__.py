@@ -1,7 +1,21 @@
 """Where a provider's API is hosted: how its requests are addressed and signed. One file each."""
 
-from assay.gateway.platforms.azure import Azure
+from assay.gateway.platforms.azure import Azure, Foundry
 from assay.gateway.platforms.base import Platform
-from assay.gateway.platforms.bedrock import Bedrock
+from assay.gateway.platforms.bedrock import Bedrock, BedrockOpenAi
+from assay.gateway.platforms.vertex import VertexClaude, VertexGemini
+from assay.study.providers import Api, Provider
 
-PLATFORMS: dict[str | None, type[Platform]] = {None: Platform, "azure": Azure, "bedrock": Bedrock}
+PLATFORMS: dict[tuple[str, Api], type[Platform]] = {
+    ("azure", "openai"): Azure,
+    ("azure", "anthropic"): Foundry,
+    ("bedrock", "anthropic"): Bedrock,
+    ("bedrock", "openai"): BedrockOpenAi,
+    ("vertex", "anthropic"): VertexClaude,
+    ("vertex", "gemini"): VertexGemini,
+}
+
+
+def platform_of(provider: Provider) -> Platform:
+    kind = PLATFORMS[provider.platform, provider.api] if provider.platform else Platform
+    return kind(provider)

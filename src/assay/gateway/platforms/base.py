@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -39,6 +40,15 @@ class Outgoing:
     body: bytes
 
 
+@dataclass(frozen=True)
+class Listing:
+    """Where the price list has a model, and what the provider charges as a multiple of that."""
+
+    seller: str
+    model: str
+    multiplier: Decimal = Decimal(1)
+
+
 class Platform:
     stream_type = "text/event-stream"
 
@@ -61,12 +71,18 @@ class Platform:
         """What its answers call the model."""
         return model
 
+    def listing(self, seller: str, model: str) -> Listing:
+        """`seller` is the provider's name."""
+        return Listing(self.provider.platform or seller, model)
+
     def address(self, draft: Draft) -> Outgoing:
         deployment = self.deployment(draft.model)
-        fields = draft.fields | ({"model": deployment} if "model" in draft.fields else {})
         url = URL(self.base_url() + self.path(draft, quote(deployment, safe="")))
-        body = msgspec.json.encode(fields)
+        body = msgspec.json.encode(self.body(draft, deployment))
         return Outgoing(draft.dialect, url.with_query(self.query(draft)), draft.headers, body)
+
+    def body(self, draft: Draft, deployment: str) -> Json:
+        return draft.fields | ({"model": deployment} if "model" in draft.fields else {})
 
     def path(self, draft: Draft, deployment: str) -> str:
         return draft.route.path.replace(f"/models/{draft.model}:", f"/models/{deployment}:")

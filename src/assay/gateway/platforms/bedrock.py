@@ -1,11 +1,11 @@
-"""Anthropic's models on Amazon Bedrock, which the agent sees as the Messages API."""
+"""Anthropic's and OpenAI's models on Amazon Bedrock, which the agent sees as their own APIs."""
 
 import base64
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import msgspec
 from yarl import URL
@@ -13,17 +13,11 @@ from yarl import URL
 from assay.gateway.credentials import Credential
 from assay.gateway.dialects.base import Dialect, Json
 from assay.gateway.platforms.aws import sign, split_frames
-from assay.gateway.platforms.base import Draft, Outgoing, Platform
+from assay.gateway.platforms.base import Draft, Listing, Outgoing, Platform
+from assay.gateway.platforms.betas import COMMON_BETAS, betas_for, without_anthropics_headers
 
 _VERSION = "bedrock-2023-05-31"
-_BETA_HEADER = "anthropic-beta"
-_KNOWN_BETA = re.compile(
-    r"(compact|computer-use|context-1m|context-management|effort|fine-grained-tool-streaming"
-    r"|interleaved-thinking|mid-conversation-output-config|mid-conversation-tool-changes"
-    r"|thinking-binding-controls|thinking-display-updates|tool-examples|tool-search-tool)[-\d]+"
-)
-"""Bedrock rejects the whole of a request that names a beta which it lacks."""
-_RENAMED_BETAS = {"advanced-tool-use-2025-11-20": "tool-search-tool-2025-10-19"}
+_BETAS = (*COMMON_BETAS, "compact")
 _ERRORS = {
     "validationexception": ("invalid_request_error", 400),
     "throttlingexception": ("rate_limit_error", 429),
@@ -31,9 +25,54 @@ _ERRORS = {
     "serviceunavailableexception": ("overloaded_error", 503),
 }
 _MODEL_ID = re.compile(r"(?:[\w-]+\.)?anthropic\.(.+?)(?:-v\d+(?::\d+)?)?")
+_PROFILE_SCOPE = re.compile(r"\A[\w-]+\.(?=anthropic\.)")
+"""The start of an inference profile's id, such as `us.` or `global.`."""
 
 
-class Bedrock(Platform):
+class _Aws(Platform):
+    @property
+    def service(self) -> str:
+        """The name that a request is signed for."""
+        return "bedrock"
+
+    def listing(self, seller: str, model: str) -> Listing:
+        """A regional profile is dearer than a global one."""
+        return Listing("bedrock", self.deployment(model))
+
+    def key_header(self, dialect: Dialect, credential: Credential) -> str:
+        return "authorization"
+
+    def authorise(self, outgoing: Outgoing, credential: Credential) -> dict[str, str]:
+        if credential.aws is None:
+            return super().authorise(outgoing, credential)
+        region, now = self.provider.region or "", datetime.now(UTC)
+        return sign(outgoing.url, outgoing.body, credential.aws, region, self.service, now)
+
+
+class BedrockOpenAi(_Aws):
+    """Responses and Chat Completions, at the Mantle endpoint or at the runtime one."""
+
+    @property
+    def service(self) -> str:
+        return "bedrock" if "bedrock-runtime" in self.provider.base_url else "bedrock-mantle"
+
+    def base_url(self) -> str:
+        base = self.provider.base_url.rstrip("/")
+        return base if urlsplit(base).path else f"{base}/openai/v1"
+
+    def deployment(self, model: str) -> str:
+        return self.provider.deployments.get(model) or _with_maker(model)
+
+    def served_name(self, model: str) -> str:
+        return _with_maker(model)
+
+    def query(self, draft: Draft) -> dict[str, str]:
+        return {}
+
+
+class Bedrock(_Aws):
+    """Anthropic's Messages, through InvokeModel."""
+
     stream_type = "application/vnd.amazon.eventstream"
 
     def served_name(self, model: str) -> str:
@@ -43,41 +82,21 @@ class Bedrock(Platform):
         dropped = ("model", "stream", "service_tier", "anthropic_beta")
         fields = {name: value for name, value in draft.fields.items() if name not in dropped}
         fields["anthropic_version"] = _VERSION
-        if betas := self._betas(draft):
+        if betas := betas_for(self.provider, draft.headers, _BETAS):
             fields["anthropic_beta"] = betas
         action = "invoke-with-response-stream" if draft.request.get("stream") else "invoke"
+        deployment = self.deployment(draft.model)
         if draft.route.free:
-            # It counts only a request that it could serve.
+            # It counts only for a model, not a profile, and only a request that it could serve.
+            deployment = _PROFILE_SCOPE.sub("", deployment)
             thinking = (draft.request.get("thinking") or {}).get("budget_tokens") or 0
             whole = msgspec.json.encode({"max_tokens": thinking + 1024} | fields)
             action, fields = "count-tokens", {"input": {"invokeModel": {"body": whole}}}
         base = URL(self.provider.base_url.rstrip("/"))
-        path = f"/model/{quote(self.deployment(draft.model), safe='')}/{action}"
-        headers = {
-            name: value
-            for name, value in draft.headers.items()
-            if name not in (_BETA_HEADER, "anthropic-version")
-        }
-        headers["accept"] = "application/json"
+        path = f"/model/{quote(deployment, safe='')}/{action}"
+        headers = without_anthropics_headers(draft.headers) | {"accept": "application/json"}
         url = URL(f"{base}{path}", encoded=True)
         return Outgoing(draft.dialect, url, headers, msgspec.json.encode(fields))
-
-    def _betas(self, draft: Draft) -> list[str]:
-        """Those that the user sets under `headers` are sent as they are."""
-        asked = re.findall(r"[^,\s]+", draft.headers.get(_BETA_HEADER, ""))
-        if _BETA_HEADER in self.provider.headers:
-            return asked
-        renamed = dict.fromkeys(_RENAMED_BETAS.get(beta, beta) for beta in asked)
-        return list(filter(_KNOWN_BETA.fullmatch, renamed))
-
-    def key_header(self, dialect: Dialect, credential: Credential) -> str:
-        return "authorization"
-
-    def authorise(self, outgoing: Outgoing, credential: Credential) -> dict[str, str]:
-        if credential.aws is None:
-            return super().authorise(outgoing, credential)
-        region, now = self.provider.region or "", datetime.now(UTC)
-        return sign(outgoing.url, outgoing.body, credential.aws, region, "bedrock", now)
 
     async def events(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         async for headers, payload in split_frames(chunks):
@@ -98,6 +117,11 @@ class Bedrock(Platform):
         if free:
             return msgspec.json.encode({"input_tokens": msgspec.json.decode(body)["inputTokens"]})
         return body
+
+
+def _with_maker(model: str) -> str:
+    """Bedrock's name for one of OpenAI's models, such as `openai.gpt-5.5` for `gpt-5.5`."""
+    return f"openai.{model}" if model.startswith("gpt-") else model
 
 
 def _error(name: str, payload: bytes, status: int | None = None) -> Json:

@@ -40,8 +40,12 @@ additionalProperties:
       propertyNames: *header
       additionalProperties: *one_variable
     deployments: {type: object, additionalProperties: {type: string, minLength: 1}}
-    platform: {type: string, enum: [azure, bedrock]}
+    platform: {type: string, enum: [azure, bedrock, vertex]}
     api_version: {type: string, minLength: 1}
-    region: {title: an AWS region, type: string, pattern: '^[a-z]+(-[a-z]+)+-[0-9]+$'}
+    region: {title: the name of a region, type: string, pattern: '^[a-z]+(-[a-z0-9]+)*\Z'}
+    project:
+      title: the id of a Google Cloud project
+      type: string
+      pattern: '^[a-z0-9][a-z0-9.:-]*\Z'
     free: {type: boolean}
     max_concurrent_calls: {type: integer, minimum: 1}
