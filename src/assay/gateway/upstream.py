@@ -14,7 +14,7 @@ import aiohttp
 from assay.errors import AssayError
 from assay.gateway.credentials import Credential, Keyring
 from assay.gateway.dialects.base import Dialect
-from assay.gateway.platforms import PLATFORMS
+from assay.gateway.platforms import platform_of
 from assay.gateway.platforms.base import Outgoing
 from assay.study.providers import Provider
 
@@ -84,7 +84,7 @@ def probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
 class Upstream:
     def __init__(self, provider: Provider, keyring: Keyring, *, scripted: bool = False) -> None:
         self.provider = provider
-        self.platform = PLATFORMS[provider.platform](provider)
+        self.platform = platform_of(provider)
         self.keyring = keyring
         self.scripted = scripted
         self.redact = keyring.redactor.redact
