@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from math import prod
+from typing import Any, TypeVar
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from assay.costs.usage import input_tokens
 from assay.record.entries import Usage
@@ -15,6 +16,8 @@ _MILLION = 1_000_000
 _SATURDAY = 5
 _DEAREST_MULTIPLIER = Decimal(6)
 """The most that a vendor is known to ask for a service tier. It bounds one that has no price."""
+
+_AnyRates = TypeVar("_AnyRates", bound=Rates)
 
 
 def cost_usd(price: Tariff, usage: Usage) -> Decimal | None:
@@ -54,6 +57,17 @@ def worst_case_usd(
         + cache_read_tokens * dearest_read
         + most_output_tokens * max(rates.output for rates in reachable)
     ) / _MILLION
+
+
+def scaled(rates: _AnyRates, multiplier: Decimal) -> _AnyRates:
+    """Every rate times `multiplier`, in every tier and at every hour."""
+    given = {kind: getattr(rates, kind) for kind in Rates.__struct_fields__}
+    changed: dict[str, Any] = {kind: rate and rate * multiplier for kind, rate in given.items()}
+    if isinstance(rates, Tariff):
+        changed["above"] = {size: scaled(each, multiplier) for size, each in rates.above.items()}
+    if isinstance(rates, Price):
+        changed["schedule"] = tuple(scaled(each, multiplier) for each in rates.schedule)
+    return replace(rates, **changed)
 
 
 def tariff_at(price: Price, unix_time: float) -> Tariff:

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from assay.costs.prices import is_free
+from assay.costs.prices import is_free, scaled
 from assay.harnesses import load_harness
 from assay.runs.declaration import Declaration
 from assay.study.cells import Cell
@@ -88,11 +88,16 @@ def _listed(model: str, provider: Provider | None) -> tuple[Price, str] | None:
     if provider and provider.free:
         return _FREE, _FREE_PROVIDER
     from assay.costs import snapshot  # slow to import, and most invocations have no need
+    from assay.gateway.platforms import platform_of
 
     seller, _, name = model.partition("/")
-    if provider and provider.platform == "bedrock":  # a regional profile is dearer than a global
-        name = provider.deployments.get(name, name)
-    if price := snapshot.list_price((provider.platform or seller) if provider else None, name):
+    if provider:
+        listing = platform_of(provider).listing(seller, name)
+        price = snapshot.list_price(listing.seller, listing.model)
+        price = price and scaled(price, listing.multiplier)
+    else:
+        price = snapshot.list_price(None, name)
+    if price:
         return price, snapshot.snapshot_name()
     return (_FREE, SCRIPTED) if seller == SCRIPTED else None
 
