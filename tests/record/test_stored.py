@@ -87,7 +87,7 @@ def test_git_keeps_a_records_line_endings(finished, tmp_path):
     git(finished.root, "-c", "core.autocrlf=true", "add", "record")
     git(finished.root, "commit", "-qm", "The record")
     git(tmp_path, "clone", "-q", "-c", "core.autocrlf=true", finished.root, "clone")
-    assert (tmp_path / "clone" / path).read_bytes() == b"a\r\nb\n"
+    assert (tmp_path / "clone" / path).read_bytes().endswith(b"\na\r\nb\n")
     assert (
         tmp_path / "clone/record/s/ledger.jsonl"
     ).read_bytes() == record.ledger.path.read_bytes()

@@ -65,7 +65,7 @@ def test_a_text_cannot_be_repeated_past_the_limit(monkeypatch):
 
 def test_a_study_whose_plan_has_lost_its_text_does_not_open(folder):
     record = freeze(folder.make().root, 1).record
-    (digest,) = record.decode(record.state.plans[0], Plan).texts.values()
+    digest = record.decode(record.state.plans[0], Plan).texts["plan_commands"]
     next(folder.root.rglob(digest)).unlink()
     with pytest.raises(AssayError, match=r"\(plan_commands\) is missing"):
         _ = folder.record().plan

@@ -70,16 +70,16 @@ def test_a_dummy_key_and_a_users_name_are_left_alone():
 def test_no_part_of_an_aws_credential_is_published(folder, monkeypatch, variable):
     provider = {"platform": "bedrock", "region": "us-east-1", "key_env": "MY_ACCESS_KEY_ID"}
     cells = {"a": {"harness": "shell-loop", "model": "aws/m"}}
-    declaration = inspect(folder.make(providers={"aws": provider}, cells=cells).root).declaration
+    standing = inspect(folder.make(providers={"aws": provider}, cells=cells).root)
     # Those that the config names are sought even if they are too short to look secret.
     value = SECRET if variable == "UNNAMED_TOKEN" else SECRET[:16]
     monkeypatch.setenv(variable, value)
     draft = folder.write("draft/source", "nothing private").parent
-    refuse_leaks(declaration, (), draft)
+    refuse_leaks(standing, (), draft)
     for content in (value.encode(), base64.b64encode(f"user:{value}".encode())):
         folder.write("draft/source", content)
         with pytest.raises(AssayError, match=f"source holds the value of {variable}"):
-            refuse_leaks(declaration, (), draft)
+            refuse_leaks(standing, (), draft)
 
 
 def test_a_token_from_a_logins_file_is_not_published(folder):
@@ -88,7 +88,7 @@ def test_a_token_from_a_logins_file_is_not_published(folder):
     folder.make(cells=cells, logins={"mine": {"auth_file": "auth.json"}})
     draft = folder.write("draft/source", SECRET).parent
     with pytest.raises(AssayError, match=r"a credential from auth\.json"):
-        refuse_leaks(inspect(folder.root).declaration, (), draft)
+        refuse_leaks(inspect(folder.root), (), draft)
 
 
 @pytest.mark.parametrize(

@@ -19,16 +19,18 @@ KINDS = {
 }
 
 _PUBLIC_BLOBS = frozenset({"plan", "reason", "pool", "finding", "calls", "import", "figures"})
-_SECRET_BLOBS = frozenset({"operations"})
-"""Addresses, headers and the commands that fetch keys."""
+_SECRET_BLOBS = frozenset({"operations", "plan_salt"})
+"""Addresses, headers and the commands that fetch keys; and the key of the blobs' salts."""
 _BLOBS = {
     blob: kind
     for kind, blobs in {
+        "prompts": "plan_prompts",
         "gold": "plan_releases",
+        "source": "plan_sources",
         "tests": "tests test_log test_report plan_refusals",
         "commands": "plan_commands",
         "settings": "plan_settings",
-        "setup": "setup",
+        "setup": "setup plan_setup",
         "patches": "patch",
         "answers": "answer marks",
         "transcripts": "transcript dialogue report stdout stderr note corpus_requests tunnel torn",
@@ -56,6 +58,8 @@ def kind_of_blob(blob_kind: str) -> str:
 
 def shows_blob(blob_kind: str, included: Collection[str]) -> bool:
     opened = blob_kind not in _SECRET_BLOBS and kind_of_blob(blob_kind) in included
+    # A reader who regrades against their own copy of the source must be able to recognise it.
+    opened |= blob_kind == "plan_sources" and "gold" in included
     return opened or is_public(blob_kind)
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from assay.errors import AssayError
 from assay.runs.declaration import Declaration
+from assay.runs.gate import Standing
 from assay.study.operations import Operations
 from assay.study.secret_matcher import SecretMatcher, looks_secret
 from assay.study.secrets import SALT, SIGNING_KEY, read_secret
@@ -21,8 +22,11 @@ _GZIP = b"\x1f\x8b"
 _NEVER = "No option publishes that."
 
 
-def refuse_leaks(declaration: Declaration, included: Collection[str], draft: Path) -> None:
+def refuse_leaks(standing: Standing, included: Collection[str], draft: Path) -> None:
+    declaration, record = standing.declaration, standing.record
     known = _secrets(declaration)
+    for plan in record.plan_history:
+        known.add(plan.salt, f"the key of the blobs' salts. {_NEVER}")
     for text in () if "canaries" in included else _canaries(declaration):
         known.add(text, "a canary. Leave out the kind that holds it, or add `--include canaries`.")
     for parent, _, names in os.walk(draft):

@@ -18,7 +18,7 @@ _MAX_PHASES = 100
 
 _NAME = re.compile(r"\w[\w.+@=,-]{0,149}")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
-_COMMIT = re.compile(r"[0-9a-f]{7,40}")
+_COMMIT = re.compile(r"[0-9a-f]{7,40}|withheld:[0-9a-f]{64}")
 _OR_WITHHELD = re.compile(r"(withheld:)?[0-9a-f]{64}")
 
 
@@ -48,7 +48,9 @@ def _names(design: Design) -> Iterator[tuple[str, re.Pattern[str]]]:
     for name, task in design.tasks.items():
         yield from ((each, _NAME) for each in (name, *task.files))
         yield from _source_names(task)
-    yield from ((it.dockerfile, _DIGEST) for it in design.environments.values() if it.dockerfile)
+    yield from (
+        (it.dockerfile, _OR_WITHHELD) for it in design.environments.values() if it.dockerfile
+    )
 
 
 def _source_names(task: Task) -> Iterator[tuple[str, re.Pattern[str]]]:
@@ -56,7 +58,7 @@ def _source_names(task: Task) -> Iterator[tuple[str, re.Pattern[str]]]:
         case Commit(base) | Foreign(str(base)):
             yield base, _COMMIT
         case Folder(digest):
-            yield digest, _DIGEST
+            yield digest, _OR_WITHHELD
         case Releases(base=first, fixed=fixed):
             yield from ((each.sha256, _OR_WITHHELD) for each in (first, fixed))
 

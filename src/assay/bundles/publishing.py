@@ -53,7 +53,7 @@ def publish(root: Path, out: Path, kinds: Collection[str] = ()) -> str:
         manifest = Manifest(FORMAT, record.study.name, record.ledger.head, included, Tools.here())
         with drafting(out, standing, manifest) as draft:
             signed = _fill(draft, standing, manifest)
-            refuse_leaks(standing.declaration, included, draft)
+            refuse_leaks(standing, included, draft)
             with tempfile.TemporaryDirectory() as scratch:
                 try:
                     open_bundle(draft, Path(scratch))

@@ -16,7 +16,7 @@ from assay.bundles.kinds import is_public, shows_blob
 from assay.bundles.limits import require_digest
 from assay.errors import AssayError
 from assay.files import fingerprint, sha256
-from assay.record.blobs import GZIPPED, Blobs
+from assay.record.blobs import GZIPPED, Blobs, unpack
 from assay.record.entries import Blob
 from assay.record.ledger import Ledger
 from assay.record.store import Record
@@ -72,7 +72,7 @@ class ShownBlobs(Blobs):
             raise AssayError(f"the {blob.kind} blob {blob.sha256} has changed.")
         if blob.kind in GZIPPED:
             return _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), blob)
-        return content
+        return unpack(blob.kind, content)
 
 
 def _bounded(file: io.BufferedIOBase, blob: Blob) -> bytes:

@@ -1,6 +1,14 @@
-"""Write-once files, named by the SHA-256 of their stored bytes."""
+"""Write-once files, named by the SHA-256 of their stored bytes.
+
+The ledger is public and holds those names. So private content is stored with a salt, placed where
+the readers of its format pass over it.
+"""
 
 import gzip
+import hmac
+import io
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from assay.errors import AssayError
@@ -12,21 +20,57 @@ from assay.study.layout import Study
 GZIPPED = frozenset(
     {"transcript", "stdout", "stderr", "test_log", "test_report", "dialogue", "report"}
 )
+_JSON = frozenset({"tests", "calls", "marks", "operations", "tunnel", "corpus_requests"})
+_PUBLIC = frozenset({"plan", "reason", "pool", "finding", "import", "figures"})
+_BLANKS = bytes.maketrans(b"01", b" \t")
+_SALT_IN_JSON = re.compile(rb"[ \t]{128}")
+_SALT_LINE = re.compile(rb"assay-salt [0-9a-f]{32}\n")
 
 
-def pack(kind: str, content: bytes) -> tuple[Blob, bytes]:
-    """A blob's name, and its bytes as they are stored."""
-    stored = gzip.compress(content, 6, mtime=0) if kind in GZIPPED else content
+def pack(kind: str, content: bytes, key: str = "") -> tuple[Blob, bytes]:
+    """A blob's name and its stored bytes. Under one `key`, equal contents get equal names."""
+    # A plan's texts bring salts of their own.
+    private = kind not in _PUBLIC and not kind.startswith("plan_")
+    if (key and private) or _salt_in(kind, content):
+        salt = hmac.digest(key.encode(), f"{kind} {sha256(content)}".encode(), "sha256")[:16]
+        stored = _with_salt(kind, content, salt)
+    else:
+        stored = gzip.compress(content, 6, mtime=0) if kind in GZIPPED else content
     return Blob(kind, sha256(stored)), stored
 
 
+def unpack(kind: str, stored: bytes) -> bytes:
+    if kind in GZIPPED:
+        return gzip.decompress(stored)
+    return stored[len(_salt_in(kind, stored)) :]
+
+
+def _with_salt(kind: str, content: bytes, salt: bytes) -> bytes:
+    if kind in GZIPPED:
+        stored = io.BytesIO()
+        with gzip.GzipFile(salt.hex(), "wb", 6, stored, mtime=0) as file:
+            file.write(content)
+        return stored.getvalue()
+    if kind in _JSON:
+        return f"{int.from_bytes(salt):0128b}".encode().translate(_BLANKS) + content
+    return f"assay-salt {salt.hex()}\n".encode() + content
+
+
+def _salt_in(kind: str, data: bytes) -> bytes:
+    """Content that happens to start as a salt does is always salted, so it comes back whole."""
+    found = kind not in GZIPPED and (_SALT_IN_JSON if kind in _JSON else _SALT_LINE).match(data)
+    return found[0] if found else b""
+
+
 class Blobs:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, salt: Callable[[], str] = str) -> None:
+        """`salt` gives that of the plan in force."""
+        self._salt = salt
         self._study = study
         self._folder = str(study.record / "blobs")
 
     def put(self, kind: str, content: bytes) -> Blob:
-        return self.put_packed(*pack(kind, content))
+        return self.put_packed(*pack(kind, content, self._salt()))
 
     def put_packed(self, blob: Blob, stored: bytes) -> Blob:
         if not self.path(blob).exists():
@@ -40,7 +84,7 @@ class Blobs:
             raise self._damaged(blob, "is missing") from None
         if sha256(stored) != blob.sha256:
             raise self._damaged(blob, "has changed")
-        return gzip.decompress(stored) if blob.kind in GZIPPED else stored
+        return unpack(blob.kind, stored)
 
     def verify(self, kinds: dict[str, str]) -> None:
         for digest, kind in kinds.items():

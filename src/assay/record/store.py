@@ -33,7 +33,7 @@ class Record:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.ledger = Ledger(study)
-        self.blobs = Blobs(study)
+        self.blobs = Blobs(study, lambda: self.plan.salt if self.frozen else "")
         self.state = self.ledger.state
         self._decoded: dict[tuple[Blob, object], Any] = {}
         self._plans: dict[Blob, Plan] = {}
@@ -72,6 +72,10 @@ class Record:
             self._decoded[blob, shape] = msgspec.json.decode(self.blobs.get(blob), type=shape)
         value: T = self._decoded[blob, shape]
         return value
+
+    def setup_file(self, digest: str) -> bytes:
+        """A file that a cell adds, or its predictions, by the digest that the cell has of it."""
+        return self.blobs.get(Blob("setup", self.plan.setup_blob(digest)))
 
     def holds(self, blob: Blob) -> bool:
         """False for a blob that a bundle withholds. A study's own record holds every one."""

@@ -15,7 +15,6 @@ from assay.gateway.tool_count import ToolCount
 from assay.gateway.traffic import Traffic
 from assay.harnesses import load_harness
 from assay.harnesses.base import PROGRAM, PROMPT, Setting
-from assay.record.entries import Blob
 from assay.record.reports import Report
 from assay.record.store import Record
 from assay.runs.briefing import Briefing, brief
@@ -121,7 +120,7 @@ class _Attempt:
         keep_workspace(record, self.seq, self.scratch)
         snapshot, home = self.bench.material.snapshot, self.scratch / "home"
         snapshot.stage(workspace)
-        added = {path: record.blobs.get(Blob("setup", it)) for path, it in cell.add_files.items()}
+        added = {path: record.setup_file(it) for path, it in cell.add_files.items()}
         self.furnished = furnish(snapshot, workspace, home, added, cell.remove_files)
         if self.briefing:
             self.briefing.stage(self.scratch)

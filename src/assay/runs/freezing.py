@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from assay.errors import AssayError
 from assay.files import locked, sha256
 from assay.record import entries
+from assay.record.blobs import pack
 from assay.record.checkpoints import verifier_key
 from assay.record.entries import Blob
 from assay.record.imports import attachment_path, read_imports
@@ -36,7 +37,7 @@ from assay.study.layout import PROVENANCE
 from assay.study.pins import current_pins
 from assay.study.plan import MAX_RETRIES, Plan, Provision, changes
 from assay.study.predictions import read_predictions
-from assay.study.secrets import SALT, ensure_secret, read_secret
+from assay.study.secrets import SALT, blob_salt, ensure_secret, read_secret
 from assay.tasks.suite import Suite
 from assay.terminal import say
 
@@ -71,13 +72,13 @@ def amend(
         standing = inspect(root, thorough=True)
         require_quiet(standing.record)
         if _only_reads_the_record(standing):  # so it needs no sandbox, and no secrets
-            edits, tests = standing.edits, list[bytes]()
+            edits, tests = standing.edits, dict[str, bytes]()
             plan = replace(standing.record.plan, design=standing.declaration.design)
             check_anchors(standing.record, plan.design.witnesses)
         else:
             standing, plan, tests, edits = _plan_again(standing, cores)
         record = standing.record
-        to_void = settle_outdated(record, plan, {sha256(each): each for each in tests}, remedy)
+        to_void = settle_outdated(record, plan, tests, remedy)
         files = _store(standing, plan, tests)
         if to_void:  # The void comes first, so that no crash leaves old scores under the new plan.
             void = entries.Void(tuple(attempt.seq for attempt in to_void))
@@ -108,7 +109,9 @@ def _only_reads_the_record(standing: Standing) -> bool:
     return bool(standing.edits) and replace(design, **unchanged) == frozen
 
 
-def _plan_again(standing: Standing, cores: int) -> tuple[Standing, Plan, list[bytes], list[str]]:
+def _plan_again(
+    standing: Standing, cores: int
+) -> tuple[Standing, Plan, dict[str, bytes], list[str]]:
     study, edits = standing.record.study, standing.edits
     refuse_new_meaning(standing.record, standing.declaration.design)
     if standing.record.plan.design.tasks and read_secret(study, SALT) is None:
@@ -126,7 +129,7 @@ def _plan_again(standing: Standing, cores: int) -> tuple[Standing, Plan, list[by
     record, earlier, design = standing.record, standing.record.plan, standing.declaration.design
     keep_syntheses(record, design)
     plan, tests = _make_plan(standing, earlier, cores)
-    keep_decompositions(record, plan, {sha256(each): each for each in tests})
+    keep_decompositions(record, plan, tests)
     pinned = (each for each in changes(earlier, plan) if each.path[0] not in ("design", "tests"))
     if not (edits := edits + list(map(str, pinned))):
         raise AssayError("Nothing to amend: the plan already matches the study's files.")
@@ -135,8 +138,10 @@ def _plan_again(standing: Standing, cores: int) -> tuple[Standing, Plan, list[by
     return standing, plan, tests, edits
 
 
-def _make_plan(standing: Standing, earlier: Plan | None, cores: int) -> tuple[Plan, list[bytes]]:
-    """The plan, and its new blobs. What `earlier` pinned is kept unless the files differ."""
+def _make_plan(
+    standing: Standing, earlier: Plan | None, cores: int
+) -> tuple[Plan, dict[str, bytes]]:
+    """The plan, and its new `tests` blobs by name. What `earlier` pinned is kept if it can be."""
     declaration, design = standing.declaration, standing.declaration.design
     refuse_stored_secrets(declaration.config, design, standing.record)
     _check_predictions(declaration.config, design)
@@ -163,14 +168,18 @@ def _make_plan(standing: Standing, earlier: Plan | None, cores: int) -> tuple[Pl
         raise AssayError("No task qualifies, so there is nothing to run. Nothing was spent.")
     if not is_rehearsal(suite.study):  # whose sample of tasks may hold none of the study's
         locate_canaries(declaration.config, suite)
-    tests = kept | {task: sha256(content) for task, content in expected.items()}
+    record = standing.record
+    salt = record.plan.salt if record.frozen else blob_salt(ensure_secret(record.study, SALT))
+    tests = kept | {task: pack("tests", it, salt)[0].sha256 for task, it in expected.items()}
     prices, sources = price_list.prices, price_list.sources
     if standing.record.state.attempts:  # a check may have called a model that has since gone
         before = standing.record.plan
         prices, sources = before.prices | prices, before.price_sources | sources
     clients = settle_clients(declaration, standing.record)
-    plan = Plan(design, sandbox, provisions, prices, sources, programs, tests, clients=clients)
-    return plan, list(expected.values())
+    plan = Plan(
+        design, sandbox, provisions, prices, sources, programs, tests, clients=clients, salt=salt
+    )
+    return plan, {tests[task]: content for task, content in expected.items()}
 
 
 def _still_qualified(
@@ -187,7 +196,7 @@ def _still_qualified(
     }
 
 
-def _commit_before_runs(standing: Standing, plan: Plan, tests: list[bytes]) -> None:
+def _commit_before_runs(standing: Standing, plan: Plan, tests: dict[str, bytes]) -> None:
     record = standing.record
     with record.ledger.writing() as state:
         if state.has_runs:
@@ -203,15 +212,21 @@ def _commit_before_runs(standing: Standing, plan: Plan, tests: list[bytes]) -> N
         _commit(record, _store(standing, plan, tests), "Edited, with no run of its own.")
 
 
-def _store(standing: Standing, plan: Plan, tests: list[bytes]) -> list[Blob]:
+def _store(standing: Standing, plan: Plan, tests: dict[str, bytes]) -> list[Blob]:
     """The blobs that a freeze or an amendment names, the plan first."""
     record = standing.record
-    files = record.put_plan(plan)
+
+    def put(kind: str, content: bytes) -> Blob:
+        return record.blobs.put_packed(*pack(kind, content, plan.salt))
+
+    setup = {}
     for digest, path in standing.declaration.config.setup.sources.items():
-        files.append(record.blobs.put("setup", path.read_bytes()))
-        if files[-1].sha256 != digest:
+        if sha256(content := path.read_bytes()) != digest:
             raise AssayError(f"{record.study.show(path)} changed while the plan was being made.")
-    files += dict.fromkeys(record.blobs.put("tests", content) for content in tests)
+        setup[put("setup", content)] = digest
+    salted = {blob.sha256: digest for blob, digest in setup.items() if blob.sha256 != digest}
+    files = [*record.put_plan(replace(plan, setup_blobs=salted)), *setup]
+    files += (put("tests", content) for content in tests.values())
     return files + _store_imports(record, plan)
 
 

@@ -16,7 +16,6 @@ from assay.harnesses import load_harness
 from assay.harnesses.logins import SUBSCRIPTIONS
 from assay.harnesses.logins.base import Credential, Failure, Unusable
 from assay.record.causes import CAUSES
-from assay.record.entries import Blob
 from assay.record.store import Record
 from assay.runs.budget import Budget
 from assay.runs.login_pool import Pool
@@ -155,7 +154,7 @@ class LoginDoor:
         with new_scratch() as scratch:
             for path, digest in self._cell.add_files.items():  # its certificates may be among them
                 place = f"home/{path[2:]}" if path.startswith(IN_HOME) else f"workspace/{path}"
-                _put(scratch / place, self._record.blobs.get(Blob("setup", digest)))
+                _put(scratch / place, self._record.setup_file(digest))
             watch = replace(self._watch(scratch, Clock(), asyncio.Event()), cap_usd=None)
             job = _log_in(job, credential, scratch) if credential else job
             watch.reaches_a_model = credential is not None

@@ -5,7 +5,6 @@ from contextlib import suppress
 from zipfile import ZipFile
 
 from assay.files import fingerprint, locked, write_atomically
-from assay.record.entries import Blob
 from assay.record.store import Record
 from assay.runs.finishing import Conclusion, Remains, finish_attempt
 from assay.study.keys import Key
@@ -35,7 +34,7 @@ def prediction_of(record: Record, digest: str, task: str) -> bytes | None:
     path = record.study.cache / "predictions" / f"{digest}.zip"
     with locked(path.with_suffix(".lock")):
         if not path.exists():
-            patches = read_predictions(record.blobs.get(Blob("setup", digest)))
+            patches = read_predictions(record.setup_file(digest))
             write_atomically(path, _archive(patches), durable=True)
     with ZipFile(path) as archive, suppress(KeyError):
         return archive.read(fingerprint(task))

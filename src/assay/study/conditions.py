@@ -35,6 +35,7 @@ def conditions_of(plan: Plan, key: Key) -> Conditions:
         "version": program.version if program else cell.version,
         "login": bool(cell.login),
         "script": design.scripted.get(cell.model or ""),
+        "client": plan.clients.get(key.cell),
         "api": design.apis.get(cell.provider),
     }
     provision = plan.provision(key.task)

@@ -1,10 +1,12 @@
 """The plan: a design with everything that it left open resolved and pinned."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from assay.files import fingerprint
 from assay.study.design import Design
@@ -30,7 +32,7 @@ class Program(Struct, frozen=True):
     """Of the installed build, by platform."""
 
 
-class Plan(Struct, frozen=True):
+class Plan(Struct, frozen=True, dict=True):
     design: Design
     sandbox: str
     environments: dict[str, Provision]
@@ -42,30 +44,56 @@ class Plan(Struct, frozen=True):
     """By task, the blob that lists the tests it must pass, or an evidence task's commitments."""
     texts: dict[str, str] = {}
     """By kind, the blobs that hold a stored plan's private text. Empty once it is opened."""
+    salt: str = ""
+    """The key of its private blobs' salts. Plans up to 0.3.0 have none."""
+    setup_blobs: dict[str, str] = {}
+    """By the name of each salted `setup` blob, the digest by which cells name its content."""
+    stored: "Plan | UnsetType" = UNSET
+    """A salted plan as the record holds it, with commitments. It is filled in on opening."""
+
+    @property
+    def public(self) -> "Plan":
+        """The form that hashes are made from, so that none of them can confirm a guess."""
+        return self if self.stored is UNSET else self.stored
+
+    def without_salts(self) -> "Plan":
+        """What it says of the study, less how the record keeps that private."""
+        return replace(self, salt="", setup_blobs={}, stored=UNSET)
+
+    def setup_blob(self, digest: str) -> str:
+        """The name of the blob that holds a file which a cell adds, or its predictions."""
+        return self._setup_names.get(digest, digest)
+
+    @cached_property
+    def _setup_names(self) -> dict[str, str]:
+        return {digest: name for name, digest in self.setup_blobs.items()}
+
     clients: dict[str, str] = {}
     """By cell, its harness's way of talking to the provider, unless that is the generic way."""
 
     def config_hash(self, key: Key) -> str:
         """Equal for two attempts of a cell that ran under the same settings."""
-        settings = self.design.cell_of(key)
+        plan = self.public
+        settings = plan.design.cell_of(key)
         return fingerprint(
             settings.for_hashing(),
-            self.design.scripted.get(settings.model or ""),
-            self.programs.get(key.cell),
-            self.sandbox,
-            self.environments,
+            plan.design.scripted.get(settings.model or ""),
+            plan.programs.get(key.cell),
+            plan.sandbox,
+            plan.environments,
         )[:16]
 
     def criteria(self, task: str) -> str:
         """Everything that a verdict depends on, but the patch. Grades cite it."""
+        plan = self.public
         # Whether there is an Output B matters even where no synthesis was needed.
-        synthesis = [SYNTHESIS] * self.design.synthesizes
+        synthesis = [SYNTHESIS] * plan.design.synthesizes
         return fingerprint(
             *synthesis,
-            self.design.tasks[task].files,
-            self.tests[task],
-            self.provision(task).digest,
-            self.design.limits.for_tests,
+            plan.design.tasks[task].files,
+            plan.tests[task],
+            plan.provision(task).digest,
+            plan.design.limits.for_tests,
         )
 
     def provision(self, task: str) -> Provision:
@@ -88,7 +116,11 @@ class Change(Struct, frozen=True):
 
 
 def changes(before: Struct, after: Struct) -> list[Change]:
-    return list(_changes(msgspec.to_builtins(before), msgspec.to_builtins(after), ()))
+    declared = (
+        each.without_salts() if isinstance(each, Plan) else each for each in (before, after)
+    )
+    was, now = map(msgspec.to_builtins, declared)
+    return list(_changes(was, now, ()))
 
 
 def _changes(before: Any, after: Any, path: tuple[str, ...]) -> Iterator[Change]:

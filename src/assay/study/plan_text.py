@@ -1,7 +1,8 @@
 """Keeps a plan's private text apart from it, so that the plan itself can be published.
 
 The stored plan has a salted commitment in place of each text. The texts and their salts go in
-blobs of their own, one for each topic. `Texts` is stored in the record: never reinterpret it.
+blobs of their own, one for each topic. In a salted plan, a digest of private content counts as
+private text, since it would confirm a guess. `Texts` is stored in the record: never reinterpret it.
 """
 
 import hmac
@@ -13,7 +14,7 @@ from functools import cache
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import fields, replace
 
 from assay.errors import AssayError
@@ -22,7 +23,8 @@ from assay.study.cells import Cell, McpServer
 from assay.study.design import Script
 from assay.study.environments import Environment, Service, is_sif
 from assay.study.plan import Plan
-from assay.study.tasks import Release, Releases, Task
+from assay.study.secrets import PROMPT
+from assay.study.tasks import Commit, Folder, Foreign, Release, Releases, Task
 
 SETTINGS, COMMANDS, REFUSALS, RELEASES = TOPICS = (
     "plan_settings",
@@ -31,6 +33,8 @@ SETTINGS, COMMANDS, REFUSALS, RELEASES = TOPICS = (
     "plan_releases",
 )
 """Each is a kind of blob."""
+PROMPTS, SOURCES, SETUP, BLOB_SALT = "plan_prompts", "plan_sources", "plan_setup", "plan_salt"
+"""The topics that only a salted plan has."""
 MAX_PLAN_BYTES = 256 << 20
 
 Texts = list[tuple[str, str]]
@@ -51,6 +55,11 @@ _PUBLIC: dict[type, tuple[str, str]] = {
     Releases: (RELEASES, ""),
     Release: (RELEASES, ""),
 }
+_SOURCE_DIGESTS: dict[type, tuple[str, ...]] = {
+    Commit: ("base",),
+    Folder: ("digest",),
+    Foreign: ("base",),
+}
 _TEXT_TYPES = (str, str | None, tuple[str, ...], tuple[str, ...] | None, dict[str, str])
 _COMMITMENT = re.compile(rb'"withheld:([0-9a-f]{64})"')
 
@@ -66,7 +75,7 @@ def split_plan(plan: Plan, seed: bytes | None, earlier: Texts) -> dict[str, byte
         found[topic][salt] = text
         return f"withheld:{_commitment(salt, text)}"
 
-    public = _rewrite_plan(plan, commit)
+    public = _rewrite_plan(replace(plan, stored=UNSET), commit)
     blobs = {topic: msgspec.json.encode(list(texts.items())) for topic, texts in found.items()}
     digests = {topic: sha256(content) for topic, content in blobs.items()}
     return {"plan": msgspec.json.encode(replace(public, texts=digests)), **blobs}
@@ -78,7 +87,10 @@ def join_plan(stored: bytes, texts: Iterable[tuple[str, str]]) -> Plan:
     if sum(len(quoted.get(each, b"")) for each in _COMMITMENT.findall(stored)) > MAX_PLAN_BYTES:
         raise AssayError(f"The plan, with its text, is larger than {MAX_PLAN_BYTES >> 20} MB.")
     whole = _COMMITMENT.sub(lambda found: quoted.get(found[1], found[0]), stored)
-    return replace(msgspec.json.decode(whole, type=Plan), texts={})
+    plan = msgspec.json.decode(whole, type=Plan)
+    return replace(
+        plan, texts={}, stored=msgspec.json.decode(stored, type=Plan) if plan.salt else UNSET
+    )
 
 
 def bare_topics(stored: Plan) -> set[str]:
@@ -93,6 +105,7 @@ def _commitment(salt: str, text: str) -> str:
 
 
 def _rewrite_plan(plan: Plan, change: Callable[[str, str], str]) -> Plan:
+    plan = _rewrite_digests(plan, change) if plan.salt else plan
     design = plan.design
     parts = {
         name: _rewrite(getattr(design, name), None, change)
@@ -100,6 +113,42 @@ def _rewrite_plan(plan: Plan, change: Callable[[str, str], str]) -> Plan:
     }
     refusals = _rewrite(design.refusals, REFUSALS, change)
     return replace(plan, design=replace(design, refusals=refusals, **parts))
+
+
+def _rewrite_digests(plan: Plan, change: Callable[[str, str], str]) -> Plan:
+    """Rewrites the digests that have no salt of their own. `_rewrite` leaves these fields alone."""
+
+    def fields_of(value: Any, topic: str, *names: str) -> Any:
+        return replace(value, **{it: _rewrite(getattr(value, it), topic, change) for it in names})
+
+    def task(spec: Task) -> Task:
+        names = _SOURCE_DIGESTS.get(type(spec.source), ())
+        files = spec.files | {PROMPT: change(PROMPTS, spec.files[PROMPT])}
+        return replace(spec, source=fields_of(spec.source, SOURCES, *names), files=files)
+
+    design = plan.design
+    cells = {
+        name: fields_of(cell, SETUP, "add_files", "predictions")
+        for name, cell in design.cells.items()
+    }
+    environments = {
+        name: fields_of(each, SETTINGS, "dockerfile") for name, each in design.environments.items()
+    }
+    # A provision's digest holds fingerprints of its environment's variables, setup and services.
+    provisions = {
+        name: fields_of(
+            each, SETTINGS if _is_private(design.environments[name]) else SOURCES, "digest"
+        )
+        for name, each in plan.environments.items()
+    }
+    tasks = {name: task(spec) for name, spec in design.tasks.items()}
+    design = replace(design, cells=cells, environments=environments, tasks=tasks)
+    plan = fields_of(fields_of(plan, SETUP, "setup_blobs"), BLOB_SALT, "salt")
+    return replace(plan, design=design, environments=provisions)
+
+
+def _is_private(environment: Environment) -> bool:
+    return bool(_rewrite(environment, None, lambda *_: "") != environment)
 
 
 def _rewrite(value: Any, topic: str | None, change: Callable[[str, str], str]) -> Any:

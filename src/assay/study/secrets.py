@@ -8,7 +8,7 @@ from assay.study.layout import Study
 
 SALT = "salt"
 PROMPT = "prompt.md"
-"""Has no salt. Every agent sees it, and runs depend on it even if the salt is lost."""
+"""Its digest has no salt from the seed, since runs depend on it even if that is lost."""
 SIGNING_KEY = "signing-key"
 
 
@@ -24,6 +24,11 @@ def ensure_secret(study: Study, name: str) -> bytes:
             write_atomically(path, secrets.token_bytes(32), durable=True)
             path.chmod(0o600)
     return path.read_bytes()
+
+
+def blob_salt(seed: bytes) -> str:
+    """A new plan's `salt`. The record keeps it, so that losing the seed renames no blob."""
+    return hmac.digest(seed, b"blob salt", "sha256").hex()
 
 
 def opening(salt: bytes, task: str, file: str) -> bytes:

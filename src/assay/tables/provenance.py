@@ -136,7 +136,7 @@ def start_results(record: Record) -> None:
     (record.study.root / PROVENANCE).unlink(missing_ok=True)
     for name in _PROJECTIONS:
         remove_tree(results / name)
-    write_result(record.study, PLAN, to_json(record.plan))
+    write_result(record.study, PLAN, to_json(record.plan.without_salts()))
 
 
 def open_checked(study: Study) -> Record:
