@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from record.second_verifier import verify as second_verifier
 from support.bundles import every_byte
 from support.evidence import finish
-from support.study import FIX, GOLD, shell_cell
+from support.study import FIX, GOLD, Folder, shell_cell
 
 from assay.bundles.kinds import is_public
 from assay.bundles.publishing import publish
 from assay.bundles.verifying import verify
 from assay.files import fingerprint, sha256
+from assay.interop.importing import import_results
 from assay.record.blobs import pack, unpack
 from assay.record.entries import blob_of
 from assay.record.trust import Trust
@@ -56,7 +57,8 @@ def test_no_plain_digest_of_a_repository_or_evidence_study_is_in_its_bundle(repo
     for published in (repository, evidence):
         assert confirmable(published.study, published.closed) == []
         second_verifier(published.study.root / "record/s")
-    assert {"tasks/t0/prompt.md", "notes.md"} < {*confirmable(repository.study, repository.opened)}
+    opened = {name.split()[0] for name in confirmable(repository.study, repository.opened)}
+    assert {"tasks/t0/prompt.md", "setup", "source"} < opened
 
 
 @pytest.mark.parametrize("salted", [True, False])
@@ -83,6 +85,17 @@ def test_variables_dockerfiles_and_predictions_are_hidden_only_by_the_salt(
     twins = [each for key, each in folder.record().state.final.items() if key.cell == "a"]
     assert len({(blob_of(each.files, "patch"), each.grade_files) for each in twins}) == 1
     assert [each.grade.verdict for each in twins] == ["pass", "pass"]
+
+
+def test_the_files_of_an_import_are_salted_too(finished, tmp_path, blank_figures):
+    for _ in range(2):
+        said = import_results([str(finished.root)], tmp_path / "new", label=None, cores=1)
+    assert "nothing to add" in said
+    finish(study := Folder(tmp_path / "new"))
+    publish(study.root, tmp_path / "out")
+    assert {"patch", "dialogue"} < {*study.record().state.blobs.values()}
+    found = {name.split()[0] for name in confirmable(study, tmp_path / "out")}
+    assert not found & {"patch", "dialogue", "test_log"}
 
 
 @pytest.mark.parametrize("kind", ["patch", "calls", "stdout", "a kind that is added later"])

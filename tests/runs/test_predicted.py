@@ -75,7 +75,7 @@ def test_a_bad_file_stops_the_freeze(folder, text, message):
 
 
 def test_a_file_is_parsed_once_for_all_its_tasks(folder, monkeypatch):
-    record = folder.make().record()
+    record = freeze(folder.make().root, 1).record
     digest = record.blobs.put("setup", lines(*ENTRIES).encode()).sha256
     assert predicted.prediction_of(record, digest, "a") == b"x"
     monkeypatch.delattr(predicted, "read_predictions")

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from assay.errors import AssayError, printable
 from assay.files import write_atomically
 from assay.interop.loading import load
@@ -21,6 +23,7 @@ from assay.interop.summary import describe_cells, describe_own_rates
 from assay.record.imports import (
     FOLDER,
     Imported,
+    Run,
     attachment_path,
     describe_key,
     read_imports,
@@ -127,9 +130,14 @@ def _imported_as(reading: Reading, earlier: dict[str, Imported]) -> str | None:
         for name, each in earlier.items()
         if len(each.runs) == len(reading.runs)
         and set(each.labels) >= set(reading.labels)
-        and set(each.runs) == set(reading.runs)
+        and _without_files(each.runs) == _without_files(reading.runs)
     )
     return next(same, None)
+
+
+def _without_files(runs: Sequence[Run]) -> set[Run]:
+    """A file has another salt, and so another name, each time that it is read."""
+    return {replace(run, files=()) for run in runs}
 
 
 def _own_tasks(config: Config | None) -> dict[str, Task]:

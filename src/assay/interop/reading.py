@@ -1,5 +1,6 @@
 """What every format is read into, and the conversions that they share."""
 
+import secrets
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -57,6 +58,8 @@ class Reading:
     """Whether its format lets the user choose a score."""
     named: bool = False
     """Whether the user chose the names of its cells."""
+    salt: str = field(default_factory=secrets.token_hex)
+    """Of its files, whose names are public. Nothing needs it again, so it is not kept."""
 
     def cell_for(self, source: Source, variant: Variant) -> str:
         """A stand-in for the name of the variant's cell, which depends on the other variants."""
@@ -90,7 +93,7 @@ class Reading:
             content = read_bytes(content) if is_plain_file(content) else None
         if content is None:
             return ()
-        blob, stored = pack(kind, content)
+        blob, stored = pack(kind, content, self.salt)
         self.stored[blob] = stored
         return (blob,)
 

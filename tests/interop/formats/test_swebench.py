@@ -54,7 +54,7 @@ def test_log_folders_bring_their_patches_and_test_output(folder):
     reading = load(str(folder.root))[1]
     (run,) = reading.runs
     assert [blob.kind for blob in run.files] == ["patch", "test_log"]
-    assert reading.stored[run.files[0]] == b"+\xff\n"
+    assert reading.stored[run.files[0]].endswith(b"\n+\xff\n")
     assert "no log of an empty patch" in reading.notes[0]
 
 

@@ -60,10 +60,10 @@ def read(source: Source) -> Reading | None:
         for name, stored in (imported.cells or {}).items():
             variant = Variant(name, stored.settings).without(source.choices.pool)
             reading.variants[name] = reading.variants.get(name, variant).joined(variant)
-        reading.runs += imported.runs
+        for run in imported.runs:
+            files = (reading.attach(blob.kind, record.blobs.get(blob)) for blob in run.files)
+            reading.runs.append(replace(run, files=sum(files, ())))
         reading.labels += imported.labels
-        for blob in {blob for run in imported.runs for blob in run.files}:
-            reading.stored[blob] = record.blobs.path(blob).read_bytes()
     return reading
 
 
