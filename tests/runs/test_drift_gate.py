@@ -2,16 +2,19 @@ import os
 import signal
 import threading
 from datetime import date
+from decimal import Decimal
 
 import pytest
 from support.checks import cell, leg, rows, saying
-from support.provider import KEY, USAGE_USD, Answer, failure, reply
+from support.provider import KEY, PRICE, USAGE_USD, Answer, failure, reply
 from support.study import wait_until
 
+from assay.costs import snapshot
 from assay.errors import AssayError
 from assay.runs import asking
 from assay.runs.drift_gate import said_month
 from assay.runs.freezing import freeze
+from assay.study.prices import Price
 
 
 def test_each_real_model_is_asked_once_a_leg_and_counted(paid, provider):
@@ -32,6 +35,49 @@ def test_each_real_model_is_asked_once_a_leg_and_counted(paid, provider):
     assert not any(state.largest_call_usd.values()), "blocks would reserve too little"
     leg(folder)
     assert len(provider.requests) == 4
+
+
+def test_new_snapshot_of_a_model_is_flagged_before_the_leg_buys_a_run(paid, provider, capfd):
+    provider.will(*(reply(model=f"m-2026-{day}") for day in ("04-23", "04-23", "12-01")))
+    folder = paid(cells={"a": cell()})
+    leg(folder)
+    leg(folder)
+    assert "snapshot" not in capfd.readouterr().err
+    leg(folder)
+    assert "the study has had m-2026-04-23 and m-2026-12-01" in capfd.readouterr().err
+
+
+def test_tier_with_no_price_pauses_until_an_amendment_prices_it(paid, provider):
+    tier = b'{"service_tier": "priority",'
+    provider.will(reply(edit=lambda parts: [tier + parts[0][1:]]))
+    folder = paid(api="openai", cells={"a": cell()})
+    with pytest.raises(AssayError, match="`priority`, which the plan has no price for"):
+        leg(folder)
+    rates = provider.settings()["prices"]["fake/m"]
+    folder.configure(prices={"fake/m": rates | {"multipliers": {"priority": 2}}})
+    leg(folder)
+    found = rows(folder, "checks", "result", "cost_usd")
+    assert found == [("failed", None), ("passed", 2 * USAGE_USD)]
+
+
+def test_stated_cost_that_is_not_the_plans_is_flagged(paid, provider, capfd):
+    stated = b'"cost": 0.01, "is_byok": false, "prompt_tokens":'
+    provider.will(reply(edit=lambda parts: [parts[0].replace(b'"prompt_tokens":', stated)]))
+    state = leg(paid(api="openai", cells={"a": cell()})).state
+    assert "cost $0.01, but the plan's price gives $0.0024" in capfd.readouterr().err
+    assert state.charged_usd == Decimal("0.01")
+
+
+def test_list_price_that_has_changed_since_the_freeze_is_flagged(paid, monkeypatch, capfd):
+    listed = PRICE
+    monkeypatch.setattr(snapshot, "list_price", lambda *_: listed)
+    folder = paid(cells={"a": cell("listed")})
+    folder.configure(prices={})
+    leg(folder)
+    assert "list price" not in capfd.readouterr().err
+    listed = Price(Decimal(10), Decimal(50))
+    leg(folder)
+    assert "is now $10.00 in and $50.00 out" in capfd.readouterr().err
 
 
 def test_another_model_or_a_dead_account_stops_the_leg_and_each_is_named(paid, provider):

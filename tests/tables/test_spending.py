@@ -36,7 +36,7 @@ def test_each_call_is_split_at_its_own_tier_and_the_parts_add_up(books):
     assert sum(parts) == a["cost_usd"] == books.table("costs")[0]["cost_usd"] == D("1.51")
     assert a["output_cost_share"] == pytest.approx(25 / 151)
     assert pick(a, "input_tokens coverage unitemised_usd") == (521_000, 0.5, 0)
-    assert pick(a, "median_input_tokens n_input_tokens") == (320_000, 1)
+    assert pick(a, "median_input_tokens n_input_tokens") == (260_500, 2)
     assert a["cache_share"] == pytest.approx(400 / 521)
     assert pick(b, "cost_usd output_usd input_tokens cache_share") == (None,) * 4
 

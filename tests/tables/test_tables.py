@@ -108,12 +108,9 @@ def test_unknown_cost_is_never_zero_and_never_makes_a_solve_cheaper(imported):
     ]
     record = imported([*retried, Run("t01", "a", score=1), *scored("b", [1, 1])])
     a, b = rows(record, "costs")
-    assert (a["cost_usd"], a["cost_per_solve"], a["coverage"], a["cost_usd_at_most"]) == (
-        3,
-        3,
-        2 / 3,
-        None,
-    )
+    assert (a["cost_usd"], a["coverage"], a["cost_usd_at_most"]) == (3, 2 / 3, None)
+    ends = ("", "_at_least", "_at_most")
+    assert [a[f"cost_per_solve{end}"] for end in ends] == [None, 1.5, None]
     assert (b["cost_usd"], b["cost_per_solve"], b["coverage"]) == (None, None, 0)
     assert rows(record, "cost_ratios") == []
 

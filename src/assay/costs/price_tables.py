@@ -7,7 +7,7 @@ from msgspec import Struct, convert
 from msgspec.structs import asdict, replace
 
 from assay.costs.calls import Call, price_call
-from assay.costs.prices import cost_usd
+from assay.costs.prices import cost_usd, worst_case_usd
 from assay.record.entries import Usage
 from assay.study.accounting import Override
 from assay.study.prices import Price, Rates, Tariff
@@ -19,6 +19,7 @@ class Quote(Struct, frozen=True, gc=False):
     known_usd: Decimal
     complete: bool
     """Whether that is all of it."""
+    at_most_usd: Decimal | None = None
 
 
 def overridden(prices: dict[str, Price], table: dict[str, Override]) -> dict[str, Price]:
@@ -31,13 +32,37 @@ def overridden(prices: dict[str, Price], table: dict[str, Override]) -> dict[str
 
 
 def quote(calls: list[Call], prices: dict[str, Price], table: dict[str, Override]) -> Quote:
-    """It has no upper bound: a call's worst case was recorded at the plan's prices."""
     changed = overridden(prices, table)
-    costs = [
-        price_call(call, changed[call.model], use_stated=call.model not in table)[0]
-        for call in calls
-    ]
-    return Quote(sum(filter(None, costs), Decimal(0)), None not in costs)
+    costs, bounds = [], list[Decimal | None]()
+    for call in calls:
+        model = call.model
+        cost, most = price_call(call, changed[model], use_stated=model not in table)
+        costs.append(cost)
+        if cost is None and model in table and (call.drifted or call.tokens is None):
+            # Its worst case was recorded at the plan's prices.
+            rise = _steepest_rise(prices[model], changed[model])
+            bounds.append(None if rise is None else rise * most)
+        else:
+            bounds.append(most)
+    at_most = None if None in bounds else sum(filter(None, bounds), Decimal(0))
+    return Quote(sum(filter(None, costs), Decimal(0)), None not in costs, at_most)
+
+
+def _steepest_rise(old: Price, new: Price) -> Decimal | None:
+    """The most by which any call's worst case is multiplied. None if a free token gets a price."""
+    rises = []
+    for size in {1, *(above + 1 for price in (old, new) for above in price.above)}:
+        for was, now in zip(_worst_parts(old, size), _worst_parts(new, size), strict=True):
+            if now and not was:
+                return None
+            rises.append(now / was if was else Decimal(0))
+    return max(rises)
+
+
+def _worst_parts(price: Price, size: int) -> tuple[Decimal, ...]:
+    """The worst cases of an input of this size, of the same from cache, and of an output token."""
+    plain = worst_case_usd(price, size, 0)
+    return plain, worst_case_usd(price, size, 0, size), worst_case_usd(price, size, 1) - plain
 
 
 def price_total(usage: Usage | None, flat: Override) -> Decimal | None:

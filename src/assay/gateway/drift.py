@@ -1,6 +1,7 @@
 """Whether an answer came from the model, and the back end, that its request named."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -48,6 +49,15 @@ def spelled_alike(model: str) -> str:
             name = f"claude-{found['size']}-{found['major']}{minor}"
             return model[: found.start()] + name + model[found.end() :]
     return model
+
+
+def snapshots(served: Iterable[str]) -> list[str]:
+    """One name for each snapshot. A name with no date is not counted beside its own snapshot."""
+    spelled = {name: spelled_alike(name) for name in served}
+    undated = {_SNAPSHOT.sub("", each) for each in spelled.values() if _SNAPSHOT.search(each)}
+    return sorted(
+        {_letters(it): name for name, it in spelled.items() if it not in undated}.values()
+    )
 
 
 def _is_alias(requested: str, served: str) -> bool:

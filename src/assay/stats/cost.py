@@ -1,6 +1,6 @@
 """Cost per solve, and its ratio between two cells: always the first over the second."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,13 +15,23 @@ class Spend:
     """One cell, task by task."""
 
     cost_usd: Floats
-    """Of every attempt, retries included. NaN is unknown."""
+    """What is known of every attempt, retries included. NaN is unknown."""
     solves: Floats
     """Passing runs."""
+    most_usd: Floats | None = None
+    """The same with each unknown call at its worst, if there are any. NaN has no bound."""
 
     def __post_init__(self) -> None:
         if self.cost_usd.shape != self.solves.shape or (self.cost_usd < 0).any():
             raise ValueError("expected a cost of zero or more, and a count of solves, per task")
+
+    @property
+    def least(self) -> "Spend":
+        return Spend(self.cost_usd, self.solves)
+
+    @property
+    def most(self) -> "Spend":
+        return Spend(self.cost_usd if self.most_usd is None else self.most_usd, self.solves)
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,9 @@ class RatioInterval(Interval):
 
 
 def cost_per_solve(spend: Spend) -> float | NotEstimable:
-    if not np.isfinite(spend.cost_usd).all():
+    """The known cost of every run over every solve. It needs a bound on what is not known."""
+    most = spend.most.cost_usd
+    if not np.isfinite(spend.cost_usd + most).all() or (most.any() and not spend.cost_usd.any()):
         return NotEstimable("a cost is unknown")
     if not spend.solves.any():
         return NotEstimable("a cell solved nothing")
@@ -42,6 +54,13 @@ def cost_per_solve(spend: Spend) -> float | NotEstimable:
 
 def cost_ratio(first: Spend, second: Spend) -> float | NotEstimable:
     return allocated_ratio(first, second, unexplained_usd=0, share_to_first=0)
+
+
+def cost_ratio_bounds(
+    first: Spend, second: Spend
+) -> tuple[float | NotEstimable, float | NotEstimable]:
+    """The least and the most that the ratio can be, whatever the unknown calls cost."""
+    return cost_ratio(first.least, second.most), cost_ratio(first.most, second.least)
 
 
 def allocated_ratio(
@@ -62,9 +81,24 @@ def allocated_ratio(
 def cost_ratio_interval(
     first: Spend, second: Spend, seed: int, level: float = 0.95
 ) -> RatioInterval | NotEstimable:
-    """The percentile bootstrap; a task brings both cells' costs and solves with it."""
+    """The percentile bootstrap; a task brings both cells' costs and solves with it.
+
+    Each end takes the unknown calls at whichever of their bounds moves it outwards.
+    """
     if len(first.solves) != len(second.solves):
         raise ValueError("both cells need the same tasks")
+    if all(np.array_equal(each.cost_usd, each.most.cost_usd) for each in (first, second)):
+        return _bootstrap(first, second, seed, level)
+    lowest = _bootstrap(first.least, second.most, seed, level)
+    highest = _bootstrap(first.most, second.least, seed, level)
+    if isinstance(lowest, NotEstimable):
+        return lowest
+    return highest if isinstance(highest, NotEstimable) else replace(highest, low=lowest.low)
+
+
+def _bootstrap(
+    first: Spend, second: Spend, seed: int, level: float
+) -> RatioInterval | NotEstimable:
     if isinstance(ratio := cost_ratio(first, second), NotEstimable):
         return ratio
     if len(first.solves) < 2:

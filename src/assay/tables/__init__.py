@@ -48,6 +48,7 @@ TABLES = {
     "execution": Table("execution"),
     "corrections": Table("corrections"),
     "checks": Table("checks"),
+    "served_models": Table("checks", lambda design: design.cells),
     "eligibility": Table("checks", _controls_contamination),
     "evidence": Table("attempts", _has_evidence),
     "completion": Table("packets", lambda design: design.has_packets),

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from assay.files import fingerprint
 from assay.record.store import Record
@@ -198,6 +199,26 @@ class Analysis:
         same_phases = contrast.first.phases == contrast.second.phases
         planned = selected & ((ours | theirs) if same_phases else (ours & theirs))
         return Paired(tasks, int((planned & ~tasks).sum()), first.means[tasks], second.means[tasks])
+
+    def extremes(self, contrast: Contrast) -> tuple[Sample, ...]:
+        """The paired differences at their lowest and highest, whatever the unknown calls cost.
+
+        There is one sample if the differences are exact, and none if a cost has no bound.
+        """
+        paired = self.pair(contrast)
+        if contrast.measure != "cost":
+            return (paired.differences,)
+        sides, part = (contrast.first, contrast.second), contrast.decomposition
+        graded = self.pair(replace(contrast, measure="score")).tasks
+        for sheet in (self.sheet(side, part) for side in sides):
+            if (sheet.ran & np.isnan(sheet.most_cost))[graded].any():
+                return ()
+        first, second = (
+            self.scores(side, part, "most_cost", contrast.convention).means[paired.tasks]
+            for side in sides
+        )
+        low, high = paired.first - second, first - paired.second
+        return (paired.differences,) if np.array_equal(low.values, high.values) else (low, high)
 
     def select(self, where: Selection) -> Mask:
         mask = np.ones(len(self.book.tasks), bool)

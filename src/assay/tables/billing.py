@@ -91,7 +91,7 @@ def _declared(analysis: Analysis) -> Iterator[Cells]:
     for item in analysis.items(lambda design: design.analysis.residuals):
         spec = item.spec
         contrast = Contrast(Side(spec.first), Side(spec.second), analysis.convention, "")
-        for basis, *sides in spends(analysis, contrast, whole=True):
+        for basis, *sides in spends(analysis, contrast):
             row = identify(item, contrast) | {"basis": basis}
             yield row | _allocate(sides, "none")
             for each in spec.shares:
@@ -108,7 +108,7 @@ def _billed(analysis: Analysis) -> Iterator[Cells]:
             ways = dict(_ways(window, contrast, analysis.phase))
             if contrast.where or contrast.first.phases != contrast.second.phases or not ways:
                 continue
-            for basis, *sides in spends(analysis, contrast, whole=True):
+            for basis, *sides in spends(analysis, contrast):
                 if basis == RECORDED:  # the residual is what the bill adds to this one
                     row = identify(item) | {"basis": basis, "account": name}
                     yield row | _allocate(sides, "none")
@@ -143,7 +143,7 @@ def _ways(
 def _allocate(
     sides: list[Spend], way: str, usd: float = 0.0, shares: tuple[float, float] | None = None
 ) -> Cells:
-    first, second = sides
+    first, second = (side.least for side in sides)  # The residual stands for what is unknown.
     to_first, to_both = (shares[0], sum(shares)) if shares else (0, 0)
     ratio = allocated_ratio(first, second, usd * to_both, to_first / (to_both or 1))
     return {

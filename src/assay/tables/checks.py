@@ -1,11 +1,12 @@
 """What was checked before the runs: the models that answered, and what they could have seen."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from assay.costs.calls import total_spend
+from assay.gateway.drift import snapshots
 from assay.record.checks import Finding, Probed, finding_of, note_of, probes, tasks_of
 from assay.record.entries import blob_of
 from assay.record.replay import Attempt
@@ -45,6 +46,33 @@ def checks(analysis: Analysis) -> pd.DataFrame:
     columns = """entry kind cell model served_model backend result cause said_cutoff advice seconds
         cost_usd cost_usd_at_most note"""
     return frame(columns, rows())
+
+
+def served_models(analysis: Analysis) -> pd.DataFrame:
+    """The names that answered the runs which count. A cell should have one snapshot of a model."""
+    calls: Counter[tuple[str, str, str]] = Counter()
+    attempts: Counter[tuple[str, str, str]] = Counter()
+    names: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for row in analysis.rows:
+        if row.repriced and row.counted:
+            for model, answered in row.repriced.served.items():
+                for name, count in answered.items():
+                    if (row.cell, model, name) not in calls:
+                        names[row.cell, model].append(name)
+                    calls[row.cell, model, name] += count
+                    attempts[row.cell, model, name] += 1
+    rows = (
+        {
+            "cell": cell,
+            "model": model,
+            "served_model": name,
+            "n_attempts": attempts[cell, model, name],
+            "calls": count,
+            "snapshots": len(snapshots(names[cell, model])),
+        }
+        for (cell, model, name), count in sorted(calls.items())
+    )
+    return frame("cell model served_model n_attempts calls snapshots", rows)
 
 
 def eligibility(analysis: Analysis) -> pd.DataFrame:

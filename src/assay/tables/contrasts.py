@@ -13,7 +13,7 @@ from assay.stats.sign_flip import sign_flip_interval
 from assay.study.analysis import ALPHA, Contrast
 from assay.tables.analysis import Analysis
 from assay.tables.findings import findings
-from assay.tables.frames import SCOPE, Cells, ends, frame
+from assay.tables.frames import SCOPE, Cells, frame, widest
 
 _MOST_TASKS_TO_INVERT = 16
 _TEST = "p p_adjusted conclusion"
@@ -21,7 +21,7 @@ _FAMILY = "family adjustment family_size p_method reason"
 _DETAIL = f"""worse_by_at_most better_by_at_most more_tasks first_mean second_mean dropped_tasks
     ci_method guarded_low guarded_high bootstrap_low bootstrap_high normal_low normal_high
     sign_flip_low sign_flip_high margin ci90_low ci90_high p_equivalent p_equivalent_adjusted
-    concurrent {SCOPE} {_FAMILY}"""
+    concurrent {SCOPE} {_FAMILY} difference_at_least difference_at_most"""
 
 
 def contrasts(analysis: Analysis) -> pd.DataFrame:
@@ -96,21 +96,25 @@ def _describe(analysis: Analysis, contrast: Contrast, tested: Cells) -> Cells:
         "dropped_tasks": paired.dropped_tasks,
         "concurrent": _concurrent(analysis, contrast),
     }
-    if not len(differences):
+    if "p" not in row:
         return row | {"conclusion": "not_estimable"}
-    interval = intervals.default_interval(differences)
+    extremes, seed = analysis.extremes(contrast), analysis.seed
+    defaults = list(map(intervals.default_interval, extremes))
+    interval = defaults[0]
     row |= {
         "difference": differences.mean,
         "first_mean": paired.first.mean,
         "second_mean": paired.second.mean,
         "ci_method": None if isinstance(interval, NotEstimable) else interval.method,
-        **ends("ci", interval),
-        **ends("guarded", intervals.guarded_interval(differences)),
-        **ends("bootstrap", intervals.bootstrap_interval(differences, analysis.seed)),
-        **ends("normal", intervals.normal_interval(differences)),
+        **widest("ci", defaults),
+        **widest("guarded", map(intervals.guarded_interval, extremes)),
+        **widest("bootstrap", (intervals.bootstrap_interval(each, seed) for each in extremes)),
+        **widest("normal", map(intervals.normal_interval, extremes)),
     }
+    if extremes[1:]:
+        row |= {"difference_at_least": extremes[0].mean, "difference_at_most": extremes[1].mean}
     if len(differences) <= _MOST_TASKS_TO_INVERT:
-        row |= ends("sign_flip", sign_flip_interval(differences, analysis.seed))
+        row |= widest("sign_flip", (sign_flip_interval(each, seed) for each in extremes))
     more_is_better = contrast.measure not in ("cost", "time")
     if row["p_adjusted"] <= ALPHA:
         return row | {
@@ -123,21 +127,23 @@ def _describe(analysis: Analysis, contrast: Contrast, tested: Cells) -> Cells:
     return (
         row
         | {"conclusion": "unresolved"}
-        | _what_is_known(differences, alpha, contrast, more_is_better)
+        | _what_is_known(extremes, alpha, contrast, more_is_better)
     )
 
 
 def _what_is_known(
-    differences: Sample, alpha: float, contrast: Contrast, more_is_better: bool
+    extremes: tuple[Sample, ...], alpha: float, contrast: Contrast, more_is_better: bool
 ) -> Cells:
     """At the family's level, so that these bounds hold for all of its contrasts at once."""
+    differences = min(extremes, key=lambda each: abs(each.mean))
     interval = intervals.cautious_interval if differences.bounded else intervals.t_interval
-    bounds = interval(differences, 1 - alpha)
     cells: Cells = {}
-    if not isinstance(bounds, NotEstimable):
-        below, above = max(0.0, -bounds.low), max(0.0, bounds.high)
+    if bounds := widest("ci", (interval(each, 1 - alpha) for each in extremes)):
+        below, above = max(0.0, -bounds["ci_low"]), max(0.0, bounds["ci_high"])
         worse, better = (below, above) if more_is_better else (above, below)
         cells = {"worse_by_at_most": worse, "better_by_at_most": better}
+    if extremes[0].mean < 0 < extremes[-1].mean:
+        return cells | {"reason": "calls of unknown cost could turn it either way"}
     settled = tasks_to_settle(differences, alpha, contrast.margin)
     if isinstance(settled, NotEstimable):
         return cells | {"reason": settled.reason}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from math import isfinite
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,11 @@ from assay.tables.observations import HARNESS_ONLY, Row
 from assay.tables.preregistration import POST_HOC
 from assay.tables.sheets import Sheet
 
+_BOUNDS = """cost_per_solve_at_least cost_per_solve_at_most cost_per_run_at_least
+    cost_per_run_at_most"""
 _COLUMNS = f"""cost_usd cost_per_solve coverage cost_usd_at_most cost_per_run n_attempts solves
     calls unknown_calls {" ".join(Usage.__struct_fields__)} checks_usd n_checks voided_usd
-    n_voided login_usd"""
+    n_voided login_usd {_BOUNDS}"""
 
 
 def costs(analysis: Analysis) -> pd.DataFrame:
@@ -46,8 +49,8 @@ def repriced_costs(analysis: Analysis) -> pd.DataFrame:
                 ratio = share(row["cost_usd"], was["cost_usd"]) if alike else None
                 yield row | late | {"basis": name, "over_recorded": ratio}
 
-    columns = """basis cell cost_usd over_recorded cost_per_solve cost_per_run coverage n_attempts
-        solves"""
+    columns = f"""basis cell cost_usd over_recorded cost_per_solve cost_per_run coverage n_attempts
+        solves {_BOUNDS}"""
     return frame(columns, rows())
 
 
@@ -60,7 +63,7 @@ def totals(rows: list[Row]) -> Cells:
     checks, voided = [row for row in rows if row.is_check], [row for row in rows if row.voided]
     complete = sum(row.cost_usd is not None for row in rows)
     bounds = [row.at_most_usd for row in rows if row.at_most_usd is not None]
-    usages = [row.usage for row in rows if row.usage]
+    usages = [usage for row in rows if (usage := known_usage(row))]
     metered = [row for row in rows if row.calls is not None]
     return {
         "cost_usd": _known_usd(rows),
@@ -78,13 +81,20 @@ def totals(rows: list[Row]) -> Cells:
     }
 
 
+def known_usage(row: Row) -> Usage | None:
+    """The tokens of those of an attempt's calls that reported them. None if none did."""
+    if row.usage or not row.repriced:
+        return row.usage
+    return usage if (usage := row.repriced.spend.usage) != Usage() else None
+
+
 def _known_usd(rows: list[Row]) -> Decimal | None:
     known = sum((row.known_usd for row in rows if row.known_usd), Decimal(0))
     return known if known or all(row.cost_usd is not None for row in rows) else None
 
 
 def _per_solve(analysis: Analysis, cell: str, phase: str) -> Cells:
-    """A solve whose cost is unknown must not make the others look cheaper, so it is left out."""
+    """Every run counts. Leaving out those with an unknown call would leave out the longest."""
     sheets = [
         sheet
         for series, sheet in analysis.book.sheets.items()
@@ -93,11 +103,17 @@ def _per_solve(analysis: Analysis, cell: str, phase: str) -> Cells:
     if not sheets:
         return {}
     sheet = Sheet.pooled(sheets)
-    known, solved = np.isfinite(sheet.cost), sheet.score == 1
-    cost, solves = float(sheet.cost[known].sum()), int(solved[known].sum())
-    graded = int(np.isfinite(sheet.score[known]).sum())
-    return {
-        "solves": int(solved.sum()),
-        "cost_per_solve": cost / solves if solves else None,
-        "cost_per_run": cost / graded if graded else None,
+    solves, graded = int((sheet.score == 1).sum()), int(np.isfinite(sheet.score).sum())
+    known, most = float(np.nansum(sheet.cost[sheet.ran])), float(sheet.most_cost[sheet.ran].sum())
+    least = known if known or most == 0 else None
+    bounded = isfinite(most)
+    totals_usd = {
+        "": least if bounded else None,
+        "_at_least": least,
+        "_at_most": most if bounded else None,
+    }
+    return {"solves": solves} | {
+        f"cost_per_{unit}{end}": usd / count if count and usd is not None else None
+        for unit, count in (("solve", solves), ("run", graded))
+        for end, usd in totals_usd.items()
     }

@@ -1,8 +1,9 @@
 """Every declared test, adjusted within its family. Post hoc tests never share one with planned."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,13 +13,16 @@ from assay.stats.equivalence import equivalence
 from assay.stats.gee import INTERCEPT, Gee, gee
 from assay.stats.multiplicity import benjamini_hochberg, holm
 from assay.stats.results import NO_TASKS, NotEstimable
+from assay.stats.sample import Sample
 from assay.stats.sign_flip import sign_flip
 from assay.study.analysis import ALPHA, Adjustment, Contrast, Interaction, Model, Side
 from assay.tables.analysis import Analysis
-from assay.tables.frames import Cells, ends, identify, value
+from assay.tables.frames import Cells, identify, value, widest
 from assay.tables.preregistration import Item
 
 _ADJUSTERS = {"holm": holm, "bh": benjamini_hochberg}
+_NO_BOUND = "the cost of a run is unknown, and has no bound"
+_T = TypeVar("_T")
 
 Family = tuple[str, str, Adjustment]
 """Its name, whether it was planned, and its adjustment."""
@@ -70,18 +74,34 @@ def _adjust(rows: list[Cells], column: str, adjustment: Adjustment) -> None:
 
 def _contrast(analysis: Analysis, item: Item[Contrast], family_size: int) -> Cells:
     contrast = item.spec
-    differences = analysis.pair(contrast).differences
     row = identify(item) | {"family": contrast.family, "margin": contrast.margin}
-    # Too few draws could never give a p small enough to survive a large family.
-    test = sign_flip(differences, analysis.seed, max(DRAWS, int(2 * family_size / ALPHA)))
-    if isinstance(test, NotEstimable):
+    if not len(analysis.pair(contrast).differences):
         return row | {"reason": "no task has a value in both cells"}
-    row |= {"p": test.p, "p_method": test.method}
-    if contrast.margin:
-        within = equivalence(differences, contrast.margin, ALPHA)
-        if not isinstance(within, NotEstimable):
-            row |= {"p_equivalent": within.p} | ends("ci90", within.interval)
+    if not (extremes := analysis.extremes(contrast)):
+        return row | {"reason": _NO_BOUND}
+    # Too few draws could never give a p small enough to survive a large family.
+    draws = max(DRAWS, int(2 * family_size / ALPHA))
+    tests = _estimable(sign_flip(each, analysis.seed, draws) for each in extremes)
+    p = _least_favourable([test.p for test in tests], [each.mean for each in extremes])
+    row |= {"p": p, "p_method": tests[0].method}
+    if contrast.margin and (
+        within := _estimable(equivalence(each, contrast.margin, ALPHA) for each in extremes)
+    ):
+        row |= {"p_equivalent": max(each.p for each in within)}
+        row |= widest("ci90", [each.interval for each in within])
     return row
+
+
+def _estimable(results: Iterable[_T | NotEstimable]) -> list[_T]:
+    """All of the results, or none if any is not estimable."""
+    found = list(results)
+    kept = [each for each in found if not isinstance(each, NotEstimable)]
+    return kept if len(kept) == len(found) else []
+
+
+def _least_favourable(p_values: list[float], effects: list[float]) -> float:
+    """A finding must hold at both bounds of the unknown calls, and in the same direction."""
+    return 1.0 if min(effects) < 0 < max(effects) else max(p_values)
 
 
 def _interaction(analysis: Analysis, item: Item[Interaction]) -> Cells:
@@ -97,18 +117,26 @@ def _interaction(analysis: Analysis, item: Item[Interaction]) -> Cells:
         "n_outside": int((~inside).sum()),
         "dropped_tasks": paired.dropped_tasks + int((labels == "").sum()),
     }
-    shuffle = interaction.label_shuffle(differences, inside, seed)
-    flip = interaction.stratified_sign_flip(differences, inside, seed)
-    if isinstance(shuffle, NotEstimable) or isinstance(flip, NotEstimable):
+    if not (extremes := [each[labels != ""] for each in analysis.extremes(spec.contrast)]):
+        return row | {"reason": _NO_BOUND}
+    if extremes[1:]:  # The gap between the strata is at its bounds when they go opposite ways.
+        extremes = [
+            Sample(np.where(inside, one.values, other.values))
+            for one, other in (extremes, extremes[::-1])
+        ]
+    shuffles = _estimable(interaction.label_shuffle(each, inside, seed) for each in extremes)
+    flips = _estimable(interaction.stratified_sign_flip(each, inside, seed) for each in extremes)
+    if not (shuffles and flips):
         return row | {"reason": "a stratum has no tasks"}
+    effects = _estimable(interaction.interaction(each, inside) for each in extremes)
     return row | {
         "difference_inside": differences[inside].mean,
         "difference_outside": differences[~inside].mean,
         "interaction": value(interaction.interaction(differences, inside)),
-        **ends("ci", interaction.interaction_interval(differences, inside, seed)),
-        "p": shuffle.p,
-        "p_method": shuffle.method,
-        "p_stratified_sign_flip": flip.p,
+        **widest("ci", [interaction.interaction_interval(each, inside, seed) for each in extremes]),
+        "p": _least_favourable([shuffle.p for shuffle in shuffles], effects),
+        "p_method": shuffles[0].method,
+        "p_stratified_sign_flip": _least_favourable([flip.p for flip in flips], effects),
     }
 
 

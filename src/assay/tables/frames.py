@@ -28,6 +28,15 @@ def ends(name: str, interval: Interval | NotEstimable) -> Cells:
     return {f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
+def widest(name: str, intervals: Iterable[Interval | NotEstimable]) -> Cells:
+    """The ends of the narrowest interval that holds them all."""
+    found = [ends(name, interval) for interval in intervals]
+    if not all(found):
+        return {}
+    low, high = f"{name}_low", f"{name}_high"
+    return {low: min(each[low] for each in found), high: max(each[high] for each in found)}
+
+
 def value(result: float | NotEstimable) -> float | None:
     return None if isinstance(result, NotEstimable) else result
 

@@ -63,10 +63,11 @@ def _block_usd(design: Design, analysis: Analysis | None) -> tuple[float, str]:
         # An evidence task takes many runs of each cell.
         each = runs_of[name] / blocks if runs_of else 1
         rows = analysis.rows_by_cell.get(name, []) if analysis else []
-        known = [row for row in rows if row.cost_usd is not None]
+        known = [float(row.known_usd or 0) for row in rows if row.known_usd or row.cost_usd == 0]
         cell = design.cells.get(name)
-        if runs := sum(row.final for row in known):
-            total += each * sum(float(row.cost_usd or 0) for row in known) / runs
+        if known and (runs := sum(row.final for row in rows)):
+            # An attempt with no known cost tends to be a long one, so it counts as the dearest.
+            total += each * (sum(known) + (len(rows) - len(known)) * max(known)) / runs
             sources.add("mean costs so far")
         elif cell and cell.model and cell.limits.run_usd:
             total += each * float(cell.limits.run_usd)

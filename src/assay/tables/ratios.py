@@ -1,21 +1,29 @@
 """One cell's cost per solve over another's, on each basis of cost."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from assay.stats.cost import Spend, cost_per_solve, cost_ratio, cost_ratio_interval
+from assay.stats.cost import (
+    Spend,
+    cost_per_solve,
+    cost_ratio,
+    cost_ratio_bounds,
+    cost_ratio_interval,
+)
 from assay.stats.results import NotEstimable
 from assay.study.accounting import RECORDED, REPORTED
 from assay.study.analysis import Contrast
 from assay.tables.analysis import Analysis
 from assay.tables.frames import Cells, ends, frame, identify, value
 from assay.tables.preregistration import POST_HOC, Item
+from assay.tables.sheets import Sheet
 
 
 def cost_ratios(analysis: Analysis) -> pd.DataFrame:
-    """The first cell's cost per solve over the second's, on the tasks whose costs are all known."""
+    """The first cell's cost per solve over the second's, on every task that both of them ran."""
 
     def rows() -> Iterator[Cells]:
         for item in compared(analysis):
@@ -29,7 +37,8 @@ def cost_ratios(analysis: Analysis) -> pd.DataFrame:
                         yield row | late | {"basis": name} | _ratio(first, second, analysis.seed)
 
     columns = """first second n_tasks ratio ci_low ci_high first_cost_per_solve
-        second_cost_per_solve share_not_finite basis decomposition where reason"""
+        second_cost_per_solve share_not_finite basis decomposition where reason ratio_at_least
+        ratio_at_most"""
     return frame(columns, rows())
 
 
@@ -44,44 +53,48 @@ def compared(analysis: Analysis) -> Iterator[Item[Contrast]]:
             yield item
 
 
-def spends(
-    analysis: Analysis, contrast: Contrast, *, whole: bool = False
-) -> Iterator[tuple[str, Spend, Spend]]:
-    """At the recorded cost; and again at the harness's own figure, where a cell has one.
-
-    `whole` keeps tasks with unknown costs, as what a residual is there to make up for.
-    """
+def spends(analysis: Analysis, contrast: Contrast) -> Iterator[tuple[str, Spend, Spend]]:
+    """At the recorded cost; and again at the harness's own figure, for each run that has one."""
     sheets = [
         analysis.sheet(side, contrast.decomposition) for side in (contrast.first, contrast.second)
     ]
-    recorded = [sheet.known_cost if whole else sheet.cost for sheet in sheets]
-    reported = [np.isfinite(sheet.reported_cost).any() for sheet in sheets]
-    bases = {RECORDED: recorded}
-    if any(reported):
-        bases[REPORTED] = [
-            sheet.reported_cost if has else cost
-            for sheet, has, cost in zip(sheets, reported, recorded, strict=True)
-        ]
-    for basis, prices in bases.items():
-        if all(np.isfinite(each).any() for each in prices):
-            tasks = analysis.select(contrast.where)
-            for sheet, each in zip(sheets, prices, strict=True):
-                tasks &= sheet.ran.any(axis=1) & (whole | ~(sheet.ran & np.isnan(each)).any(axis=1))
+    tasks = analysis.select(contrast.where)
+    for sheet in sheets:
+        tasks &= sheet.ran.any(axis=1)
+    bases = {RECORDED: sheets}
+    if any(np.isfinite(sheet.reported_cost).any() for sheet in sheets):
+        bases[REPORTED] = list(map(_as_reported, sheets))
+    for basis, sides in bases.items():
+        if all(np.isfinite(sheet.cost).any() for sheet in sides):
             first, second = (
                 Spend(
-                    np.nansum(each[tasks], axis=1),
+                    np.nansum(sheet.cost[tasks], axis=1),
                     (sheet.score[tasks] == 1).sum(axis=1, dtype=float),
+                    np.where(sheet.ran, sheet.most_cost, 0)[tasks].sum(axis=1),
                 )
-                for sheet, each in zip(sheets, prices, strict=True)
+                for sheet in sides
             )
             yield basis, first, second
 
 
+def _as_reported(sheet: Sheet) -> Sheet:
+    """A harness that is killed at a limit reports nothing. Such a run keeps its recorded cost."""
+    silent = np.isnan(sheet.reported_cost)
+    return replace(
+        sheet,
+        cost=np.where(silent, sheet.cost, sheet.reported_cost),
+        most_cost=np.where(silent, sheet.most_cost, sheet.reported_cost),
+    )
+
+
 def _ratio(first: Spend, second: Spend, seed: int) -> Cells:
     interval = cost_ratio_interval(first, second, seed)
+    least, most = cost_ratio_bounds(first, second)
     return {
         "n_tasks": len(first.solves),
         "ratio": value(cost_ratio(first, second)),
+        "ratio_at_least": value(least),
+        "ratio_at_most": value(most),
         "first_cost_per_solve": value(cost_per_solve(first)),
         "second_cost_per_solve": value(cost_per_solve(second)),
         **ends("ci", interval),

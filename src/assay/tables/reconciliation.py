@@ -1,4 +1,4 @@
-"""What each harness says that it used, against what the gateway counted."""
+"""What each harness and each provider says, against what the gateway counted."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -22,11 +22,16 @@ def reconciliation(analysis: Analysis) -> pd.DataFrame:
         for cell, paid in analysis.paid_by_cell.items():
             for source in dict.fromkeys(row.usage_source for row in paid):
                 alike = [row for row in paid if row.usage_source == source]
-                yield {"cell": cell, "usage_source": source} | _reconcile(alike, source)
+                yield (
+                    {"cell": cell, "usage_source": source}
+                    | _reconcile(alike, source)
+                    | _stated(alike)
+                )
 
     columns = f"""cell usage_source n_attempts n_reporting n_compared exact_matches input_tokens
         reported_input_tokens {" ".join(_DIFFERENCES)} n_cost_compared cost_usd reported_cost_usd
-        cost_difference_usd cost_difference_share reason"""
+        cost_difference_usd cost_difference_share reason stated_calls stated_usd priced_usd
+        stated_difference_share"""
     return frame(columns, rows())
 
 
@@ -38,6 +43,21 @@ def _reconcile(rows: list[Row], source: str) -> Cells:
     if not reporting:
         return cells | {"reason": "the harness reported nothing"}
     return cells | _tokens(reporting) | _dollars(reporting)
+
+
+def _stated(rows: list[Row]) -> Cells:
+    """The provider's own figure, over the calls whose answers give one."""
+    found = [row.repriced.stated for row in rows if row.repriced and row.repriced.stated]
+    if not found:
+        return {}
+    stated = sum((each.stated_usd for each in found), Decimal(0))
+    priced = sum((each.priced_usd for each in found), Decimal(0))
+    return {
+        "stated_calls": sum(each.calls for each in found),
+        "stated_usd": stated,
+        "priced_usd": priced,
+        "stated_difference_share": share(stated - priced, priced),
+    }
 
 
 def _tokens(rows: list[Row]) -> Cells:

@@ -13,6 +13,7 @@ from msgspec.structs import astuple, replace
 from assay.costs.calls import Call, price_call, read_calls, total_spend
 from assay.costs.components import Charge, charges
 from assay.costs.price_tables import Quote, quote
+from assay.costs.stated import Stated, compare_stated
 from assay.record.entries import Spend, Usage, blob_of
 from assay.record.replay import Attempt
 from assay.record.store import Record
@@ -49,6 +50,9 @@ class Repriced(Struct, frozen=True, omit_defaults=True, gc=False):
     summary: Summary = Summary()
     login: bool = False
     """If so, its usage is the harness's word."""
+    stated: Stated | None = None
+    served: dict[str, dict[str, int]] = {}
+    """By the model that was asked for, how many calls each name answered."""
 
     @property
     def charges(self) -> tuple[Charge, ...]:
@@ -85,7 +89,18 @@ def examine(record: Record, attempt: Attempt, calls: list[Call], summary: Summar
         time=split_time([] if login else calls, attempt.finish),
         summary=summary,
         login=login,
+        stated=compare_stated(calls, prices),
+        served={} if login else _served(calls),
     )
+
+
+def _served(calls: list[Call]) -> dict[str, dict[str, int]]:
+    served: dict[str, dict[str, int]] = {}
+    for call in calls:
+        if call.served_model:
+            names = served.setdefault(call.model, {})
+            names[call.served_model] = names.get(call.served_model, 0) + 1
+    return served
 
 
 def call_cells(call: Call, prices: dict[str, Price]) -> dict[str, object]:

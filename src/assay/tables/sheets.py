@@ -26,9 +26,9 @@ class Sheet:
     score: Floats
     score_b: Floats
     cost: Floats
-    """Of all the key's attempts."""
-    known_cost: Floats
-    """The part of that which is known."""
+    """What is known of the cost of all the key's attempts."""
+    most_cost: Floats
+    """The same with each unknown call at its worst. NaN if an attempt's cost has no bound."""
     reported_cost: Floats
     time: Floats
 
@@ -48,9 +48,9 @@ class Sheet:
 
     def values(self, measure: str, convention: Convention) -> Floats:
         values: Floats = getattr(self, measure)
-        if measure in ("cost", "time"):
+        if measure in ("cost", "most_cost", "time"):
             counted = np.isfinite(self.values("score", convention))
-            if measure == "cost":  # a task's ungraded runs were part of the price of the others
+            if measure != "time":  # a task's ungraded runs were part of the price of the others
                 wasted = np.where(self.ran & ~counted, values, 0).sum(axis=1, keepdims=True)
                 values = values + wasted / np.maximum(counted.sum(axis=1, keepdims=True), 1)
             return np.where(counted, values, np.nan)
@@ -102,13 +102,13 @@ def _fill(book: Book, rows: Iterable[Row]) -> None:
         at = task_at[row.task], repeat_at[row.repeat]
         retried = sheet.ran[at]
         for array, usd in (
-            (sheet.cost, row.cost_usd),
+            (sheet.most_cost, row.at_most_usd),
             (sheet.reported_cost, row.reported_cost_usd),
         ):
             array[at] = np.nan if usd is None else float(usd) + (array[at] if retried else 0)
         if row.known_usd is not None:
-            earlier = sheet.known_cost[at] if retried else 0
-            sheet.known_cost[at] = float(row.known_usd) + (0 if isnan(earlier) else earlier)
+            earlier = sheet.cost[at] if retried else 0
+            sheet.cost[at] = float(row.known_usd) + (0 if isnan(earlier) else earlier)
         sheet.ran[at] = True
         if row.final and row.score is not None:
             sheet.not_judged[at] = row.verdict in ("timeout", "apply_error")

@@ -11,7 +11,7 @@ from assay.costs.components import KINDS, Charge, total_parts
 from assay.costs.usage import input_tokens, total_usage
 from assay.record.entries import Usage
 from assay.tables.analysis import Analysis
-from assay.tables.costs import totals
+from assay.tables.costs import known_usage, totals
 from assay.tables.frames import Cells, frame, share
 from assay.tables.observations import Row
 
@@ -78,14 +78,13 @@ def _dollars(rows: list[Row]) -> Cells:
 def _tokens(rows: list[Row]) -> Cells:
     """Of every call whose usage is known, like the dollars."""
     whole = [row for row in rows if row.usage]
-    runs = [input_tokens(row.usage) for row in whole if row.usage and row.counted]
+    runs = [input_tokens(usage) for row in rows if row.counted and (usage := known_usage(row))]
     cells: Cells = {
         "median_input_tokens": float(median(runs)) if runs else None,
         "n_input_tokens": len(runs),
         "usage_coverage": len(whole) / len(rows),
     }
-    known = (row.repriced.spend.usage if row.repriced else row.usage for row in rows)
-    usage = total_usage(filter(None, known))
+    usage = total_usage(filter(None, map(known_usage, rows)))
     if usage == Usage() and len(whole) < len(rows):
         return cells
     inclusive = input_tokens(usage)

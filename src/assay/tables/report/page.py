@@ -12,6 +12,7 @@ import msgspec
 import yaml
 
 from assay.study.design import Design
+from assay.tables.cautions import cautions
 from assay.tables.report import attachments
 from assay.tables.report.explorer import explorer
 from assay.tables.report.listings import listings
@@ -76,6 +77,7 @@ def _sentences(results: Results) -> list[tuple[str, str]]:
     conclusions = {describe_contrast(row): row["conclusion"] for row in rows}
     if results.analysis.design.analysis.contrasts is None:  # no order was declared
         sentences.sort(key=lambda each: conclusions.get(each) in ("unresolved", "not_estimable"))
+    sentences += cautions(results.record.study.root / "results")
     return [(conclusions.get(sentence, ""), sentence) for sentence in sentences]
 
 

@@ -71,6 +71,7 @@ tables:
   corrections: figures before and after each change
   voids: runs and verdicts that were set aside
   checks: calls made before the runs, to see which model answers
+  served_models: the names that answered each cell's calls
   eligibility: each task's date against the models' cutoffs, and its canary
   evidence: F1 of each run's evidence and of its synthesis
   completion: how each worker's packets, and their syntheses, ended
@@ -97,7 +98,7 @@ tables:
   costs_by_model: each cell's dollars by the model that was called
   cost_components: dollars and tokens by kind, and the share read from cache
   repriced_costs: the same runs under other price tables
-  reconciliation: what each harness reported, against the gateway's count
+  reconciliation: what each harness and provider reported, against the gateway's count
   billing: the providers' bills, against the recorded calls
   tool_outputs: how long tools' outputs were, and how many were cut
   cost_ratios: one cell's cost per solve over another's

@@ -27,6 +27,7 @@ from assay.tables.report.selection import MOST_ROWS
 from assay.tables.summary import Row
 
 _MOST_NAMES = 6
+_KNOWN = "cost_per_run_at_least"
 _FILLS = dict(
     zip(
         COMPONENTS,
@@ -42,6 +43,8 @@ class Point:
     cost_usd: float
     rate: float
     interval: list[float]
+    most_usd: float | None
+    """With each unknown call at its worst. None if a run's cost has no bound."""
     complete: bool
 
 
@@ -49,7 +52,7 @@ def cost_and_rate(canvas: Canvas, results: Results) -> None:
     points = [
         _point(row, results.costs[row["cell"]])
         for row in results.rates
-        if row["measure"] == "score" and row["rate"] and results.costs[row["cell"]]["cost_per_run"]
+        if row["measure"] == "score" and row["rate"] and results.costs[row["cell"]][_KNOWN]
     ]
     if not points:
         canvas.notes.append("No cell has both a known cost and a rate. Unknown is not zero.")
@@ -59,12 +62,19 @@ def cost_and_rate(canvas: Canvas, results: Results) -> None:
     _scale(axes, points, canvas.narrow)
     for point in points:
         axes.plot([point.cost_usd] * len(point.interval), point.interval, color=RULE, zorder=1)
+        if not point.complete:
+            edge = axes.get_xlim()[1]
+            reach = [point.cost_usd, min(point.most_usd or edge, edge)]
+            axes.plot(reach, [point.rate] * 2, ":", color=BLUE, zorder=1)
         fill = BLUE if point.complete else "white"
         axes.plot(point.cost_usd, point.rate, "o", color=BLUE, mfc=fill, clip_on=False)
     unnamed = _name_points(axes, points, canvas.width - 0.75, height)
     canvas.notes.append("Up and to the left is better. Lines are 95% intervals of the rate.")
     if not all(point.complete for point in points):
-        canvas.notes.append("Hollow: some attempts have no known cost, and are left out.")
+        canvas.notes.append(
+            "Hollow: some costs are unknown, so this is the least that a run cost. "
+            "The dotted line goes to the most, or to the edge."
+        )
     if len({row["n_tasks"] for row in results.rates if row["rate"]}) > 1:
         canvas.notes.append("The cells did not all run the same tasks.")
     if any(row["decomposition"] for row in results.rates):
@@ -72,7 +82,7 @@ def cost_and_rate(canvas: Canvas, results: Results) -> None:
     if unnamed:
         canvas.notes.append("Crowded points have no name; costs.csv and rates.csv have them all.")
     rated = dict.fromkeys(row["cell"] for row in results.rates if row["rate"])
-    _note_unknown(canvas, [cell for cell in rated if not results.costs[cell]["cost_per_run"]])
+    _note_unknown(canvas, [cell for cell in rated if not results.costs[cell][_KNOWN]])
 
 
 def cost_components(canvas: Canvas, results: Results) -> None:
@@ -100,7 +110,7 @@ def cost_components(canvas: Canvas, results: Results) -> None:
     if set(used) - {UNITEMISED}:
         canvas.notes.append("Each recorded call is priced at the plan's rates.")
     if UNITEMISED in used:
-        canvas.notes.append("An import brings a total and no calls, so it cannot be itemised.")
+        canvas.notes.append("An import's total, or a cost that a provider stated, has no items.")
     if len(costs) > len(cells):
         canvas.notes.append(f"Shown: {len(cells)} of {len(costs)} cells. costs.csv has all.")
         _note_unknown(canvas, unknown)
@@ -109,10 +119,11 @@ def cost_components(canvas: Canvas, results: Results) -> None:
 def _point(rate: Row, cost: Row) -> Point:
     return Point(
         " ".join(filter(None, (rate["cell"], rate["decomposition"]))),
-        float(cost["cost_per_run"]),
+        float(cost[_KNOWN]),
         100 * float(rate["rate"]),
         [100 * float(rate[name]) for name in ("ci_low", "ci_high") if rate[name]],
-        cost["coverage"] == "1",
+        float(cost["cost_per_run_at_most"]) if cost["cost_per_run_at_most"] else None,
+        cost[_KNOWN] == cost["cost_per_run_at_most"],
     )
 
 
