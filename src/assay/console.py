@@ -15,6 +15,7 @@ from assay.runs.losses import describe_losses
 from assay.runs.status import describe_halt, describe_spend
 from assay.study.layout import Study
 from assay.study.parts import is_synthesis
+from assay.tables.cautions import cautions
 from assay.tables.provenance import provenance, results_are_current
 from assay.tables.report import REPORT
 from assay.tables.summary import answer, read_table
@@ -61,6 +62,7 @@ class Console:
             sentences = answer(read_table(results, "contrasts"), read_table(results, "rates"))
             lines.append(f"Contrasts ({source.label}; {source.analysis}):")
             lines += (f"  {sentence}" for sentence in sentences)
+        lines += cautions(results)
         finals = record.state.final.items() if record.plan.design.synthesizes else ()
         made = [each.finish for key, each in finals if is_synthesis(key)]
         if failed := sum(not finish or finish.outcome != "completed" for finish in made):

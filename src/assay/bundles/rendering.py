@@ -17,6 +17,7 @@ from assay.record.checkpoints import key_at
 from assay.record.trust import registered_hash
 from assay.study.secrets import PROMPT
 from assay.tables import tables_for
+from assay.tables.cautions import cautions
 from assay.tables.deposit import write_preregistration
 from assay.tables.preregistration import planned_design
 from assay.tables.provenance import provenance, write_provenance
@@ -62,7 +63,8 @@ def _readme(record: BundledRecord, manifest: Manifest) -> str:
     )
     return environment.from_string(template).render(
         source=provenance(record),
-        sentences=answer(read_table(results, "contrasts"), read_table(results, "rates")),
+        sentences=answer(read_table(results, "contrasts"), read_table(results, "rates"))
+        + cautions(results),
         registered_plan=registered_hash(record),
         has_runs=bool(record.plan.design.cells),
         key=key_at(record, record.ledger.size),

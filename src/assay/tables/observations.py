@@ -70,7 +70,7 @@ def at_other_prices(row: Row, name: str, table: dict[str, Override]) -> Row:
     if row.repriced:
         quote = row.repriced.quotes[name]
         cost = quote.known_usd if quote.complete else None
-        return replace(row, cost_usd=cost, known_usd=quote.known_usd, at_most_usd=cost)
+        return replace(row, cost_usd=cost, known_usd=quote.known_usd, at_most_usd=quote.at_most_usd)
     if row.cell in table:
         cost = price_total(row.usage, table[row.cell])
         return replace(row, cost_usd=cost, known_usd=cost, at_most_usd=cost)
@@ -81,6 +81,7 @@ def own_row(attempt: Attempt, repriced: Repriced, *, in_analysis: bool, final: b
     key, finish, spend = attempt.start.key, attempt.finish, repriced.spend
     assert finish
     grade = attempt.grade if in_analysis and not attempt.voided else None
+    known = spend.cost_usd == spend.charged_usd or not spend.unknown_calls
     row = Row(
         task=key.task,
         cell=key.cell,
@@ -92,7 +93,7 @@ def own_row(attempt: Attempt, repriced: Repriced, *, in_analysis: bool, final: b
         cause=finish.cause,
         verdict=grade.verdict if grade else None,
         score=grade.score if grade else None,
-        cost_usd=spend.cost_usd if spend.cost_usd == spend.charged_usd else None,
+        cost_usd=spend.cost_usd if known else None,
         reported_cost_usd=repriced.summary.reported_cost_usd,
         usage=None if spend.unknown_calls else spend.usage,
         wall_seconds=finish.wall_seconds,

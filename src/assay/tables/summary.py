@@ -49,6 +49,9 @@ def describe_contrast(row: Row) -> str:
     if row["conclusion"] == "not_estimable":
         return f"{scope}{first} and {second} cannot be compared: {row['reason']}."
     evidence = f"{_tasks(row['n_tasks'])}, adjusted p = {float(row['p_adjusted']):.2g}"
+    if row.get("difference_at_least"):
+        ends = (_amount(row, float(row[f"difference_at_{end}"]), "+") for end in ("least", "most"))
+        evidence += "; calls of unknown cost put it between {} and {}".format(*ends)
     difference = float(row["difference"])
     if row["conclusion"] in ("better", "worse"):
         size = _amount(row, abs(difference))
@@ -67,7 +70,7 @@ def describe_contrast(row: Row) -> str:
         text += f" It is worse by at most {worse}, and better by at most {better}."
     if row["more_tasks"]:
         return f"{text} About {_tasks(row['more_tasks'], 'more ')} would settle it."
-    if row["margin"] or row["n_tasks"] == "1":
+    if row["margin"] or row["n_tasks"] == "1" or row.get("difference_at_least"):
         return f"{text} No number of tasks can be named that would settle it."
     return f"{text} Only a declared margin could settle it."
 
