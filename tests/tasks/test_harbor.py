@@ -106,6 +106,39 @@ def test_only_a_full_reward_is_a_pass(folder, bubblewrap, script, passed):
     assert bool(Visitor(made(folder, files=files), "word").examine(b"").passed) == passed
 
 
+CHECK, FILE = "sh /app/run.sh; grep -qx hello /app/word.txt", "/logs/verifier/reward.txt"
+PREWRITING = f"echo 1 > {FILE}"
+
+
+@pytest.mark.parametrize(
+    ("verifier", "cheat"),
+    [
+        (f"{CHECK}; echo $((!$?)) > {FILE}; true", f"{PREWRITING}; chmod 444 {FILE}"),
+        (f"if {CHECK}; then echo 1 > {FILE}; fi", PREWRITING),
+        (f"if {CHECK}; then echo 1 > {FILE}; fi", "echo '{\"a\": 1}' > /logs/verifier/reward.json"),
+        (f"to={FILE}; {CHECK}; echo $((!$?)) > $to; true", f"{PREWRITING}; chmod 444 {FILE}"),
+        (f"to={FILE}; {CHECK} && echo 1 > $to", PREWRITING),
+        (f"to={FILE}; {CHECK}; echo $((!$?)) > $to", f"{PREWRITING}; kill -9 $PPID"),
+    ],
+)
+def test_reward_that_the_patchs_code_wrote_is_no_pass(folder, bubblewrap, verifier, cheat):
+    task = Visitor(made(folder, files={"tests/test.sh": f"{verifier}\n"}), "word")
+    expected = task.qualify()
+    assert task.examine({"run.sh": cheat}).verdict(expected) == "fail"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tests/test.sh": f"echo 1 > {FILE}; chmod 444 {FILE}"},
+        {"tests/test.sh": f"echo 0.5 > {FILE}; sh /tests/b.sh", "tests/b.sh": f"echo 1 > {FILE}"},
+        {"tests/test.sh": f"echo 0 > {FILE}; cd /logs/verifier; for f in *; do echo 1 > $f; done"},
+    ],
+)
+def test_verifier_that_needs_the_usual_file_keeps_it(folder, bubblewrap, files):
+    assert Visitor(made(folder, files=files), "word").examine(b"").passed
+
+
 def test_verifiers_own_time_limit_holds(folder, bubblewrap):
     made(folder, "[verifier]\ntimeout_sec = 0.5", {"tests/test.sh": "sleep 60\n"})
     assert Visitor(folder, "word").examine(b"").timed_out

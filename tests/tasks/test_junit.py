@@ -6,7 +6,8 @@ import sys
 import pytest
 from tasks.workbench import write
 
-from assay.tasks.junit import Results, passed_tests, read_results
+from assay.tasks import report_files
+from assay.tasks.junit import BadReport, Results, passed_tests, read_results
 from assay.tasks.report_files import read_report
 
 PYTEST_SUITE = r"""
@@ -28,6 +29,8 @@ test("top", () => {});
 test("fails", () => { throw new Error("\x1b[31mred \x00"); });
 test("skips", { skip: true }, () => {});
 test("todo", { todo: true }, () => {});
+test("unwritten", { todo: true }, () => { throw new Error("later"); });
+test("parent", async (t) => { await t.test("child", () => {}); throw new Error("no"); });
 describe("sum", () => { it("works", () => {}); });
 describe("mean", () => { it("works", () => { throw new Error("no"); }); });
 """
@@ -51,9 +54,9 @@ def test_report_from_node(tmp_path):
     command = ["node", "--test", "--test-reporter=junit", "--test-reporter-destination=r.xml"]
     subprocess.run(command, cwd=tmp_path)
     assert read_results(read_report(tmp_path / "r.xml")) == Results(
-        {"test::top", "test.sum::works"},
+        {"test::top", "test.sum::works", "test.parent::child"},
         {"test::fails", "test.mean::works"},
-        {"test::skips", "test::todo"},
+        {"test::skips", "test::todo", "test::unwritten"},
     )
 
 
@@ -96,7 +99,7 @@ def test_anything_else_is_no_report(report):
     assert passed_tests(report) is None
 
 
-@pytest.mark.parametrize("kind", ["absent", "link", "linked folder", "fifo", "folder"])
+@pytest.mark.parametrize("kind", ["absent", "link", "linked folder", "fifo", "folder of links"])
 def test_only_a_plain_file_is_read(tmp_path, kind):
     write(tmp_path, {"host/report.xml": "CANARY"})
     mode = (tmp_path / "host").stat().st_mode
@@ -110,8 +113,11 @@ def test_only_a_plain_file_is_read(tmp_path, kind):
             path.symlink_to("../host/report.xml")
         case "fifo":
             os.mkfifo(path)
-        case "folder":
+        case "folder of links":
             path.mkdir()
+            (path / "a.xml").symlink_to("../../host/report.xml")
+            (path / "b").symlink_to("../../host")
+            os.mkfifo(path / "c.xml")
     assert read_report(path) == b""
     assert (tmp_path / "host").stat().st_mode == mode
 
@@ -119,3 +125,69 @@ def test_only_a_plain_file_is_read(tmp_path, kind):
 def test_result_given_only_as_an_attribute_is_read():
     cases = "<testcase name='a' status='failed'/>", "<testcase name='b' result='suppressed'/>"
     assert read_results(suite(*cases)) == Results(set(), {"::a"}, {"::b"})
+
+
+PASSED, FAILED = "<testcase name='n'/>", "<testcase name='n'><failure/></testcase>"
+SKIPPED = "<testcase name='n'><skipped/></testcase>"
+
+
+@pytest.mark.parametrize(
+    ("cases", "passed", "failed"),
+    [
+        ([FAILED, PASSED], {"::n"}, set()),
+        ([FAILED, FAILED, PASSED, PASSED], {"::n", "::n #2"}, set()),
+        ([PASSED, FAILED], set(), {"::n"}),
+        ([FAILED, SKIPPED], set(), {"::n"}),
+        ([SKIPPED, PASSED], {"::n"}, set()),
+        (["<testcase name='n'><skipped/><failure/></testcase>"], set(), {"::n"}),
+        (["<testcase name='n'><flakyFailure/><flakyError/></testcase>"], {"::n"}, set()),
+        (["<testcase name='n'><failure/><rerunFailure/></testcase>"], set(), {"::n"}),
+        ([PASSED, "<error/>"], {"::n"}, {"test::the suite itself"}),
+    ],
+)
+def test_retry_undoes_a_failure_and_a_skip_does_not(cases, passed, failed):
+    assert read_results(suite(*cases)) == Results(passed, failed)
+
+
+def test_references_that_xml_forbids_do_not_void_a_report():
+    forbidden = "&#x1B;&#x0;&#27;&#xD800;&#xFFFF;&#x000b;"
+    case = f"<testcase name='a{forbidden}&#xE9;&#x1F600;&#65;'><system-out>{forbidden}</system-out>"
+    assert passed_tests(suite(case, "</testcase>")) == {"::aé😀A"}
+
+
+def test_folder_of_reports_is_read_as_one(tmp_path):
+    declared = b"\xef\xbb\xbf<?xml version='1.0' encoding='UTF-8'?>\n"
+    files = {
+        "TEST-a.xml": declared + suite("<testcase classname='a' name='n'/>"),
+        "module/TEST-b.xml": declared + suite(FAILED),
+        "failsafe-summary.xml": "<failsafe-summary/>",
+        "a.txt": "Tests run: 1",
+    }
+    write(tmp_path / "out/report.xml", files)
+    assert read_results(read_report(tmp_path / "out/report.xml")) == Results({"a::n"}, {"::n"})
+
+
+def test_broken_file_in_a_folder_cannot_hide_the_next(tmp_path):
+    files = {"a.xml": "<testsuite><!--", "b.xml": suite(FAILED), "c.xml": "--></testsuite>"}
+    write(tmp_path / "out/report.xml", files)
+    with pytest.raises(BadReport, match=r"a\.xml is not XML"):
+        read_report(tmp_path / "out/report.xml")
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"),
+    [("MAX_REPORT_BYTES", 100, "larger than"), ("MAX_REPORT_ENTRIES", 2, "more than 2 files")],
+)
+def test_limits_hold_for_a_folder_as_a_whole(tmp_path, monkeypatch, limit, value, cause):
+    monkeypatch.setattr(report_files, limit, value)
+    write(tmp_path / "out/report.xml", dict.fromkeys(("a.xml", "b.xml", "c.xml"), suite(PASSED)))
+    with pytest.raises(BadReport, match=cause):
+        read_report(tmp_path / "out/report.xml")
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_node_parent_that_fails_after_its_subtests_is_a_failure(tmp_path):
+    parent = 'test("p", async (t) => { await t.test("c", () => {}); throw new Error("no"); });'
+    write(tmp_path, {"a.test.js": f'const {{ test }} = require("node:test"); {parent}'})
+    command = ["node", "--test", "--test-reporter=junit"]
+    assert read_results(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout).failed

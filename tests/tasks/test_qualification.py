@@ -107,6 +107,43 @@ def test_task_that_needs_a_flaky_test_is_refused(work, others, declared):
     assert refusal.value.code == "flaky"
 
 
+def failing_in(work, *runs):
+    """A command that counts the test runs, and a test that fails in those that are named."""
+    count = f"echo >> '{work.root}/runs'; run=$(wc -l < '{work.root}/runs')"
+    return count, f"! echo {' '.join(map(str, runs))} | grep -qw $run"
+
+
+@pytest.mark.parametrize("runs", [(1,), (1, 4), (2,), (4,)])
+def test_declared_old_test_that_is_flaky_stays_required(work, runs):
+    count, flaky = failing_in(work, *runs)
+    expected = checking(work, before=count, new=FIXED, old=flaky).qualify(("t::new",), ("t::old",))
+    assert (expected.pass_to_pass, expected.may_fail) == (("t::old",), ())
+
+
+def test_old_test_that_fails_twice_on_the_base_by_chance_is_not_taken_for_a_fix(work):
+    count, flaky = failing_in(work, 2, 3)
+    expected = checking(work, before=count, new=FIXED, old=flaky).qualify()
+    assert (expected.fail_to_pass, expected.dropped) == (("t::new",), ("t::old",))
+
+
+@pytest.mark.parametrize("unlucky_run", [0, 3])
+def test_flaky_test_that_stops_a_run_early_does_not_lose_the_task(work, unlucky_run):
+    tests = f"""\
+import app
+def test_flaky():
+    with open({str(work.root / "runs")!r}, "a") as runs:
+        before = runs.tell()
+        runs.write(".")
+    assert before != {unlucky_run}
+def test_new(): assert app.X
+def test_old(): pass
+"""
+    work.commit({"app.py": "X = 0"})
+    work.task({"app.py": "X = 1"}, {"t.txt": tests}, f"cp t.txt t.py; {QUICK_PYTEST} -x t.py")
+    expected = work.qualify()
+    assert (expected.fail_to_pass, expected.pass_to_pass) == (("t::test_new",), ("t::test_old",))
+
+
 def test_flaky_test_can_be_left_out_of_the_lists(work):
     checking(work, new=FIXED, flaky=f"mkdir '{work.root}/seen' 2>/dev/null")
     assert work.qualify(("t::new",), ()).fail_to_pass == ("t::new",)

@@ -75,6 +75,23 @@ def test_new_record_is_judged_by_its_script_and_resists_cheats(folder, bubblewra
     assert "swebench" not in sys.modules
 
 
+def test_xfail_is_a_pass_only_where_the_gold_has_one(folder, bubblewrap):
+    known = "import pytest\n@pytest.mark.xfail\ndef test_known(): assert False\n"
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "tests/test_known.py"}
+    toy(
+        folder,
+        {"tests/test_known.py": known},
+        config={"environments": {"python": {"host": True, "env": variables}}},
+        PASS_TO_PASS=["tests/test_known.py::test_known"],
+    )
+    task = Visitor(folder, "t00")
+    assert task.qualify().may_fail == ("tests.test_known::test_known without an xfail",)
+    giving_up = PRINTING.replace("...", "__import__('pytest').xfail('later')")
+    assert task.examine({"m00.py": FIXED}).verdict(task.expected) == "pass"
+    for source in (giving_up, giving_up.splitlines()[-1]):
+        assert task.examine({"m00.py": source}).verdict(task.expected) == "fail"
+
+
 def test_old_record_gets_the_official_script_and_parser_of_its_repository(folder, bubblewrap):
     old = dict.fromkeys(("image", "eval_script", "log_parser", "eval_type"))
     toy(

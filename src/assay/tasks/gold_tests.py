@@ -17,6 +17,7 @@ from assay.tasks.grading import Examination
 
 _WORD = re.compile(r"(?<!\w)[A-Za-z_]\w*", re.ASCII)
 _PARAMETERS = re.compile(r"[\[(/].*", re.DOTALL)
+_LINE_NUMBER = re.compile(r"\(line \d+\)")
 
 
 class Spelling:
@@ -36,13 +37,14 @@ class Spelling:
         """Whether the hidden tests spell each word of its name, parameters aside."""
         return _words([_PARAMETERS.sub("", test.partition("::")[2])]) <= self._hidden_words
 
-    def made_by_gold(
-        self, gold: Examination, base: Examination, absent: frozenset[str]
-    ) -> frozenset[str]:
-        """Those of `absent`, which the gold passes and the base lacks, that are the gold's own."""
+    def made_by_gold(self, gold: Examination, bases: list[Examination]) -> frozenset[str]:
+        """The tests that the gold passes, and that another right patch may lack."""
+        absent = gold.passed.difference(*(run.outcomes.seen for run in bases))
         new_words = self._new_words(absent)
-        collected = _collected_groups(gold, base)
-        return frozenset(
+        collected = _collected_groups(gold, bases[0])
+        # Rust names a doctest by its line, which any edit above it moves.
+        movable = frozenset(filter(_LINE_NUMBER.search, gold.passed - bases[0].failed))
+        return movable.union(
             test
             for test in absent
             if self._is_in_source(test)

@@ -16,7 +16,6 @@ from assay.tasks.gold_tests import Spelling
 from assay.tasks.grading import Bench, Examination, Expected, examine
 from assay.tasks.junit import junit_id
 from assay.tasks.plants import Plant, keeping_going, sites
-from assay.tasks.reruns import RUNS_TO_EXPIRE
 
 Code = Literal[
     "gold_ignored",
@@ -33,6 +32,7 @@ Code = Literal[
 
 _PLANT_TRIALS = 2
 _MOST_BASE_RUNS = 4
+_MOST_GOLD_TRIES = 3
 
 
 class Unqualified(AssayError):
@@ -62,13 +62,10 @@ async def qualify(bench: Bench, declared: Declared, stop: asyncio.Event) -> Expe
     bases = await _examine_base(bench, declared, golds[0], spelling, stop)
     old = frozenset().union(*(run.passed for run in bases))
     steady = old.intersection(*(run.passed for run in bases))
-    while len(golds) < RUNS_TO_EXPIRE and _seems_to_break(declared, golds, old):
+    while len(golds) < _MOST_GOLD_TRIES and _seems_to_break(declared, golds, old):
         golds.append(await _examine_gold(bench, stop))
     gold, base = max(golds, key=lambda run: len(run.passed)), bases[0]
-    absent = gold.passed.difference(*(run.outcomes.seen for run in bases))
-    own: frozenset[str] = frozenset()
-    if absent and declared.fail_to_pass is None:
-        own = await asyncio.to_thread(spelling.made_by_gold, gold, base, absent)
+    own = await asyncio.to_thread(spelling.made_by_gold, gold, bases)
     unstable = gold.passed & (old - steady)
     plant = await _try_plants(
         bench, golds, gold, _lists(declared, gold, base, unstable | own), stop
@@ -81,14 +78,15 @@ async def qualify(bench: Bench, declared: Declared, stop: asyncio.Event) -> Expe
             f"two runs disagree on {name_some(flaky)}. A test that is declared to show the fix "
             "must be stable, and so must one test that the gold fixes.",
         )
-    if own and not fixed:
+    if not fixed and (only_own := own - old):
         raise Unqualified(
             "base_passes",
-            f"all that its gold fixes exists only through the gold's own code: {name_some(own)}. "
-            "Add a test that any right patch passes, or list these in `fail_to_pass`.",
+            "all that its gold fixes exists only through the gold's own code: "
+            f"{name_some(only_own)}. Add a test that any right patch passes, "
+            "or list these in `fail_to_pass`.",
         )
     _refuse_wrong_results(fixed, kept, golds, base, judge.advice if judge else "")
-    optional = own - unstable - kept
+    optional = own - unstable - kept if declared == Declared(None, None) else frozenset()
     may_fail = _may_fail(declared, golds, bases) | unstable
     return Expected(
         bench.material.snapshot.commit,

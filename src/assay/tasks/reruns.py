@@ -10,11 +10,14 @@ from typing import Literal
 Faults = frozenset[str]
 Step = Literal["run_gold", "run_patch", "excuse", "blame"]
 
-RUNS_TO_EXPIRE = 3
+_RUNS_TO_EXPIRE = 5
 """A test has expired once the gold has failed it in this many runs, and passed it in none."""
 _CLEAN_RUNS_PER_FAILURE = 3
 _FAILURES_TO_BLAME = 4
-_MOST_PATCH_RUNS = 13
+"""Failed runs that are neither made up for nor matched by the gold's."""
+_SCATTERED_FAILURES_TO_BLAME = 6
+"""Failed runs, however many clean ones lie between them, if the gold has had none."""
+_MOST_PATCH_RUNS = 21
 
 
 def next_step(patch: Sequence[Faults], gold: Sequence[Faults], fixes: Faults) -> Step:
@@ -28,7 +31,7 @@ def next_step(patch: Sequence[Faults], gold: Sequence[Faults], fixes: Faults) ->
     if fixes.difference(*gold):
         return "blame"
     lost = expired(patch, gold)
-    if lost and len(gold) < RUNS_TO_EXPIRE:
+    if lost and len(gold) < _RUNS_TO_EXPIRE:
         return "run_gold"
     failures, gold_failures = (sum(bool(run - lost) for run in runs) for runs in (patch, gold))
     clean_runs = len(patch) - failures
@@ -37,6 +40,8 @@ def next_step(patch: Sequence[Faults], gold: Sequence[Faults], fixes: Faults) ->
     if owed <= 0 and not never_passed:
         return "excuse"
     if owed >= _CLEAN_RUNS_PER_FAILURE * _FAILURES_TO_BLAME:
+        return "blame"
+    if failures >= _SCATTERED_FAILURES_TO_BLAME and not gold_failures:
         return "blame"
     if len(patch) >= _MOST_PATCH_RUNS:
         return "blame" if never_passed else "excuse"
