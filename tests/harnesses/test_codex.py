@@ -1,6 +1,7 @@
 """Codex, alone and through its SDK."""
 
 import json
+import time
 from dataclasses import replace
 
 import pytest
@@ -39,6 +40,13 @@ def script(*commands):
     """In code mode, which most models get, the one tool runs JavaScript."""
     calls = (f"tools.exec_command({json.dumps({'cmd': command})})" for command in commands)
     return call("exec", "\n".join(f"text(await {each});" for each in calls))
+
+
+class Silence:
+    """A part of an answer that holds up the rest for a moment."""
+
+    def wait(self, _):
+        time.sleep(0.3)
 
 
 def compacts(request, number):
@@ -109,6 +117,13 @@ class TestCodexSdk(Codex):
 
 class TestCodex(Codex):
     name = "codex"
+
+    def test_it_waits_out_a_silence_that_is_longer_than_its_own_limit(self, run_agent, provider):
+        given = {"~/.codex/config.toml": "[model_providers.assay]\nstream_idle_timeout_ms = 1"}
+        provider.will(reply(edit=lambda parts: [*parts[:2], Silence(), *parts[2:]]), reply())
+        run = run_agent(self.name, self.model, given=given)
+        assert_completed(run)
+        assert run.door.results == ["served"]
 
     def test_fork_does_not_count_its_parents_calls_again(self, run_agent, provider):
         steps = [script("echo one", "echo two"), *self.delegate(SUBTASK, "all")]

@@ -111,6 +111,8 @@ def overrides(setting: Setting) -> list[str]:
         "model_providers.assay.base_url": f"{GATEWAY}/v1",
         "model_providers.assay.env_key": "OPENAI_API_KEY",
         "model_providers.assay.wire_api": "responses",
+        # It takes no notice of the gateway's pings, and would buy a long think twice.
+        "model_providers.assay.stream_idle_timeout_ms": 86_400_000,
         "web_search": "disabled",
         "check_for_update_on_startup": False,
         "analytics.enabled": False,

@@ -18,6 +18,9 @@ from assay.record.entries import Usage
 from assay.sandboxes.session import Job
 
 _PROVIDER = "model_providers.assay"
+_FOR_THE_GATEWAY = re.compile(
+    rf"(--config=)?{_PROVIDER}\.(base_url|env_key|stream_idle_timeout_ms)="
+)
 _OVERRIDES = (
     f"{_PROVIDER}.requires_openai_auth=true",
     'cli_auth_credentials_store="file"',
@@ -93,8 +96,7 @@ class ChatGpt(Subscription):
 
     def adapt(self, job: Job) -> Job:
         """It keeps the cell's own provider, so it makes plain requests as it does with a key."""
-        for_keys = re.compile(rf"(--config=)?{_PROVIDER}\.(base_url|env_key)=")
-        argv = tuple(word for word in job.argv if not for_keys.match(word))
+        argv = tuple(word for word in job.argv if not _FOR_THE_GATEWAY.match(word))
         env = {name: value for name, value in job.env.items() if name != "OPENAI_API_KEY"}
         return _override(replace(job, argv=argv, env=env), _OVERRIDES)
 
