@@ -130,7 +130,7 @@ def gradle(cache: Path, merged: str) -> Toy:
 def toys(cache: Path) -> dict[str, Toy]:
     maven = (
         "cp -r /usr/share/maven-repo ~/m2; ln -s /usr/share/java ~/java; "
-        "mvn -qo -Dmaven.repo.local=$HOME/m2 -Dsurefire.rerunFailingTestsCount=1 test"
+        "mvn -q -o -Dmaven.repo.local=$HOME/m2 -Dsurefire.rerunFailingTestsCount=1 test"
     )
     return {
         "mocha": Toy(

@@ -81,6 +81,18 @@ def test_absence_from_the_base_is_not_enough_to_make_a_test_the_golds(spelling, 
     assert (test in spelling.made_by_gold(run(f"{test};t::other"), [base])) == own
 
 
+@pytest.mark.parametrize(
+    ("gold", "excused"),
+    [
+        (run("t::a"), {"t::removed", "src.app::app.doctest"}),
+        (run(failed="t::a"), {"t::removed", "src.app::app.doctest", "t::hook"}),
+    ],
+)
+def test_tests_that_the_gold_removes_or_never_reaches_may_fail(spelling, gold, excused):
+    base = run("t::a;t::removed", "src.app::app.doctest;t::hook")
+    assert spelling.absent_from_gold(gold, base) == excused
+
+
 @pytest.fixture(scope="module")
 def spelling(tmp_path_factory):
     work = Workbench(tmp_path_factory.mktemp("task"))

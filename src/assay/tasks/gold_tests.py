@@ -52,6 +52,16 @@ class Spelling:
             or (collected & _groups(test) and test.partition("::")[2] not in self._hidden)
         )
 
+    def absent_from_gold(self, gold: Examination, base: Examination) -> frozenset[str]:
+        """The base's tests that the gold removes, or never reaches as it stops at a failure.
+
+        A failure to load a file or to run a hook is not among them: the gold has mended that.
+        """
+        absent = base.outcomes.seen - gold.outcomes.seen
+        if gold.failed and absent & base.passed:
+            return absent
+        return frozenset(test for test in absent if test in base.passed or self._is_in_source(test))
+
     def _is_in_source(self, test: str) -> bool:
         """Whether its id names a file of the gold's, as a doctest's or a lint check's does."""
         owner = test.partition("::")[0]

@@ -87,7 +87,7 @@ async def qualify(bench: Bench, declared: Declared, stop: asyncio.Event) -> Expe
         )
     _refuse_wrong_results(fixed, kept, golds, base, judge.advice if judge else "")
     optional = own - unstable - kept if declared == Declared(None, None) else frozenset()
-    may_fail = _may_fail(declared, golds, bases) | unstable
+    may_fail = _may_fail(declared, golds, bases) | unstable | spelling.absent_from_gold(gold, base)
     return Expected(
         bench.material.snapshot.commit,
         tuple(sorted(fixed)),
