@@ -87,9 +87,14 @@ class Patcher:
         self._blobs |= applied.blobs
         return {os.fsdecode(path): change for path, change in applied.changes}
 
-    def restate(self, patch: bytes, strip: int) -> bytes:
-        """The same change as git would write it. `strip` is as in `patch -p`."""
-        self._apply(patch, strip)
+    def restate(self, patch: bytes, strip: int, made_after: bytes = b"") -> bytes:
+        """The same change to the base, as git would write it. `strip` is as in `patch -p`.
+
+        A patch that was made on top of `made_after` is merged, so their context lines may overlap.
+        """
+        if made_after:
+            self._apply(made_after, 1)  # This stores the blobs that the merge starts from.
+        self._apply(patch, strip, *["--3way"] * bool(made_after))
         return make_patch(self._repository, "diff-index", "--cached", self._base, "--")
 
     def preload(self, blobs: Iterable[str | None]) -> None:
@@ -141,11 +146,11 @@ class Patcher:
         for path in map(os.fsdecode, self._snapshot.ignored(new)):
             os.utime(workspace / path, (_LONG_AGO, _LONG_AGO), follow_symlinks=False)
 
-    def _apply(self, patch: bytes, strip: int) -> None:
+    def _apply(self, patch: bytes, strip: int, *more: str) -> None:
         if sum(int(found[1]) for found in _INFLATED.finditer(patch)) > MAX_PATCH_FILE_BYTES:
             raise DoesNotApply(f"it unpacks to more than {MAX_PATCH_FILE_BYTES >> 20} MB.")
         shutil.copyfile(self._snapshot.tree / ".git/index", self._repository / "index")
-        options = ("--cached", "--whitespace=nowarn", f"-p{strip}")
+        options = ("--cached", "--whitespace=nowarn", f"-p{strip}", *more)
         try:
             git(self._repository, "apply", *options, stdin=patch)
         except GitCrash:

@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from assay.files import as_utf8
@@ -16,17 +17,20 @@ _GIT_PREFIXES = frozenset("abciow12")
 _PADDING = b"\n" * 8
 
 
-def read_patch(saved: bytes, snapshot: Snapshot) -> bytes:
-    """The patch in git's own form. Raises DoesNotApply."""
+def read_patch(saved: bytes, snapshot: Snapshot, gold: bytes = b"") -> bytes:
+    """The patch in git's own form. Raises DoesNotApply.
+
+    If it does not fit the base, it is tried as a patch that was made on top of `gold`.
+    """
     saved = as_utf8(saved)
     if not saved.strip():
         return b""
     refusals = []
     with tempfile.TemporaryDirectory() as folder:
         patcher = Patcher(snapshot, Path(folder))
-        for patch in _readings(saved):
+        for made_after, patch in product(dict.fromkeys((b"", gold)), _readings(saved)):
             try:
-                return patcher.restate(patch + _PADDING, _strip(patch, snapshot))
+                return patcher.restate(patch + _PADDING, _strip(patch, snapshot), made_after)
             except DoesNotApply as refusal:
                 refusals.append(refusal)
     raise refusals[0]

@@ -55,11 +55,9 @@ def snapshot_at(study: Study, repo: str, source: Commit) -> Snapshot:
 
 
 def material_of(snapshot: Snapshot, gold: bytes, tests: bytes) -> Material:
-    return Material(
-        snapshot,
-        _patch(snapshot, gold, "gold.patch", "its gold does"),
-        _patch(snapshot, tests, "tests.patch", "its hidden tests do"),
-    )
+    gold = _patch(snapshot, gold, "gold.patch", "its gold does")
+    tests = _patch(snapshot, tests, "tests.patch", "its hidden tests do", gold)
+    return Material(snapshot, gold, tests)
 
 
 def locate_repo(study: Study, folder: Path, repo: str) -> str:
@@ -70,18 +68,18 @@ def locate_repo(study: Study, folder: Path, repo: str) -> str:
     return f"./{repo}" if is_url(repo) else repo  # a folder's name may hold a colon
 
 
-def _patch(snapshot: Snapshot, saved: bytes, name: str, subject: str) -> bytes:
-    restate = partial(_restate, snapshot, saved, name, subject)
-    return snapshot.recall(("restated", sha256(saved)), bytes, restate)
+def _patch(snapshot: Snapshot, saved: bytes, name: str, subject: str, gold: bytes = b"") -> bytes:
+    restate = partial(_restate, snapshot, saved, name, subject, gold)
+    return snapshot.recall(("restated", sha256(saved), sha256(gold)), bytes, restate)
 
 
-def _restate(snapshot: Snapshot, saved: bytes, name: str, subject: str) -> bytes:
+def _restate(snapshot: Snapshot, saved: bytes, name: str, subject: str, gold: bytes) -> bytes:
     blob = git(snapshot.tree, "hash-object", "--stdin", stdin=saved)
     found = git(snapshot.tree, "cat-file", "--batch-check", stdin=blob)
     if saved.strip() and b"missing" not in found:
         raise AssayError(f"its {name} is in the history of its base, where agents could read it.")
     try:
-        return read_patch(saved, snapshot)
+        return read_patch(saved, snapshot, gold)
     except DoesNotApply as error:
         raise AssayError(f"{subject} not apply to its base ({name}): {error}") from None
 
