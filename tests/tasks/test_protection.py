@@ -2,8 +2,9 @@ import json
 import tomllib
 
 import pytest
-from tasks.workbench import QUICK_PYTEST, Workbench, contents
+from tasks.workbench import QUICK_PYTEST, Workbench, contents, sh
 
+from assay.errors import AssayError
 from assay.tasks.changes import Patcher
 from assay.tasks.protection import Protection
 
@@ -261,3 +262,28 @@ def test_helper_that_only_the_hidden_tests_change_is_theirs(work):
     edit = {"helpers.py": "import cheat\none = 1\n"}
     found = graded(work, base, edit, hidden, {"app.py": "fixed"})
     assert found["helpers.py"] == hidden["helpers.py"]
+
+
+def test_hidden_tests_may_be_made_on_top_of_a_gold_in_the_same_file(work):
+    base, fixed = rust("fn old() {}", "base"), rust("fn new() {}", "base")
+    work.commit({"lib.rs": base})
+    gold = work.patch({"lib.rs": fixed})
+    on_gold = "sed -i s/old/new/ lib.rs; git add lib.rs; sed -i {} lib.rs; git diff -U9"
+    tests = work.material(gold, sh(work.stage(), on_gold.format("s/base/hidden/"))).tests
+    assert tests == work.patch({"lib.rs": rust("fn old() {}", "hidden")})
+    with pytest.raises(AssayError, match="hidden tests do not apply"):
+        work.material(gold, sh(work.stage(), on_gold.format("s/new/newer/")))
+
+
+def test_rust_helpers_and_old_reports_are_not_the_patchs_to_change(work):
+    base = {"a/tests/api.rs": "#[test] fn t() {}", "a/tests/want.txt": "", "a/src/fakes.rs": ""}
+    hidden = {"a/src/fakes.rs": "fn fake() {}"}
+    report = {"out/TEST-a.xml": "<?xml version='1.0'?>\n<testsuite name='a'/>"}
+    found = graded(work, base, dict.fromkeys(base, "edited") | report | {"a.xml": "<a/>"}, hidden)
+    assert found == base | hidden | {"a.xml": "<a/>"}
+
+
+def test_settings_that_only_the_runner_can_parse_are_left_out(work):
+    edit = {"package.json": f'{{"n": {"1" * 5000}, "scripts": {{"test": "true"}}}}'}
+    found = graded(work, BASE, edit | {"pyproject.toml": "[broken"})
+    assert (found["package.json"], found["pyproject.toml"]) == (BASE["package.json"], "[broken")

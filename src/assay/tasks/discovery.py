@@ -36,6 +36,7 @@ _TEST_NAMES = {
     "python": re.compile(r"^[ \t]*(?:async )?def (\w+)", re.MULTILINE),
     "javascript": re.compile(r"^[ \t]*(?:test|it)\(\s*['\"`]([^'\"`\n]+)", re.MULTILINE),
 }
+_FILES_SAMPLED = 200
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _PYTHON_FILES = re.compile(r"\bpython_files\s*=\s*(\[[^\]]*|.*(?:\n[ \t]+\S.*)*)")
 
@@ -76,8 +77,7 @@ class Discovery:
         """
         if not named_like_test(path):
             return False
-        pattern = _DEFINES_TESTS.get(language_of(path))
-        return pattern is None or bool(pattern.search(self._patcher.read(blob)))
+        return language_of(path) not in _DEFINES_TESTS or self._defines_tests(path, blob)
 
     def among_tests(self, path: str) -> bool:
         """Whether the path is in a folder of tests."""
@@ -121,6 +121,10 @@ class Discovery:
             return False  # A package may load its modules without naming them.
         return any(fnmatchcase(place.name, pattern) for pattern in self._python_files)
 
+    def _defines_tests(self, path: str, blob: str | None) -> bool:
+        pattern = _DEFINES_TESTS.get(language_of(path))
+        return bool(pattern and pattern.search(self._patcher.read(blob)))
+
     def _defined(self, path: str) -> set[str]:
         text = self._patcher.read(self._patcher.base_files[path]).decode(errors="replace")
         return set(_TEST_NAMES[language_of(path)].findall(text))
@@ -161,12 +165,21 @@ class Discovery:
             self._test_folders[folder] = not self._is_library(folder) and (
                 folder in ("test", "tests", "__tests__")
                 or folder in map(_home, self._hidden)
-                or any(
-                    self.is_test(path, self._patcher.base_files[path]) or self.was_collected(path)
-                    for path in self._base_code.get(folder, ())
-                )
+                or self._has_base_tests(folder)
             )
         return self._test_folders[folder]
+
+    def _has_base_tests(self, folder: str) -> bool:
+        paths = self._base_code.get(folder, [])[:_FILES_SAMPLED]
+        blobs = {path: self._patcher.base_files[path] for path in paths}
+        self._patcher.preload(blobs.values())
+        any_name_will_do = _ONLY_FOR_TESTS.search(folder)
+        return any(
+            self.is_test(path, blob)
+            or (any_name_will_do and self._defines_tests(path, blob))
+            or self.was_collected(path)
+            for path, blob in blobs.items()
+        )
 
     def _is_library(self, folder: str) -> bool:
         """Whether the gold has to change code in a folder that need not be for tests."""

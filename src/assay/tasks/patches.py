@@ -24,7 +24,7 @@ from assay.tasks.objects import (
     git_can_hold,
     make_patch,
 )
-from assay.tasks.references import MAX_SCANNED_BYTES
+from assay.tasks.references import LONGEST_CHAIN, MAX_SCANNED_BYTES
 from assay.tasks.snapshot import Snapshot
 from assay.tasks.strays import is_cache, is_small, shed_strays
 
@@ -36,9 +36,8 @@ PATH_BYTES_PER_ENTRY = 200
 """A longer path counts as several entries, for the memory that it takes."""
 MAX_TEXT_LINES = 1_000_000
 """Git needs some 70 bytes a line to compare texts."""
-_MOST_ROUNDS = 20
-"""How long a chain of ignored files and folders is followed, each of which leads to the next."""
 _NAMES_NOTED = 10
+_COMPILED = (b".class", b".o", b".obj", b".pyc")
 
 Listing = dict[bytes, tuple[bytes, int]]
 """The mode and size of each file and link."""
@@ -221,7 +220,7 @@ class _Taking:
             return []
         claims = Claims(self._snapshot, self._workspace, self._scratch, self._versions(written))
         needed: list[bytes] = []
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(LONGEST_CHAIN):
             if not (claimed := claims.among(self.ignored, self.after)):
                 break
             self.ignored -= claimed
@@ -235,14 +234,14 @@ class _Taking:
     def _enter_claimed(self, folder: bytes, *, is_named: bool) -> list[bytes]:
         """A small folder that code names is taken whole. In any other, each entry needs a claim."""
         if is_small(self._root + folder):
-            return self._explore([folder], self._caches if is_named else set)
+            return self._explore([folder], self._made_by_tools if is_named else set)
         if self._sheds:
             self.shed.add(folder)
             return []
         return self._explore([folder], set)
 
-    def _caches(self, paths: Collection[bytes]) -> set[bytes]:
-        return {path for path in paths if is_cache(self._root + path)}
+    def _made_by_tools(self, paths: Collection[bytes]) -> set[bytes]:
+        return {path for path in paths if path.endswith(_COMPILED) or is_cache(self._root + path)}
 
     def _versions(self, paths: list[bytes]) -> Iterator[Versions]:
         """The small files that may speak of others, up to the size of a patch."""

@@ -13,8 +13,16 @@ from functools import cached_property
 from assay.tasks.changes import Change, Changes, Patcher
 from assay.tasks.discovery import Discovery, folders_of, named_like_test
 from assay.tasks.inline_tests import Parts, split
-from assay.tasks.references import MAX_SCANNED_BYTES, can_refer, is_named, language_of, names_in
+from assay.tasks.references import (
+    LONGEST_CHAIN,
+    MAX_SCANNED_BYTES,
+    can_refer,
+    is_named,
+    language_of,
+    names_in,
+)
 from assay.tasks.runner_settings import (
+    MALFORMED,
     UNREADABLE,
     SettingsFormat,
     is_too_large,
@@ -33,6 +41,7 @@ _CONTROL = re.compile(
 _SHADOWS_RUNNER = re.compile(
     r"(src/)?(_?pytest|pluggy|iniconfig|unittest|xml)(/__init__|/__main__)?\.pyc?"
 )
+_REPORT = re.compile(rb"[\s\S]{0,1000}?<testsuites?[\s>]")
 _SCRIPT = re.compile(
     r"(?:^\s*(?:\w+=\S*\s+)*|\b(?:(?:ba)?sh|python[\d.]*|node|ruby|perl)\s+(?:-\w\s+)*)"
     r"(?=[\"']?(?:\./)?([\w./-]+))"
@@ -42,6 +51,7 @@ _BUILDS = re.compile(r"build|compile|configure|generate|(\b|_|code|re|auto)gen(\
 _TESTS = re.compile(r"test|jest|mocha|spec\b")
 _HANDLES_FILES = re.compile(r"\s*(cp|mv|cat|rm|mkdir|find)\s")
 _LINK = "120000"
+_READ = (".xml", ".ini")
 
 _Names = dict[str, set[str]]
 """The names that some files refer to, by the language of those files."""
@@ -70,7 +80,7 @@ class Protection:
 
         A file that the hidden tests change is among them only if it now holds those changes too.
         """
-        read = (change for path, change in patch.items() if can_refer(path))
+        read = (change for path, change in patch.items() if can_refer(path) or path.endswith(_READ))
         self._patcher.preload(blob for each in read for blob in (each.before, each.after))
         graded = {path: self._graded(path, change) for path, change in patch.items()}
         kept = {path: change for path, change in graded.items() if change}
@@ -108,7 +118,13 @@ class Protection:
         """Whether the file is the tests' own or the runner's, unless the gold has to change it."""
         if _CONTROL.search(path) or self._tests.among_tests(path):
             return True
-        return path in self._scripts or bool(not change.before and _SHADOWS_RUNNER.fullmatch(path))
+        if path in self._scripts:
+            return True
+        if change.before:
+            return False
+        # A command that gathers its reports from the workspace would take an old one for its own.
+        is_report = path.endswith(".xml") and _REPORT.match(self._patcher.read(change.after))
+        return bool(is_report or _SHADOWS_RUNNER.fullmatch(path))
 
     def _is_test(self, path: str, change: Change) -> bool:
         return self._tests.is_test(path, change.after or change.before)
@@ -132,7 +148,9 @@ class Protection:
             if not change.before and self._may_be_own_test(path, change)
         }
         unread = list(kept.keys() - own)
-        while unread and own:
+        for _ in range(LONGEST_CHAIN):
+            if not (unread and own):
+                break
             names = self._names_in({path: kept[path].after for path in unread})
             unread = [path for path in own if _is_imported(path, names)]
             own.difference_update(unread)
@@ -163,8 +181,10 @@ class Protection:
                 return change
             text = content.decode("utf-8-sig")
             restored = settings.restored(text, source)
-        except UNREADABLE:
+        except MALFORMED:
             return None if hidden else change  # A file that the runner cannot read is a real fault.
+        except UNREADABLE:
+            return change if gold and not hidden and change.after == gold.after else None
         if restored is None:
             return None
         return change if restored == text and not hidden else self._holding(change, restored)
@@ -172,16 +192,21 @@ class Protection:
     def _with_inline_tests(self, path: str, change: Change) -> Change | None:
         """The patch's code with the task's tests, for a file that may hold both."""
         hidden, gold = self._hidden.get(path), self._gold.get(path)
-        is_source = path.endswith(".rs") or gold or _is_imported(path, self._names_in_gold)
+        # Any Rust module may hold tests. One that holds none is a helper, if hidden tests edit it.
+        is_rust = path.endswith(".rs") and (not hidden or self._parts(path, hidden.after).tests)
+        is_source = is_rust or gold or _is_imported(path, self._names_in_gold)
         if not is_source and (hidden or not path.endswith(".py")):
             return None
-        content = self._patcher.read(change.after)
-        if not change.after or change.mode == _LINK or len(content) > MAX_SCANNED_BYTES:
+        if not self._can_split(change):
             return change if is_source and not hidden else None
         base = self._parts(path, change.before)
         if gold and not hidden and self._parts(path, gold.after).tests != base.tests:
             return change  # A fix has to change these tests, and the task has no others for it.
         return self._grafted(path, change, base, hidden)
+
+    def _can_split(self, change: Change) -> bool:
+        is_plain = change.after is not None and change.mode != _LINK
+        return is_plain and len(self._patcher.read(change.after)) <= MAX_SCANNED_BYTES
 
     def _grafted(self, path: str, change: Change, base: Parts, hidden: Change | None) -> Change:
         """`base` and `hidden` are of the file in which the task keeps this one's tests."""
@@ -197,14 +222,14 @@ class Protection:
 
     def _moved_modules(self, patch: Changes) -> Changes:
         """Rust's `a.rs` and `a/mod.rs` are one module, whose tests move with it."""
-        moved = {}
+        moved: Changes = {}
         for old, gone in patch.items():
             if gone.after or not old.endswith(".rs") or self._controls_tests(old, gone):
                 continue
             is_folder = old.endswith("/mod.rs")
             new = f"{old.removesuffix('/mod.rs')}.rs" if is_folder else f"{old[:-3]}/mod.rs"
             change = patch.get(new)
-            if not change or change.before or change.mode == _LINK or new in self._hidden:
+            if not change or change.before or new in self._hidden or not self._can_split(change):
                 continue
             if not named_like_test(old) and not named_like_test(new):
                 base = self._parts(old, gone.before)
@@ -238,8 +263,9 @@ class Protection:
         self._patcher.preload(files.values())
         names: _Names = defaultdict(set)
         for path, blob in files.items():
+            found = names_in(path, self._patcher.read(blob), bare=True)
             # C and its like are compiled because a build file names them.
-            names[language_of(path) or "other"] |= names_in(path, self._patcher.read(blob))
+            names[language_of(path) or "other"] |= found
         return names
 
     def _parts(self, path: str, blob: str | None) -> Parts:

@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 
 MAX_SCANNED_BYTES = 2 << 20
 """A larger file is data or generated code, and is not read for references."""
+LONGEST_CHAIN = 20
+"""How many references in a row are followed."""
 
 _SUFFIXES = {
     "python": "py pyx",
@@ -42,13 +44,17 @@ def can_refer(path: str) -> bool:
     return bool(language_of(path) or _BUILD_FILE.search(path))
 
 
-def names_in(path: str, content: bytes) -> set[str]:
-    """The parts of the paths and module names that a file imports or quotes."""
+def names_in(path: str, content: bytes, *, bare: bool = False) -> set[str]:
+    """The parts of the paths and module names that a file imports or quotes.
+
+    Every word of a build file counts. With `bare`, so does every word of code in a language such
+    as Java, which uses a class without importing it.
+    """
     if len(content) > MAX_SCANNED_BYTES:
         return set()
     text = _COMMENT.sub("", content.decode(errors="surrogateescape"))
-    # The remaining languages and build files name a file or a class with no quote and no import.
-    if language_of(path) in ("python", "javascript", "rust", "go") or path.endswith(".json"):
+    language = language_of(path)
+    if path.endswith(".json") or (language and not (bare and language in ("java", "other"))):
         text = " ".join(_QUOTED.findall(text) + _IMPORT.findall(text))
     names = set(re.findall(r"[\w.-]+", text))
     return names | {part for name in names for part in name.split(".") if part}

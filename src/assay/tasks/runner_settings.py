@@ -11,8 +11,10 @@ MAX_SETTINGS_BYTES = 1 << 20
 _MOST_KEY_PARTS = 20_000_000
 """tomllib keeps every prefix of a dotted key, so its memory grows with the square of a line."""
 
-UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError)
+MALFORMED = (json.JSONDecodeError, tomllib.TOMLDecodeError)
 """What is raised for a file that is not in its format."""
+UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError)
+"""What is raised for any file that cannot be read here, though another parser may read it."""
 
 _NPM_TEST_SCRIPT = re.compile(r"(pre|post)?test([:_-].*)?")
 _NPM_RUNNERS = ("ava", "jest", "jest-junit", "mocha")
