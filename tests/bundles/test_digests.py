@@ -21,6 +21,7 @@ from assay.record.blobs import pack, unpack
 from assay.record.entries import blob_of
 from assay.record.trust import Trust
 from assay.runs import freezing
+from assay.study.plan import Plan
 
 
 def plain_digests(study):
@@ -36,8 +37,12 @@ def plain_digests(study):
             contents[f"{blob.kind} {blob.sha256}"] = record.blobs.get(blob)
     for name, content in contents.items():
         found |= {sha256(it): name for it in (content, gzip.compress(content, 6, mtime=0))}
-    for plan in record.plan_history:
-        whole = replace(plan, stored=UNSET)
+    for plan, blob in zip(record.plan_history, record.state.plans, strict=True):
+        stored = record.decode(blob, Plan)
+        whole = replace(plan, hashed=UNSET)
+        # A guesser could also put guessed settings into the stored plan, which is public.
+        guessed = replace(plan.for_hashing, environments=stored.environments)
+        found |= {guessed.config_hash(key): "config hash" for key in plan.design.all_keys()}
         found |= {whole.config_hash(key): f"config hash of {key}" for key in plan.design.all_keys()}
         for name, task in plan.design.tasks.items():
             source = getattr(task.source, "digest", None) or task.source.base
@@ -80,8 +85,9 @@ def test_variables_dockerfiles_and_predictions_are_hidden_only_by_the_salt(
         assert found == set()
     else:
         assert found >= {"patch", "variables", "config", "criteria", "source", "Dockerfile"}
-    unchecked = " ".join(verify(out, Trust()).unchecked)
-    assert ("config hash" in unchecked) != salted
+    publish(folder.root, out, ["settings"])
+    assert "config hash" not in " ".join(verify(out, Trust()).unchecked)
+    second_verifier(folder.root / "record/s")
     twins = [each for key, each in folder.record().state.final.items() if key.cell == "a"]
     assert len({(blob_of(each.files, "patch"), each.grade_files) for each in twins}) == 1
     assert [each.grade.verdict for each in twins] == ["pass", "pass"]

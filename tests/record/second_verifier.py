@@ -124,13 +124,11 @@ def is_synthesis(key):
 class Plan:
     def __init__(self, folder, name, pools):
         stored = read_blob(folder, name).decode()
-        public = json.loads(stored)
         for blob in json.loads(stored).get("texts", {}).values():
             for salt, text in json.loads(read_blob(folder, blob)):
                 commitment = digest(f"{salt}\n{text}".encode())
                 stored = stored.replace(f'"withheld:{commitment}"', json.dumps(text))
         self.whole, self.pools = json.loads(stored), pools
-        self.hashed = public if public.get("salt") else self.whole
         self.design = design = self.whole["design"]
         self.cells, self.tasks = design["cells"], design["tasks"]
         self.evidence = any(task["kind"] == "evidence" for task in self.tasks.values())
@@ -201,12 +199,12 @@ class Plan:
         ]
 
     def criteria(self, name):
-        task, limits = self.hashed["design"]["tasks"][name], self.design["limits"]
+        task, limits = self.tasks[name], self.design["limits"]
         return fingerprint(
             *["synthesis"] * self.synthesizes,
             task["files"],
             self.whole["tests"][name],
-            self.hashed["environments"][task["environment"]]["digest"],
+            self.whole["environments"][task["environment"]]["digest"],
             [
                 limits[each]
                 for each in ("test_seconds", "memory_mb", "processes", "disk_mb")
@@ -216,7 +214,7 @@ class Plan:
 
     def config_hash(self, key):
         cell, always = (
-            self.hashed["design"]["cells"][key[2]],
+            self.cells[key[2]],
             ["harness", "limits", "model", "effort", "version", "command"],
         )
         kept = {
@@ -229,10 +227,10 @@ class Plan:
         )
         limits = self.phases.get(key[0], {}).get("limits", {}).items()
         limits = cell["limits"] | {name: spell.get(name, float)(value) for name, value in limits}
-        environments = self.hashed["environments"].items()
+        environments = self.whole["environments"].items()
         return fingerprint(
             kept | {"repeats": 0, "limits": limits},
-            self.hashed["design"]["scripted"].get(cell["model"]),
+            self.design["scripted"].get(cell["model"]),
             self.whole["programs"].get(key[2]),
             self.whole["sandbox"],
             {name: {"has_python": True} | each for name, each in environments},

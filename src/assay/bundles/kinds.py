@@ -29,7 +29,7 @@ _BLOBS = {
         "source": "plan_sources",
         "tests": "tests test_log test_report plan_refusals",
         "commands": "plan_commands",
-        "settings": "plan_settings",
+        "settings": "plan_settings plan_environments",
         "setup": "setup plan_setup",
         "patches": "patch",
         "answers": "answer marks",

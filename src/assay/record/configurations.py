@@ -21,7 +21,7 @@ def plan_index(record: Record, attempt: Attempt) -> int:
 
 def mixed_cells(record: Record) -> list[str]:
     """The cells with a counted run that was made under other conditions than the plan's."""
-    plan = record.plan.public
+    plan = record.plan.for_hashing
     return sorted({key.cell for key, then in _made(record) if then != conditions_of(plan, key)})
 
 
@@ -36,7 +36,7 @@ def count_configurations(record: Record, cell: str, phase: str) -> int:
 
 def _made(record: Record, only: tuple[str, str] | None = None) -> Iterator[tuple[Key, Conditions]]:
     """One counted run of each kind, with its conditions. With no amendment, none can differ."""
-    state, plans, seen = record.state, [each.public for each in record.plan_history], set()
+    state, plans, seen = record.state, [each.for_hashing for each in record.plan_history], set()
     for key in state.counted_keys(record.plan.design) if state.amendments else ():
         if only in (None, (key.cell, key.phase)) and (attempt := state.final[key]).gradable:
             plan = plans[index := plan_index(record, attempt)]

@@ -63,11 +63,6 @@ class _Walk:
         self._own_code = False
         self._unpriced = self._priced_otherwise = 0
 
-    @property
-    def _hides_hashes(self) -> bool:
-        """A salted plan's config hashes are made from its commitments, which are public."""
-        return self._redacted and not self.plan.salt
-
     def breach(self, rule: str) -> AssayError:
         ledger = self._record.study.show(self._record.ledger.path)
         return damaged(f"{ledger} line {self._seq + 1} breaks a rule: {rule}")
@@ -113,7 +108,7 @@ class _Walk:
         design = self.plan.design
         sentences = {
             "The cells' private settings are withheld, so their runs were checked to share a "
-            "config hash, but not that it is the plan's.": self._hides_hashes and design.cells,
+            "config hash, but not that it is the plan's.": self._redacted and design.cells,
             f"The spend of {self._unpriced:,} attempt(s) was not checked against their calls.": (
                 self._unpriced
             ),
@@ -164,7 +159,7 @@ class _Walk:
             self._tasks_run[key.task] = design.tasks[key.task]
         cited, place = attempt.start.config_hash, (key.phase, key.cell)
         if place not in self._hashes:
-            self._hashes[place] = cited if self._hides_hashes else self.plan.config_hash(key)
+            self._hashes[place] = cited if self._redacted else self.plan.config_hash(key)
         self._require(cited == self._hashes[place], "a start cites the plan's config hash")
 
     def _finish(self, attempt: Attempt, finish: entries.Finish) -> None:

@@ -1,6 +1,6 @@
 """A study's record, opened: its ledger, its blobs and the plan in force."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 class _TextBlobs(Struct):
     texts: dict[str, str] = {}
+    digests: dict[str, str] = {}
 
 
 class Record:
@@ -94,20 +95,24 @@ class Record:
     def put_plan(self, plan: Plan) -> list[Blob]:
         """The `plan` blob, then those of its private text."""
         unlocked = replace(plan, design=replace(plan.design, pools={}))
-        earlier = [text for each in self.state.plans for text in self._texts_of(each)]
+        earlier = [
+            text for each in self.state.plans for text in self._texts_of(self._text_blobs(each))
+        ]
         blobs = split_plan(unlocked, read_secret(self.study, SALT), earlier)
         return [self.blobs.put(kind, content) for kind, content in blobs.items()]
 
     def _text_blobs(self, plan: Blob) -> list[Blob]:
         return [Blob(*each) for each in self.decode(plan, _TextBlobs).texts.items()]
 
-    def _texts_of(self, plan: Blob) -> Texts:
-        held = filter(self.holds, self._text_blobs(plan))
+    def _texts_of(self, blobs: Iterable[Blob]) -> Texts:
+        held = filter(self.holds, blobs)
         return [text for blob in held for text in self.decode(blob, Texts)]
 
     def _open_plan(self, blob: Blob) -> Plan:
         if blob not in self._plans:
-            plan = join_plan(self.blobs.get(blob), self._texts_of(blob))
+            texts = self._texts_of(self._text_blobs(blob))
+            digests = (Blob(*each) for each in self.decode(blob, _TextBlobs).digests.items())
+            plan = join_plan(self.blobs.get(blob), texts, self._texts_of(digests))
             self._plans[blob] = replace(plan, design=replace(plan.design, pools=self.state.pools))
         return self._plans[blob]
 

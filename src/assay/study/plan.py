@@ -24,6 +24,8 @@ class Provision(Struct, frozen=True):
     platform: str
     """As in `x86_64` or `aarch64-musl`: what an agent program must be built for."""
     has_python: bool = True
+    salt: str | UnsetType = UNSET
+    """Only in `Plan.hashed`, where it keeps a config hash from confirming a guess at a setting."""
 
 
 class Program(Struct, frozen=True):
@@ -44,21 +46,25 @@ class Plan(Struct, frozen=True, dict=True):
     """By task, the blob that lists the tests it must pass, or an evidence task's commitments."""
     texts: dict[str, str] = {}
     """By kind, the blobs that hold a stored plan's private text. Empty once it is opened."""
+    clients: dict[str, str] = {}
+    """By cell, its harness's way of talking to the provider, unless that is the generic way."""
     salt: str = ""
     """The key of its private blobs' salts. Plans up to 0.3.0 have none."""
+    digests: dict[str, str] = {}
+    """As `texts`, for the digests of private content that a salted plan withholds."""
     setup_blobs: dict[str, str] = {}
     """By the name of each salted `setup` blob, the digest by which cells name its content."""
-    stored: "Plan | UnsetType" = UNSET
-    """A salted plan as the record holds it, with commitments. It is filled in on opening."""
+    hashed: "Plan | UnsetType" = UNSET
+    """A salted plan with its texts, but with commitments for its digests. It is never stored."""
 
     @property
-    def public(self) -> "Plan":
-        """The form that hashes are made from, so that none of them can confirm a guess."""
-        return self if self.stored is UNSET else self.stored
+    def for_hashing(self) -> "Plan":
+        """What docs/record.md calls the whole plan. No hash of it can confirm a guess."""
+        return self if self.hashed is UNSET else self.hashed
 
     def without_salts(self) -> "Plan":
         """What it says of the study, less how the record keeps that private."""
-        return replace(self, salt="", setup_blobs={}, stored=UNSET)
+        return replace(self, salt="", setup_blobs={}, hashed=UNSET)
 
     def setup_blob(self, digest: str) -> str:
         """The name of the blob that holds a file which a cell adds, or its predictions."""
@@ -68,12 +74,9 @@ class Plan(Struct, frozen=True, dict=True):
     def _setup_names(self) -> dict[str, str]:
         return {digest: name for name, digest in self.setup_blobs.items()}
 
-    clients: dict[str, str] = {}
-    """By cell, its harness's way of talking to the provider, unless that is the generic way."""
-
     def config_hash(self, key: Key) -> str:
         """Equal for two attempts of a cell that ran under the same settings."""
-        plan = self.public
+        plan = self.for_hashing
         settings = plan.design.cell_of(key)
         return fingerprint(
             settings.for_hashing(),
@@ -85,7 +88,7 @@ class Plan(Struct, frozen=True, dict=True):
 
     def criteria(self, task: str) -> str:
         """Everything that a verdict depends on, but the patch. Grades cite it."""
-        plan = self.public
+        plan = self.for_hashing
         # Whether there is an Output B matters even where no synthesis was needed.
         synthesis = [SYNTHESIS] * plan.design.synthesizes
         return fingerprint(

@@ -1,8 +1,10 @@
 """Keeps a plan's private text apart from it, so that the plan itself can be published.
 
 The stored plan has a salted commitment in place of each text. The texts and their salts go in
-blobs of their own, one for each topic. In a salted plan, a digest of private content counts as
-private text, since it would confirm a guess. `Texts` is stored in the record: never reinterpret it.
+blobs of their own, one for each topic. A salted plan treats each digest of private content in
+the same way, since that would confirm a guess.
+
+`Texts` is stored in the record: never reinterpret it.
 """
 
 import hmac
@@ -14,7 +16,7 @@ from functools import cache
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import fields, replace
 
 from assay.errors import AssayError
@@ -33,8 +35,14 @@ SETTINGS, COMMANDS, REFUSALS, RELEASES = TOPICS = (
     "plan_releases",
 )
 """Each is a kind of blob."""
-PROMPTS, SOURCES, SETUP, BLOB_SALT = "plan_prompts", "plan_sources", "plan_setup", "plan_salt"
-"""The topics that only a salted plan has."""
+PROMPTS, SOURCES, ENVIRONMENTS, SETUP, BLOB_SALT = (
+    "plan_prompts",
+    "plan_sources",
+    "plan_environments",
+    "plan_setup",
+    "plan_salt",
+)
+"""The topics of a salted plan's `digests`."""
 MAX_PLAN_BYTES = 256 << 20
 
 Texts = list[tuple[str, str]]
@@ -67,30 +75,56 @@ _COMMITMENT = re.compile(rb'"withheld:([0-9a-f]{64})"')
 def split_plan(plan: Plan, seed: bytes | None, earlier: Texts) -> dict[str, bytes]:
     """Its blobs by kind, `plan` first. A text keeps its salt, so that two plans can be compared."""
     salts = {text: salt for salt, text in earlier}
-    seed = seed or secrets.token_bytes(32)
+    key = seed or secrets.token_bytes(32)
     found: dict[str, dict[str, str]] = defaultdict(dict)
 
-    def commit(topic: str, text: str) -> str:
-        salt = salts.get(text) or hmac.digest(seed, f"plan text {text}".encode(), "sha256").hex()
+    def withhold(topic: str, text: str, salt: str) -> str:
         found[topic][salt] = text
         return f"withheld:{_commitment(salt, text)}"
 
-    public = _rewrite_plan(replace(plan, stored=UNSET), commit)
+    def commit(topic: str, text: str) -> str:
+        return withhold(topic, text, salts.get(text) or _derive(key, f"plan text {text}"))
+
+    def commit_digest(topic: str, digest: str) -> str:
+        return withhold(topic, digest, _derive(plan.salt.encode(), f"plan digest {digest}"))
+
+    public = replace(plan, hashed=UNSET)
+    if plan.salt:
+        public = _rewrite_digests(public, commit_digest)
+        salt = commit(SETTINGS, _derive(plan.salt.encode(), "config hashes"))
+        public = _with_config_salt(public, salt)
+    public = _rewrite_plan(public, commit)
     blobs = {topic: msgspec.json.encode(list(texts.items())) for topic, texts in found.items()}
-    digests = {topic: sha256(content) for topic, content in blobs.items()}
-    return {"plan": msgspec.json.encode(replace(public, texts=digests)), **blobs}
+    texts = {topic: sha256(content) for topic, content in blobs.items() if topic in TOPICS}
+    digests = {topic: sha256(content) for topic, content in blobs.items() if topic not in TOPICS}
+    return {"plan": msgspec.json.encode(replace(public, texts=texts, digests=digests)), **blobs}
 
 
-def join_plan(stored: bytes, texts: Iterable[tuple[str, str]]) -> Plan:
+def join_plan(stored: bytes, texts: Texts, digests: Iterable[tuple[str, str]] = ()) -> Plan:
     """A commitment whose text is not given stays as it is."""
+    whole = _open(stored, texts)
+    if not whole.salt:
+        return replace(whole, hashed=UNSET)
+    plan = _with_config_salt(_open(stored, [*texts, *digests]), UNSET)
+    return replace(plan, hashed=replace(whole, hashed=UNSET))
+
+
+def _open(stored: bytes, texts: Texts) -> Plan:
     quoted = {_commitment(salt, text).encode(): msgspec.json.encode(text) for salt, text in texts}
     if sum(len(quoted.get(each, b"")) for each in _COMMITMENT.findall(stored)) > MAX_PLAN_BYTES:
         raise AssayError(f"The plan, with its text, is larger than {MAX_PLAN_BYTES >> 20} MB.")
     whole = _COMMITMENT.sub(lambda found: quoted.get(found[1], found[0]), stored)
-    plan = msgspec.json.decode(whole, type=Plan)
-    return replace(
-        plan, texts={}, stored=msgspec.json.decode(stored, type=Plan) if plan.salt else UNSET
-    )
+    return replace(msgspec.json.decode(whole, type=Plan), texts={}, digests={})
+
+
+def _with_config_salt(plan: Plan, salt: str | UnsetType) -> Plan:
+    """Every config hash covers the environments, so a salt there salts them all."""
+    salted = {name: replace(each, salt=salt) for name, each in plan.environments.items()}
+    return replace(plan, environments=salted)
+
+
+def _derive(key: bytes, purpose: str) -> str:
+    return hmac.digest(key, purpose.encode(), "sha256").hex()
 
 
 def bare_topics(stored: Plan) -> set[str]:
@@ -105,7 +139,6 @@ def _commitment(salt: str, text: str) -> str:
 
 
 def _rewrite_plan(plan: Plan, change: Callable[[str, str], str]) -> Plan:
-    plan = _rewrite_digests(plan, change) if plan.salt else plan
     design = plan.design
     parts = {
         name: _rewrite(getattr(design, name), None, change)
@@ -132,12 +165,13 @@ def _rewrite_digests(plan: Plan, change: Callable[[str, str], str]) -> Plan:
         for name, cell in design.cells.items()
     }
     environments = {
-        name: fields_of(each, SETTINGS, "dockerfile") for name, each in design.environments.items()
+        name: fields_of(each, ENVIRONMENTS, "dockerfile")
+        for name, each in design.environments.items()
     }
     # A provision's digest holds fingerprints of its environment's variables, setup and services.
     provisions = {
         name: fields_of(
-            each, SETTINGS if _is_private(design.environments[name]) else SOURCES, "digest"
+            each, ENVIRONMENTS if _is_private(design.environments[name]) else SOURCES, "digest"
         )
         for name, each in plan.environments.items()
     }
