@@ -139,6 +139,12 @@ class Sandbox(ABC):
     def provide(self, environment: Environment, dockerfile: Path | None) -> Provision:
         """Build or fetch the environment, if need be, and identify it."""
 
+    def provide_again(
+        self, environment: Environment, dockerfile: Path | None, pinned: Provision
+    ) -> Provision:
+        """As `provide`, but an image that is still the pinned one keeps its pinned identity."""
+        return self.provide(environment, dockerfile)
+
     def has(self, provision: Provision) -> bool:
         """Whether a pinned environment is at hand, whatever its name points to by now."""
         return False

@@ -26,6 +26,11 @@ class Provision(Struct, frozen=True):
     has_python: bool = True
     salt: str | UnsetType = UNSET
     """Only in `Plan.hashed`, where it keeps a config hash from confirming a guess at a setting."""
+    contents: tuple[str, ...] | UnsetType = UNSET
+    """For each of Docker's images in `digest`, a digest of its layers and settings.
+
+    Unlike an image's id, that is the same in every engine. Unset, so as to keep config hashes.
+    """
 
 
 class Program(Struct, frozen=True):
