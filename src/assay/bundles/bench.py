@@ -126,7 +126,7 @@ def reopen(bundle: Bundle, means: Means) -> Reopened:
                     f"Read it, build it, and give --image {name}=IMAGE."
                 )
             else:
-                provisions[name] = sandbox.provide(environment, None)
+                provisions[name] = sandbox.provide_again(environment, None, pinned)
     operations = Operations("tasks", {}, {}, {}, None)
     sources = tuple(each.resolve() for each in means.sources)
     return Reopened(bundle.record.study, design, operations, sandbox, provisions, bundle, sources)

@@ -145,7 +145,7 @@ class _Fetching:
             return provision
         _require_room(shared_cache())
         provision = machine.provide(
-            self._study, self._design, self._operations, self._name, environment
+            self._study, self._design, self._operations, self._name, environment, self._plan
         )
         write_atomically(self._receipt(environment), msgspec.json.encode(provision))
         return provision

@@ -147,7 +147,7 @@ def _make_plan(
     _check_predictions(declaration.config, design)
     price_list = settle_prices(declaration, earlier)
     check_anchors(standing.record, design.witnesses)
-    sandbox, provisions = machine.choose_sandbox(declaration, earlier.sandbox if earlier else None)
+    sandbox, provisions = machine.choose_sandbox(declaration, earlier)
     suite = Suite(
         declaration.config.study, design, declaration.operations, load_sandbox(sandbox), provisions
     )

@@ -36,19 +36,24 @@ def sandbox_obstacle(name: str, design: Design) -> str | None:
 
 
 def choose_sandbox(
-    declaration: Declaration, pinned: str | None
+    declaration: Declaration, earlier: Plan | None
 ) -> tuple[str, dict[str, Provision]]:
     design = declaration.design
     if not design.cells:  # its results are all imported
         return "none", {}
-    obstacles = []
+    obstacles, pinned = [], earlier.sandbox if earlier else None
     for name in [pinned] if pinned and pinned in design.sandbox else design.sandbox:
         obstacle = sandbox_obstacle(name, design)
         if obstacle is None:
             try:
                 return name, {
                     each: provide(
-                        declaration.config.study, design, declaration.operations, name, each
+                        declaration.config.study,
+                        design,
+                        declaration.operations,
+                        name,
+                        each,
+                        earlier,
                     )
                     for each in design.environments
                 }
@@ -112,7 +117,7 @@ def make_ready(plan: Plan, suite: Suite) -> None:
     for name, pinned in plan.environments.items():
         if suite.sandbox.has(pinned):
             continue
-        found = provide(suite.study, plan.design, suite.operations, plan.sandbox, name)
+        found = provide(suite.study, plan.design, suite.operations, plan.sandbox, name, plan)
         if found != pinned:
             raise AssayError(
                 f"Environment {name} was frozen as {pinned.digest}, "
@@ -140,8 +145,20 @@ def missing_credentials(declaration: Declaration) -> list[str]:
 
 
 def provide(
-    study: Study, design: Design, operations: Operations, sandbox: str, environment: str
+    study: Study,
+    design: Design,
+    operations: Operations,
+    sandbox: str,
+    environment: str,
+    earlier: Plan | None = None,
 ) -> Provision:
+    """What an `earlier` plan pinned is kept, as far as it is still what is declared."""
     path = operations.dockerfiles.get(environment)
     dockerfile: Path | None = study.root / path if path else None
-    return load_sandbox(sandbox).provide(design.environments[environment], dockerfile)
+    now = design.environments[environment]
+    if earlier and earlier.sandbox == sandbox and environment in earlier.environments:
+        before = earlier.design.environments[environment]
+        if (before.dockerfile, before.platform) == (now.dockerfile, now.platform):
+            pinned = earlier.environments[environment]
+            return load_sandbox(sandbox).provide_again(now, dockerfile, pinned)
+    return load_sandbox(sandbox).provide(now, dockerfile)

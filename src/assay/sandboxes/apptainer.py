@@ -24,7 +24,7 @@ from assay.sandboxes.layers import copy_instead
 from assay.sandboxes.probe import image_provision, probe_command
 from assay.sandboxes.provisions import image_of
 from assay.sandboxes.scratch import new_scratch
-from assay.study.environments import Environment
+from assay.study.environments import MACHINES, Environment
 from assay.study.plan import Provision
 
 # Its /sys is the host's, with control groups that the job could write to.
@@ -56,11 +56,19 @@ class Apptainer(Sandbox):
         for name, environment in environments.items():
             if environment.dockerfile and not sif.engine():
                 return f"it needs Docker to build the dockerfile of environment {name!r}"
+            wanted = (environment.platform or "").removeprefix("linux/")
+            if wanted and MACHINES[wanted] != platform.machine():
+                return f"it cannot emulate {environment.platform} for environment {name!r}"
         return None
 
     def provide(self, environment: Environment, dockerfile: Path | None) -> Provision:
+        return self.provide_again(environment, dockerfile, None)
+
+    def provide_again(
+        self, environment: Environment, dockerfile: Path | None, pinned: Provision | None
+    ) -> Provision:
         name = str(dockerfile or environment.image)
-        digest = sif.store_built(dockerfile) if dockerfile else sif.store(name)
+        digest = sif.store_built(dockerfile, pinned) if dockerfile else sif.store(name)
         with new_scratch() as scratch:
             done = subprocess.run(
                 _command(digest, temporary_mounts(scratch), probe_command(environment)),

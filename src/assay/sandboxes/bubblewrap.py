@@ -25,6 +25,8 @@ from assay.study.plan import Provision
 _ISOLATION = (
     "--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session --as-pid-1"
 )
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_PROFILE = "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict"
 # The shell joins its groups before it becomes bubblewrap, so that no child starts outside them.
 _JOIN = (
     'while [ "$1" != -- ]; do echo $$ > "$1/cgroup.procs" || exit; shift; done; shift; exec "$@"'
@@ -40,6 +42,12 @@ class Bubblewrap(Sandbox):
         if any(path.is_relative_to(WORKSPACE) for path in shown_paths()):
             return f"a task's workspace would cover Assay's Python (install it outside {WORKSPACE})"
         done = _try("--proc", "/proc")
+        if done.returncode and _apparmor_restricts():
+            return (
+                "AppArmor restricts unprivileged user namespaces here, as on Ubuntu 24.04 "
+                f"({done.stderr.strip()}). Have root install apparmor-profiles, copy "
+                f"{_PROFILE} into /etc/apparmor.d, and run `systemctl reload apparmor`"
+            )
         if done.returncode:
             return f"it needs unprivileged user namespaces ({done.stderr.strip()})"
         return None
@@ -56,6 +64,12 @@ class Bubblewrap(Sandbox):
 
     def reap(self) -> None:
         cgroups.reap()
+
+
+def _apparmor_restricts() -> bool:
+    with suppress(OSError):
+        return _APPARMOR_SWITCH.read_text().strip() == "1"
+    return False
 
 
 def _try(*mounts: str) -> subprocess.CompletedProcess[str]:

@@ -9,13 +9,17 @@ from typing import Any
 
 import docker
 from docker.constants import DEFAULT_DOCKER_API_VERSION
+from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException, NotFound
+from docker.utils import version_lt
 
 from assay.sandboxes.base import Autopsy, Breach, EngineDown, SandboxError
 
 LABEL = "assay.scratch"
 """On each container and volume: the folder of the job that it was made for."""
 _FRAME = struct.Struct(">BxxxI")  # how the engine interleaves stdout (1) and stderr (2)
+_NEWEST_API = "1.47"
+"""Later versions deprecate fields that the client library reads, such as a build's error."""
 _STOP_SECONDS = 60
 _LATE_NEWS_SECONDS = 2
 
@@ -24,7 +28,7 @@ _LATE_NEWS_SECONDS = 2
 def engine_errors(doing: str) -> Iterator[None]:
     try:
         yield
-    except (DockerException, OSError) as error:
+    except (DockerException, OSError, StoreError) as error:
         said = error.explanation if isinstance(error, APIError) else None
         kind = EngineDown if _hung_up(error) or not engine_answers() else SandboxError
         raise kind(f"Docker could not {doing}: {said or error}") from None
@@ -35,7 +39,10 @@ def connect(**settings: Any) -> docker.DockerClient:
     with closing(docker.from_env(version=DEFAULT_DOCKER_API_VERSION)) as client:
         pong = client.api.get(f"{client.api.base_url}/_ping", timeout=_STOP_SECONDS)
     pong.raise_for_status()
-    return docker.from_env(version=pong.headers.get("API-Version"), **settings)
+    version = pong.headers.get("API-Version")
+    if version and version_lt(_NEWEST_API, version):
+        version = _NEWEST_API
+    return docker.from_env(version=version, **settings)
 
 
 def engine_answers() -> bool:

@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import docker
-from docker.errors import APIError, BuildError, DockerException, ImageNotFound
+from docker.errors import APIError, DockerException
+from docker.models.images import Image
 from docker.types import LogConfig, Mount, Ulimit
+from msgspec.structs import replace
 
+from assay.sandboxes import dockerfiles, images
 from assay.sandboxes.base import (
     Backstage,
     Box,
@@ -28,21 +31,25 @@ from assay.sandboxes.container import Container, connect, engine_answers, engine
 from assay.sandboxes.host import lacks_an_image
 from assay.sandboxes.identity import HOSTNAME, identity_mounts
 from assay.sandboxes.probe import image_provision, probe_command
-from assay.sandboxes.provisions import image_of, runtime_of, service_images
+from assay.sandboxes.provisions import image_contents, image_of, platform_of, runtime_of, with_ids
 from assay.sandboxes.scratch import is_abandoned, new_scratch, scratch_root
 from assay.sandboxes.sidecars import DockerSidecars
 from assay.sandboxes.volumes import create_with_overlays
-from assay.study.environments import Environment, is_sif
+from assay.study.environments import MACHINES, Environment, is_sif
 from assay.study.plan import Provision
-from assay.terminal import say
 
-_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+_PROBED_SCRATCH = "/assay/probe"
 
 
 class Docker(Sandbox):
     @cached_property
     def _client(self) -> docker.DockerClient:
         return connect(timeout=300, max_pool_size=64)
+
+    @cached_property
+    def _local(self) -> dict[Provision, Provision]:
+        """What `_here` has found."""
+        return {}
 
     @cached_property
     def _user(self) -> str:
@@ -69,54 +76,44 @@ class Docker(Sandbox):
         return None
 
     def provide(self, environment: Environment, dockerfile: Path | None) -> Provision:
-        image = self.build(dockerfile) if dockerfile else self._pull(environment.image or "")
-        name = str(dockerfile or environment.image)
-        with engine_errors(f"run /bin/sh in {name}"), new_scratch() as scratch:
-            probe = self._client.containers.create(
-                image.id,
-                entrypoint=probe_command(environment),
-                runtime=environment.runtime or None,
-                network_mode="none",
-                user=self._user,
-                userns_mode="host",
-                labels={LABEL: str(scratch)},
-                log_config=LogConfig(type=LogConfig.types.JSON),
-            )
-            try:
-                probe.start()
-                status = probe.wait()["StatusCode"]
-                # Only now, since a log that is being followed can lose its last lines.
-                probed = probe.logs(stdout=not status, stderr=bool(status))
-            finally:
-                probe.remove(v=True, force=True)
-            if status:
-                raise DockerException(f"status {status}: {probed[-500:]!r}")
-            engine = self._client.info()
-        if not (engine.get("MemoryLimit") and engine.get("PidsLimit")):
-            print(
-                "Warning: this Docker engine cannot limit memory and processes. "
-                "A rootless one needs cgroup v2 and systemd for that.",
-                file=sys.stderr,
-            )
-        machine = _MACHINES.get(image.attrs["Architecture"], image.attrs["Architecture"])
-        images = {it.name: self._pull(it.image).id for it in environment.services if it.image}
-        return image_provision(environment, name, image.id, machine, probed, images)
+        return self._provide(environment, dockerfile, None)
+
+    def provide_again(
+        self, environment: Environment, dockerfile: Path | None, pinned: Provision
+    ) -> Provision:
+        """An image with the contents of a pinned one keeps the pinned id."""
+        found = self._provide(environment, dockerfile, pinned)
+        if not pinned.contents:
+            return pinned if found.digest == pinned.digest else found
+        pinned_ids = {contents: name for name, contents in image_contents(pinned).items()}
+        ids = {}
+        for name, contents in image_contents(found).items():
+            if (pinned_id := pinned_ids.get(contents, name)) != name:
+                with engine_errors(f"tag the image {name}"):
+                    images.keep_as(self._client.images.get(name), pinned_id)
+                ids[name] = pinned_id
+        return with_ids(found, ids)
 
     def has(self, provision: Provision) -> bool:
-        return all(map(self.image_id, (image_of(provision), *service_images(provision).values())))
+        return all(images.find(self._client, *each) for each in image_contents(provision).items())
 
     def image_id(self, name: str) -> str | None:
         """If the engine has it already."""
-        with engine_errors(f"find the image {name}"), suppress(ImageNotFound):
-            return str(self._client.images.get(name).id)
-        return None
+        image = images.find(self._client, name)
+        return image.id if image else None
+
+    def build(
+        self, dockerfile: Path, platform: str | None = None, pinned: Provision | None = None
+    ) -> Image:
+        kept = images.find(self._client, image_of(self._here(pinned))) if pinned else None
+        return dockerfiles.build(self._client, dockerfile, platform, kept)
 
     async def start(self, enclosure: Enclosure) -> Box:
         container, stream = await asyncio.to_thread(self._start, enclosure)
         return Container(self._client.api, container, *await asyncio.open_connection(sock=stream))
 
     def sidecars(self, enclosure: Enclosure, backstage: Backstage | None) -> Sidecars:
-        return DockerSidecars(self._client.api, self._settings, enclosure, backstage)
+        return DockerSidecars(self._client.api, self._settings, self._here, enclosure, backstage)
 
     async def bytes_elsewhere(self, enclosure: Enclosure) -> int:
         named = {"name": f"{enclosure.scratch.name}$"}
@@ -131,6 +128,79 @@ class Docker(Sandbox):
 
     def reap(self) -> None:
         self._remove(lambda scratch: scratch.parent == scratch_root() and is_abandoned(scratch))
+
+    def _provide(
+        self, environment: Environment, dockerfile: Path | None, pinned: Provision | None
+    ) -> Provision:
+        name, platform = str(dockerfile or environment.image), environment.platform or None
+        if dockerfile:
+            image = self.build(dockerfile, platform, pinned)
+        else:
+            image = images.fetch(self._client, name, platform)
+        with engine_errors(f"run /bin/sh in {name}"):
+            probed = self._probe(image, environment)
+            engine = self._client.info()
+        if not (engine.get("MemoryLimit") and engine.get("PidsLimit")):
+            print(
+                "Warning: this Docker engine cannot limit memory and processes. "
+                "A rootless one needs cgroup v2 and systemd for that.",
+                file=sys.stderr,
+            )
+        architecture = (platform or image.attrs["Architecture"]).removeprefix("linux/")
+        machine = MACHINES.get(architecture, architecture)
+        services = {
+            it.name: images.fetch(self._client, it.image) for it in environment.services if it.image
+        }
+        ids = {service: str(each.id) for service, each in services.items()}
+        provision = image_provision(environment, name, str(image.id), machine, probed, ids)
+        contents = tuple(map(images.contents_of, (image, *services.values())))
+        return replace(provision, contents=contents)
+
+    def _probe(self, image: Image, environment: Environment) -> bytes:
+        """It mounts a scratch folder as a job does, which an engine in a VM may not see."""
+        with new_scratch() as scratch:
+            try:
+                probe = self._client.containers.create(
+                    image,
+                    entrypoint=probe_command(environment),
+                    runtime=environment.runtime or None,
+                    platform=environment.platform or None,
+                    network_mode="none",
+                    user=self._user,
+                    userns_mode="host",
+                    mounts=[Mount(_PROBED_SCRATCH, str(scratch), "bind", read_only=True)],
+                    labels={LABEL: str(scratch)},
+                    log_config=LogConfig(type=LogConfig.types.JSON),
+                )
+                try:
+                    probe.start()
+                    status = probe.wait()["StatusCode"]
+                    # Only now, since a log that is being followed can lose its last lines.
+                    probed = probe.logs(stdout=not status, stderr=bool(status))
+                finally:
+                    probe.remove(v=True, force=True)
+            except APIError as error:
+                if scratch.name not in str(error.explanation):
+                    raise
+                raise SandboxError(
+                    f"Docker cannot mount {scratch.parent}, where workspaces are made. Set TMPDIR "
+                    "to a folder that its engine sees. Colima shares only your home folder. "
+                    f"It said: {error.explanation}"
+                ) from None
+        if status:
+            raise DockerException(f"status {status}: {probed[-500:]!r}")
+        return probed
+
+    def _here(self, provision: Provision) -> Provision:
+        """With this engine's ids for its images."""
+        if provision.contents and provision not in self._local:
+            pinned = image_contents(provision)
+            found = {name: images.find(self._client, name, it) for name, it in pinned.items()}
+            local = with_ids(provision, {name: str(it.id) for name, it in found.items() if it})
+            if not all(found.values()):
+                return local
+            self._local[provision] = local
+        return self._local.get(provision, provision)
 
     def _remove(self, chosen: Callable[[Path], bool]) -> None:
         """The containers, and then the volumes, of the chosen scratch folders."""
@@ -201,7 +271,8 @@ class Docker(Sandbox):
         )
         return {
             "name": enclosure.scratch.name,
-            "image": image_of(enclosure.provision),
+            "image": image_of(self._here(enclosure.provision)),
+            "platform": platform_of(enclosure.provision),
             "entrypoint": list(enclosure.argv),
             "user": self._user,
             "hostname": HOSTNAME,
@@ -221,27 +292,3 @@ class Docker(Sandbox):
         if not runtime:
             return False
         return "runsc" in runtime or "runsc" in str(self._client.info()["Runtimes"].get(runtime))
-
-    def _pull(self, name: str) -> Any:
-        with engine_errors(f"fetch the image {name}"):
-            try:
-                return self._client.images.get(name)
-            except ImageNotFound:
-                say(f"Fetching the image {name}")
-                return self._client.images.pull(name)
-
-    def build(self, dockerfile: Path) -> Any:
-        if not dockerfile.is_file():
-            raise SandboxError(f"There is no Dockerfile at {dockerfile}.")
-        say(f"Building {dockerfile}")
-        with engine_errors(f"build {dockerfile}"):
-            try:
-                image, _ = self._client.images.build(
-                    path=str(dockerfile.parent), dockerfile=dockerfile.name, forcerm=True
-                )
-            except BuildError as error:
-                log = "".join(str(line.get("stream", "")) for line in error.build_log)
-                raise DockerException(f"{error}\n{log[-2000:]}") from None
-            # An untagged image is lost to `docker image prune`, and a rebuild has another digest.
-            image.tag("assay-environment", image.short_id.removeprefix("sha256:"))
-        return image

@@ -1,6 +1,8 @@
 """What a provision's digest says: the image or host, then whatever the environment adds to it."""
 
+import re
 from collections.abc import Mapping
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
@@ -8,9 +10,11 @@ from assay.files import fingerprint
 from assay.study.environments import Environment
 from assay.study.plan import Provision
 
+_ID = re.compile(r"sha256:[0-9a-f]{64}")
 _AND = " + "
 _IS = "="
 _RUNTIME = "runtime "
+_PLATFORM = "platform "
 _STOCKED = "the image's workspace"
 
 
@@ -28,6 +32,8 @@ def with_additions(
     parts = [bare.digest, *[_STOCKED] * stocked]
     if environment.runtime:
         parts.append(f"{_RUNTIME}{environment.runtime}")
+    if environment.platform:
+        parts.append(f"{_PLATFORM}{environment.platform}")
     settings = {
         "workdir": environment.workdir,
         "env": environment.env,
@@ -51,9 +57,29 @@ def service_images(provision: Provision) -> dict[str, str]:
     return {name: image for name, _, image in parts if image}
 
 
+def image_contents(provision: Provision) -> dict[str, str | None]:
+    """By id, the contents of its own image and then of its services', where they are pinned."""
+    ids = (image_of(provision), *service_images(provision).values())
+    return dict(zip_longest(ids, provision.contents or ()))
+
+
+def with_ids(provision: Provision, ids: Mapping[str, str]) -> Provision:
+    """The same provision, with other ids for some of its images."""
+    return replace(provision, digest=_ID.sub(lambda it: ids.get(it[0], it[0]), provision.digest))
+
+
 def runtime_of(provision: Provision) -> str | None:
+    return _part(provision, _RUNTIME)
+
+
+def platform_of(provision: Provision) -> str | None:
+    """Docker's name for it, if the environment asks for one."""
+    return _part(provision, _PLATFORM)
+
+
+def _part(provision: Provision, start: str) -> str | None:
     parts = provision.digest.split(_AND)
-    return next((part.removeprefix(_RUNTIME) for part in parts if part.startswith(_RUNTIME)), None)
+    return next((part.removeprefix(start) for part in parts if part.startswith(start)), None)
 
 
 def is_stocked(provision: Provision) -> bool:

@@ -2,7 +2,6 @@
 
 import asyncio
 import shlex
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,8 +13,10 @@ from assay.errors import printable
 from assay.sandboxes.base import Backstage, Enclosure, SandboxError
 from assay.sandboxes.container import engine_errors
 from assay.sandboxes.provisions import service_images
+from assay.sandboxes.suspensions import awake_time
 from assay.sandboxes.volumes import create_with_overlays
 from assay.study.environments import Service
+from assay.study.plan import Provision
 
 _POLL_SECONDS = 0.2
 _LOG_LINES = 15
@@ -40,11 +41,13 @@ class DockerSidecars:
         self,
         api: docker.APIClient,
         settings: Callable[[Enclosure], dict[str, Any]],
+        with_local_ids: Callable[[Provision], Provision],
         enclosure: Enclosure,
         backstage: Backstage | None,
     ) -> None:
         self._api = api
         self._settings = settings
+        self._with_local_ids = with_local_ids
         self._enclosure = enclosure
         self._backstage = backstage
         self._job = enclosure.scratch.name
@@ -53,7 +56,7 @@ class DockerSidecars:
 
     async def start(self, stopped: Callable[[], bool]) -> None:
         for service in self._enclosure.services:
-            steps, deadline = self._bring_up(service), time.monotonic() + service.start_seconds
+            steps, deadline = self._bring_up(service), awake_time() + service.start_seconds
             while not stopped() and await asyncio.to_thread(self._step, service, steps, deadline):
                 await asyncio.sleep(_POLL_SECONDS)
 
@@ -63,7 +66,7 @@ class DockerSidecars:
     def _step(self, service: Service, steps: Steps, deadline: float) -> bool:
         """Whether there is more to wait for."""
         self._check()
-        late = time.monotonic() > deadline
+        late = awake_time() > deadline
         with engine_errors(f"start the service {service.name}"):
             waiting = next(steps, None)
             if waiting and late:
@@ -112,14 +115,16 @@ class DockerSidecars:
     def _launch_image(self, service: Service) -> str:
         """As the image's own user, able to give up root, and with none of a job's files."""
         settings = self._joined(replace(self._enclosure, mounts=()))
-        del settings["entrypoint"], settings["user"], settings["working_dir"]
+        del settings["entrypoint"], settings["user"], settings["working_dir"], settings["platform"]
         host = settings["host_config"]
         host["CapAdd"] = [
             *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL"),
             *("NET_BIND_SERVICE", "SETGID", "SETPCAP", "SETUID"),
         ]
         host["Mounts"] = [mount for mount in host["Mounts"] if mount["Target"] == "/etc/hosts"]
-        settings["image"] = service_images(self._enclosure.provision)[service.name]
+        settings["image"] = service_images(self._with_local_ids(self._enclosure.provision))[
+            service.name
+        ]
         settings["command"] = shlex.split(service.command) if service.command else None
         container: str = self._api.create_container(**settings, environment=service.env)["Id"]
         self._api.start(container)

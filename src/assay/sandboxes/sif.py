@@ -18,6 +18,7 @@ from assay.sandboxes.base import SandboxError
 from assay.sandboxes.scratch import new_scratch
 from assay.study.environments import is_sif
 from assay.study.layout import shared_cache
+from assay.study.plan import Provision
 from assay.terminal import say
 
 if TYPE_CHECKING:
@@ -58,10 +59,10 @@ def store(name: str) -> str:
     return digest
 
 
-def store_built(dockerfile: Path) -> str:
+def store_built(dockerfile: Path, pinned: Provision | None) -> str:
     if not (docker := engine()):
         raise SandboxError(f"Apptainer needs Docker to build {dockerfile}.")
-    digest: str = docker.build(dockerfile).id
+    digest = str(docker.build(dockerfile, pinned=pinned).id)
     _store_from_engine(str(dockerfile), digest)
     return digest
 

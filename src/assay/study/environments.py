@@ -13,6 +13,8 @@ from msgspec import UNSET, Struct, UnsetType, convert
 from assay.study.digests import digest_file
 from assay.study.yaml_file import YamlFile
 
+MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+"""The kernel's names for Docker's types of CPU."""
 _WORKDIR = re.compile(r"(?!/(assay|proc|sys|dev|etc|bin|lib|workspace)/|/usr/?$)(/\w[\w.-]*)+/")
 
 
@@ -46,6 +48,8 @@ class Environment(Struct, frozen=True):
     """In the order in which they start."""
     runtime: str | UnsetType = UNSET
     """One of the Docker engine's. Unset, so as to keep the hashes of plans."""
+    platform: str | UnsetType = UNSET
+    """Docker's, such as `linux/amd64`. It is unset for the engine's own."""
 
 
 def is_sif(image: str | None) -> bool:
@@ -73,6 +77,10 @@ def read_environment(
         if not path.is_file():
             raise file.error(place, f"there is no file {path}.")
         values["dockerfile"] = digest_file(path)
+    if "platform" in values and not values.keys() & {"image", "dockerfile"}:
+        raise file.error(
+            (*at, "platform"), "it is for an image or a dockerfile, and there is none."
+        )
     if is_sif(values.get("image")) and not values["image"].startswith(("/", "~/")):
         raise file.error((*at, "image"), "give the file's whole path, from / or ~/.")
     if "runtime" in values and values.get("services"):

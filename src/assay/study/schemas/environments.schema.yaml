@@ -9,6 +9,7 @@ additionalProperties:
     dockerfile: *text
     host: {type: boolean}
     runtime: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]*$"}
+    platform: {enum: [linux/amd64, linux/arm64]}
     workdir: *text
     env: &variables
       type: object
