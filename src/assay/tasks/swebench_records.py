@@ -13,6 +13,13 @@ from assay.errors import AssayError
 from assay.files import as_utf8
 
 MAX_BYTES = 2 << 30
+_OTHER_SUITES = {
+    "SWE-bench Pro": {"selected_test_files_to_run", "before_repo_set_cmd"},
+    "SWE-bench Live": {"test_cmds"},
+    "SWE-rebench": {"install_config"},
+    "Multi-SWE-bench": {"fix_patch", "f2p_tests"},
+}
+"""Fields that only the records of each have."""
 
 
 class Instance(Struct, frozen=True):
@@ -60,6 +67,11 @@ def _read(path: Path, version: object) -> dict[str, Instance]:
 def _convert(row: Any, place: str) -> Instance:
     try:
         row = msgspec.convert(row, dict[str, Any])
+        if suite := _other_suite(row):
+            raise AssayError(
+                f"{place} is from {suite}. This suite is not supported, since its tasks need its "
+                "own images and grader. Results from it can be read with `assay import`."
+            )
         for name in ("FAIL_TO_PASS", "PASS_TO_PASS", "image_assets"):
             if isinstance(row.get(name), str) and row[name]:
                 row[name] = msgspec.json.decode(row[name])
@@ -68,6 +80,20 @@ def _convert(row: Any, place: str) -> Instance:
         return msgspec.convert(row, Instance)
     except msgspec.DecodeError as error:
         raise AssayError(f"{place} is not a SWE-bench record: {error}.") from None
+
+
+def _other_suite(row: dict[str, Any]) -> str | None:
+    """The relative of SWE-bench that a record is from, unless it brings its own script."""
+    if row.get("eval_script"):
+        return None
+    fields = {name for name, value in row.items() if value is not None}
+    if suite := next((name for name, marks in _OTHER_SUITES.items() if marks & fields), None):
+        return suite
+    if "image_name" in fields and "test_patch" not in fields:
+        return "SWE-smith"
+    # SWE-bench's grader finds a script by `version`.
+    has_own_image = bool({"docker_image", "image_name"} & fields)
+    return "a relative of SWE-bench" if has_own_image and "version" not in fields else None
 
 
 def _rows(path: Path) -> Iterator[Any]:
