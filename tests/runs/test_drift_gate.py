@@ -146,7 +146,7 @@ def test_a_server_with_one_route_passes_and_one_without_the_model_does_not(paid,
 @pytest.mark.parametrize(
     ("api", "settings", "path", "limit"),
     [
-        ("openai", cell("gpt-5.5"), "/v1/chat/completions", "max_completion_tokens"),
+        ("openai", cell("gpt-5.5"), "/v1/responses", "max_output_tokens"),
         ("openai", cell("deepseek"), "/v1/chat/completions", "max_tokens"),
         ("openai", cell("o3", harness="command", command=["true"]), "/v1/responses", "max_output"),
         (
