@@ -94,16 +94,15 @@ def test_the_record_refuses_to_void_or_regrade_an_attempt_twice(finished):
 
 
 def test_a_regrade_buys_nothing_and_shows_both_verdicts(folder, tmp_path):
-    broken = tmp_path / "the grader is broken"
+    broken = tmp_path / "the next test run fails"
     cells = {name: {"harness": "shell-loop", "model": "scripted/right"} for name in "ab"}
     folder.make(0, cells=cells)
-    check = f"grep -qx 42 answer.txt && ! test -e '{broken}'"
+    check = f"grep -qx 42 answer.txt && ! rm '{broken}'"
     folder.add_task("t0", tests=HIDDEN_TESTS.replace("grep -qx 42 answer.txt", check))
     folder.assay("freeze")
     broken.touch()
     folder.assay("run")
     assert [row["rate"] for row in folder.table("rates")] == ["0", "0"]
-    broken.unlink()
     assert "1 of a, 1 of b" in folder.assay("regrade", "-m", "A full disk", "--cell", "a")
     folder.assay("run")
     assert [(row["rate"], row["analysis"]) for row in folder.table("rates")] == [
