@@ -9,6 +9,7 @@ from assay.costs.usage import USAGE_RULES
 from assay.record.entries import Usage
 from assay.record.imports import Run
 from assay.record.reports import Report
+from assay.runs.status import describe_spend
 from assay.tables.analysis import Analysis
 from assay.tables.cautions import cautions
 from assay.tables.next_study import propose
@@ -138,3 +139,4 @@ def test_providers_stated_cost_is_compared_with_the_plans(books):
     row = read_table(books.folder.root / "results", "reconciliation")[0]
     assert pick(row, "stated_calls stated_difference_share") == ("2", "0.5")
     assert pick(books.table("costs")[0], "cost_usd coverage cost_usd_at_most") == (2, 1, 3)
+    assert "at most $1.00 more by the provider's own figures" in describe_spend(books.record, None)

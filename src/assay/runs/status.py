@@ -68,7 +68,10 @@ def describe_spend(record: Record, stop_loss: Decimal | None) -> str:
         text += f" of the {dollars(stop_loss)} stop-loss"
     if most := sum((spend.charged_usd for spend in spends), Decimal(0)) - cost:
         unknown = sum(spend.unknown_calls for spend in spends)
-        text += f", and at most {dollars(most)} more on {unknown} call(s) of unknown cost"
+        reasons = [f"on {unknown} call(s) of unknown cost"] * bool(unknown)
+        if any(spend.charged_usd > spend.cost_usd and not spend.unknown_calls for spend in spends):
+            reasons.append("by the provider's own figures")
+        text += f", and at most {dollars(most)} more {' and '.join(reasons)}"
     earlier = (plan.prices.items() for plan in record.plan_history[:-1])
     if any(record.plan.prices.get(model) != price for each in earlier for model, price in each):
         text += ", at the prices of the time; the tables use the amended ones"
