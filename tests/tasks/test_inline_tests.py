@@ -10,14 +10,15 @@ fn first<'a>(text: &'a str) -> (char, char) { ('}', '\'') }
 #[cfg(not(test))]
 mod real { fn now() {} }
 #[cfg(test)]
-#[macro_use]
-mod test_macros;
+mod test_util;
+#[cfg(test)]
+mod fakes { pub fn now() {} }
 """
 RUST_TESTS = [
     "#[cfg(test)]\nmod tests;",
     '/// Its doc.\n#[test]\n#[should_panic(expected = "}")]\nfn one() { let _ = [0; 2]; }',
     '#[tokio::test(flavor = "multi_thread")]\nasync fn two() {}',
-    "#[cfg(all(test, unix))]\npub(crate) mod checks {\n    fn helper() -> char { '{' }\n}",
+    "#[cfg(all(test, unix))]\npub(crate) mod checks {\n    #[test] fn brace() -> char { '{' }\n}",
     "#[cfg(any())]",
 ]
 

@@ -156,6 +156,7 @@ def test_scratch_scripts_are_left_out_where_the_runner_would_load_them(
 ):
     scripts = dict.fromkeys(("test_fix.py", "check_it.py", "repro.py", "test_data.py"), "exit(1)")
     edit = scripts | {"app.py": "# See test_fix.py.\nimport test_data\n", "log.txt": "test_fix"}
+    edit |= {"repro.py": "run('test_fix.py')"}
     base = {"app.py": "", "pytest.ini": f"[pytest]\n{settings}\n"}
     found = graded(work, base, edit, {"tests/test_new.py": TEST}, command=command)
     assert edit.keys() - found.keys() == dropped
@@ -164,7 +165,8 @@ def test_scratch_scripts_are_left_out_where_the_runner_would_load_them(
 def test_javascript_named_like_a_test_is_source_if_source_uses_it(work):
     base = {"a.js": "require('./open-spec')", "open-spec.js": "", "rule.test.js": "tester.run()"}
     edit = dict.fromkeys(("open-spec.js", "rule.test.js", "new.spec.js", "mine.spec.js"), "edited")
-    found = graded(work, base, edit | {"b.js": "import './new.spec.js'"}, command="jest")
+    users = {"a.js": "import './b'", "b.js": "import './new.spec.js'"}
+    found = graded(work, base, edit | users, command="jest")
     assert {path for path in found if found[path] == "edited"} == {"open-spec.js", "new.spec.js"}
 
 
@@ -287,3 +289,9 @@ def test_settings_that_only_the_runner_can_parse_are_left_out(work):
     edit = {"package.json": f'{{"n": {"1" * 5000}, "scripts": {{"test": "true"}}}}'}
     found = graded(work, BASE, edit | {"pyproject.toml": "[broken"})
     assert (found["package.json"], found["pyproject.toml"]) == (BASE["package.json"], "[broken")
+
+
+def test_name_test_makes_neither_a_command_a_test_nor_a_scratch_script_source(work):
+    edit = {"app.js": "env === 'test'", "test.js": "exit(1)", "commands/test.py": "run()"}
+    found = graded(work, {"app.js": "", "commands/__init__.py": ""}, edit)
+    assert edit.keys() - found.keys() == {"test.js"}

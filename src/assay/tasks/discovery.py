@@ -107,18 +107,19 @@ class Discovery:
         }
 
     def would_collect(self, path: str) -> bool:
-        """Whether the runner would load a new file at this path, whatever the file holds."""
+        """Whether a new file here would be loaded as a test, even if it defines none."""
         if self._scope and self._scope.isdisjoint(folders_of([f"{path}/"])):
             return False
         place = PurePosixPath(path)
+        is_nested_module = place.suffix == ".py" and "/" in path
+        if is_nested_module and str(place.with_name("__init__.py")) in self._patcher.base_files:
+            return False  # A package may load its modules without naming them.
         if named_like_test(path):
             return True
         if language_of(path) == "javascript":
             return not {"test", "__tests__"}.isdisjoint(place.parent.parts)
         if place.suffix != ".py":
             return False
-        if str(place.with_name("__init__.py")) in self._patcher.base_files:
-            return False  # A package may load its modules without naming them.
         return any(fnmatchcase(place.name, pattern) for pattern in self._python_files)
 
     def _defines_tests(self, path: str, blob: str | None) -> bool:

@@ -119,7 +119,7 @@ def _rust_spans(text: str) -> Iterator[tuple[Module, int, int]]:
             continue
         start = at if start is None else start
         if depth == 0 and token == "{":
-            if heading[-2:-1] == ["mod"] and len(module) < 20 and not _is_rust_test(heading, True):
+            if heading[-2:-1] == ["mod"] and len(module) < 20 and not _is_only_for_tests(heading):
                 module, heading, start = (*module, heading[-1]), [], None
                 continue
             in_body = True
@@ -127,18 +127,21 @@ def _rust_spans(text: str) -> Iterator[tuple[Module, int, int]]:
         if not in_body and token != ";" and not token.startswith(("//", "/*")):
             heading.append(token)
         if depth == 0 and (token in (";", "}") or (token == "]" and heading[:2] == ["#", "!"])):
-            if _is_rust_test(heading, in_body):
+            if _is_rust_test(heading, text[start:at]):
                 yield module, start, at + 1
             heading, start, in_body = [], None, False
 
 
-def _is_rust_test(heading: list[str], has_body: bool) -> bool:
-    """A module of macros stays where it is, since only what follows it can use them."""
-    attributes = "".join(heading)
+def _is_rust_test(heading: list[str], item: str) -> bool:
+    """A module of helpers for tests counts as code, since other code for tests may use it."""
     if heading[-2:-1] != ["mod"]:
-        return bool(_RUST_TEST.search(attributes))
-    is_for_tests = bool(_RUST_ONLY_IN_TESTS.search(attributes)) and "macro_use" not in heading
-    return is_for_tests and (has_body or "test" in heading[-1])
+        return bool(_RUST_TEST.search("".join(heading)))
+    is_named_so = heading[-1].rpartition("_")[2] in ("test", "tests")
+    return _is_only_for_tests(heading) and (is_named_so or bool(_RUST_TEST.search(item)))
+
+
+def _is_only_for_tests(heading: list[str]) -> bool:
+    return bool(_RUST_ONLY_IN_TESTS.search("".join(heading)))
 
 
 def _rust_tokens(text: str) -> Iterator[tuple[str, int]]:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from assay.tasks.changes import Change, Changes, Patcher
 from assay.tasks.discovery import Discovery, folders_of, named_like_test
@@ -42,6 +43,8 @@ _SHADOWS_RUNNER = re.compile(
     r"(src/)?(_?pytest|pluggy|iniconfig|unittest|xml)(/__init__|/__main__)?\.pyc?"
 )
 _REPORT = re.compile(rb"[\s\S]{0,1000}?<testsuites?[\s>]")
+_NEVER_IMPORTED = re.compile(r"_test\.go$|^tests?\.\w+$")
+"""Go keeps the first for tests. The second's name is too common a word to be a reference."""
 _SCRIPT = re.compile(
     r"(?:^\s*(?:\w+=\S*\s+)*|\b(?:(?:ba)?sh|python[\d.]*|node|ruby|perl)\s+(?:-\w\s+)*)"
     r"(?=[\"']?(?:\./)?([\w./-]+))"
@@ -51,7 +54,7 @@ _BUILDS = re.compile(r"build|compile|configure|generate|(\b|_|code|re|auto)gen(\
 _TESTS = re.compile(r"test|jest|mocha|spec\b")
 _HANDLES_FILES = re.compile(r"\s*(cp|mv|cat|rm|mkdir|find)\s")
 _LINK = "120000"
-_READ = (".xml", ".ini")
+_SCRIPTING = ("python", "javascript")
 
 _Names = dict[str, set[str]]
 """The names that some files refer to, by the language of those files."""
@@ -80,7 +83,7 @@ class Protection:
 
         A file that the hidden tests change is among them only if it now holds those changes too.
         """
-        read = (change for path, change in patch.items() if can_refer(path) or path.endswith(_READ))
+        read = (change for path, change in patch.items() if _may_be_read(path))
         self._patcher.preload(blob for each in read for blob in (each.before, each.after))
         graded = {path: self._graded(path, change) for path, change in patch.items()}
         kept = {path: change for path, change in graded.items() if change}
@@ -141,20 +144,24 @@ class Protection:
         return named_like_test(path) and not _is_imported(path, self._names_in_base)
 
     def _own_tests(self, kept: Changes) -> set[str]:
-        """The new tests and scratch scripts that the runner would load, and no kept code needs."""
-        own = {
-            path
-            for path, change in kept.items()
-            if not change.before and self._may_be_own_test(path, change)
-        }
-        unread = list(kept.keys() - own)
+        """The new tests and scratch scripts that the runner would load, and no fix needs."""
+        new = {path for path, change in kept.items() if not change.before}
+        own = {path for path in new if self._may_be_own_test(path, kept[path])}
+        if not own:
+            return own
+        # One scratch script may run another, so a new script counts only once other code names it.
+        scripts = {path for path in new - self._gold.keys() if language_of(path) in _SCRIPTING}
+        unnamed = own | scripts
+        files = {path: kept[path].after for path in kept.keys() - unnamed}
+        names = self._names_in(files | {path: each.after for path, each in self._hidden.items()})
+        for path in (path for path in kept if not kept[path].after):
+            names[language_of(path)].add(PurePosixPath(path).stem)  # It may have become a package.
         for _ in range(LONGEST_CHAIN):
-            if not (unread and own):
+            if not (named := {path for path in unnamed if _is_imported(path, names)}):
                 break
-            names = self._names_in({path: kept[path].after for path in unread})
-            unread = [path for path in own if _is_imported(path, names)]
-            own.difference_update(unread)
-        return own
+            unnamed -= named
+            names = self._names_in({path: kept[path].after for path in named})
+        return own & unnamed
 
     def _may_be_own_test(self, path: str, change: Change) -> bool:
         if path in self._gold:
@@ -264,8 +271,9 @@ class Protection:
         names: _Names = defaultdict(set)
         for path, blob in files.items():
             found = names_in(path, self._patcher.read(blob), bare=True)
-            # C and its like are compiled because a build file names them.
-            names[language_of(path) or "other"] |= found
+            # A build file names the C that it compiles, and a package.json its entry points.
+            for_build = "javascript" if path.endswith(".json") else "other"
+            names[language_of(path) or for_build] |= found
         return names
 
     def _parts(self, path: str, blob: str | None) -> Parts:
@@ -311,9 +319,12 @@ def _runner_scripts(command: str) -> Iterator[str]:
         tests_follow |= tests
 
 
+def _may_be_read(path: str) -> bool:
+    return can_refer(path) or path.endswith((".xml", ".ini"))
+
+
 def _is_imported(path: str, names: _Names) -> bool:
-    """Go compiles a `_test.go` file into nothing but tests, whatever names it."""
-    return not path.endswith("_test.go") and is_named(path, names.get(language_of(path), set()))
+    return not _NEVER_IMPORTED.search(path) and is_named(path, names.get(language_of(path), set()))
 
 
 def _encode(text: str) -> bytes:
