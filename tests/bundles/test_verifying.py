@@ -87,7 +87,7 @@ def test_edits_are_refused_even_if_the_manifest_agrees(evidence, copy, blank_fig
     said = refusal(bundle)
     for name in ("evidence.csv", "rates.csv (missing)", "report.html", "README.md", "more.html"):
         assert name in said
-    assert "preregistration.md" in said and "Another version" not in said
+    assert "preregistration.md" in said and "No known change" not in said
 
 
 def test_a_difference_under_other_versions_is_refused_with_the_way_to_settle_it(
@@ -99,7 +99,7 @@ def test_a_difference_under_other_versions_is_refused_with_the_way_to_settle_it(
         manifest["tools"] |= {"assay": "0.0.1", "libraries": {"numpy": "1.0", "malware": "1"}}
     said = refusal(bundle)
     assert "does not give results/tables/rates.csv" in said and "Assay 0.0.1 (you have" in said
-    assert "Install that Assay with `numpy==1.0`," in said
+    assert "under that Assay with `numpy==1.0`." in said
 
 
 def test_numbers_that_were_the_authors_word_are_checked_once_their_blobs_are_open(evidence, copy):

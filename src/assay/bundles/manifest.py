@@ -16,7 +16,7 @@ from assay.errors import AssayError
 from assay.files import sha256
 from assay.record.checkpoints import key_at, open_note, sign_note, verifier_key
 from assay.record.store import Record
-from assay.study.pins import analysis_pin
+from assay.study.pins import ANALYSIS_REVISION, analysis_pin
 from assay.study.secrets import SIGNING_KEY, read_secret
 
 MANIFEST, SIGNATURE = "bundle.json", "bundle.sig"
@@ -39,17 +39,36 @@ class Tools(Struct, frozen=True):
     analysis: _Version
     """The pin of its analysis code."""
     libraries: dict[Name, _Version]
+    revision: int = 0
+    """Of the analysis. It is 0 up to 0.3.0."""
 
     @classmethod
     def here(cls) -> "Tools":
         libraries = {name: version(name) for name in _LIBRARIES}
-        return cls(version("agent-assay"), analysis_pin(), libraries)
+        return cls(version("agent-assay"), analysis_pin(), libraries, ANALYSIS_REVISION)
 
     @property
     def requirements(self) -> str:
         """Only Assay's own libraries: a hostile bundle must not name what a reader installs."""
         known = [name for name in _LIBRARIES if name in self.libraries]
         return " ".join(f"{name}=={self.libraries[name]}" for name in known)
+
+
+class Origin(Struct, frozen=True):
+    """How the tools that made a bundle stand to the reader's."""
+
+    revision: int
+    same_code: bool
+    same_libraries: bool
+
+    @classmethod
+    def of(cls, theirs: Tools, record: Record) -> "Origin":
+        """The signed ledger overrules the manifest, so a forger cannot plead an earlier Assay."""
+        ours, recorded = Tools.here(), record.state.analysis_code
+        named = {(theirs.assay, theirs.analysis), (recorded.version, recorded.analysis)}
+        same_code = (ours.assay, ours.analysis) in named
+        revision = max(theirs.revision, recorded.revision, ours.revision * same_code)
+        return cls(revision, same_code, theirs.libraries == ours.libraries)
 
 
 class _Format(Struct):

@@ -1,13 +1,14 @@
 """Opens a bundle, and checks all of it that need not be recomputed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from assay.bundles.embargo import check_embargo
 from assay.bundles.extracts import EXTRACTS, Extracts, check_calls
 from assay.bundles.folder import Folder
 from assay.bundles.limits import check_plans
-from assay.bundles.manifest import MANIFEST, Manifest, is_signed, read_manifest
+from assay.bundles.manifest import MANIFEST, Manifest, Origin, is_signed, read_manifest
 from assay.bundles.record import BundledRecord, blob_name
 from assay.costs.spending import price_calls
 from assay.errors import AssayError
@@ -29,6 +30,10 @@ class Bundle:
     open_files: int
     """Of the tasks."""
     unaudited: list[str]
+
+    @cached_property
+    def origin(self) -> Origin:
+        return Origin.of(self.manifest.tools, self.record)
 
 
 def open_bundle(root: Path, scratch: Path) -> Bundle:
@@ -61,7 +66,7 @@ def _open_record(folder: Folder, manifest: Manifest, scratch: Path) -> BundledRe
         if name in manifest.files:
             folder.claim(name, checkpoints.MAX_BYTES)
     extracts = folder.decode(EXTRACTS, Extracts)
-    record = BundledRecord(scratch, folder.root, manifest.study, manifest.included, extracts)
+    record = BundledRecord(scratch, folder.root, manifest, extracts)
     if record.ledger.torn or record.ledger.head != manifest.ledger_head:
         raise AssayError(f"{place}/ledger.jsonl does not end at the head that {MANIFEST} names.")
     if not checkpoints.is_signed(record):

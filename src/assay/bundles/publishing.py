@@ -110,9 +110,7 @@ def _fill(draft: Path, standing: Standing, manifest: Manifest) -> bool:
     open_embargo(whole.study, whole.plan.design, declaration.operations, manifest.included, draft)
     with tempfile.TemporaryDirectory() as scratch:
         extracts = Extracts(extract_calls(whole))
-        record = BundledRecord(
-            Path(scratch), draft, manifest.study, manifest.included, extracts, whole.blobs
-        )
+        record = BundledRecord(Path(scratch), draft, manifest, extracts, whole.blobs)
         for blob in record.blobs.shown:
             put(draft, blob_name(manifest.study, blob), whole.blobs.path(blob))
         for name, path in render(record, manifest).items():

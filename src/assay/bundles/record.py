@@ -14,6 +14,7 @@ from assay.bundles.extracts import EXTRACTS, Extracts
 from assay.bundles.folder import MAX_BYTES
 from assay.bundles.kinds import is_public, shows_blob
 from assay.bundles.limits import require_digest
+from assay.bundles.manifest import Manifest
 from assay.errors import AssayError
 from assay.files import fingerprint, sha256
 from assay.record.blobs import GZIPPED, Blobs, unpack
@@ -94,23 +95,28 @@ class BundledRecord(Record):
         self,
         scratch: Path,
         bundle: Path,
-        name: str,
-        included: Collection[str],
+        manifest: Manifest,
         extracts: Extracts,
         vault: Blobs | None = None,
     ) -> None:
         """With a `vault`, it takes the numbers from there, and not from `extracts`."""
         (scratch / "record").symlink_to(bundle.resolve() / "record")
-        super().__init__(Study(scratch, name))
+        super().__init__(Study(scratch, manifest.study))
+        self._analysis_code = manifest.tools.analysis
         encode = msgspec.json.Encoder().encode_lines
         calls = {digest: encode(each) for digest, each in extracts.calls.items()}
-        shown = _shown_blobs(self.ledger, included, extracts)
+        shown = _shown_blobs(self.ledger, manifest.included, extracts)
         self.blobs = ShownBlobs(self.study, shown, calls)
         self.used = Extracts(extracts.calls, {})
         self.on_trust: set[str] = set()
         """The topics of the numbers that could not be checked."""
         self._carried = extracts.numbers
         self._vault = vault
+
+    @property
+    def analysis_code(self) -> str:
+        """The author's, so that results which agree are the same byte for byte."""
+        return self._analysis_code
 
     def holds(self, blob: Blob) -> bool:
         return blob in self.blobs.shown

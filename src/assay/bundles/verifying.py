@@ -1,10 +1,12 @@
 """`assay verify`: a reader's check of a bundle, and a plain account of what it leaves open."""
 
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from assay.bundles.bench import Means
+from assay.bundles.comparing import Comparison, compare
 from assay.bundles.extracts import EXTRACTS
 from assay.bundles.kinds import KINDS
 from assay.bundles.manifest import MANIFEST, Tools
@@ -20,7 +22,7 @@ from assay.record.trust import (
     registered_hash,
 )
 from assay.study.design import EARNED_LABELS
-from assay.study.digests import digest_file
+from assay.tables.agreement import RELATIVE_TOLERANCE
 from assay.tables.provenance import provenance
 from assay.tables.text import plural
 
@@ -44,19 +46,38 @@ class Verified:
     notices: list[str]
     checked: list[str]
     unchecked: list[str]
+    revised: dict[str, dict[str, list[str]]]
+    """How its results differ from this Assay's as a release has declared. See `Comparison`."""
 
     def __str__(self) -> str:
         lines = [f"Verified: {self.study}", f"Label: {self.label}", *self.notices]
+        lines = list(map(_one_line, lines))
         for title, sentences in (("Checked:", self.checked), ("Not checked:", self.unchecked)):
-            lines += ["", title, *(f"- {each}" for each in sentences)]
-        return "\n".join(map(_one_line, lines))
+            lines += ["", title, *(f"- {_one_line(each)}" for each in sentences)]
+        if self.revised:
+            lines += ["", "Assay has changed since, so these differ and could not be checked:"]
+        for summary, differences in self.revised.items():
+            lines.append(f"- {summary}")
+            for difference, places in differences.items():
+                lines.append(f"  - {_one_line(', '.join(places))}: {_one_line(difference)}.")
+        return "\n".join(lines)
 
 
-def verify(root: Path, trust: Trust, means: Means | None = None) -> Verified:
-    """Regrades too, if given the means. Whatever goes wrong is a refusal."""
+def verify(
+    root: Path, trust: Trust, means: Means | None = None, rebuilt: Path | None = None
+) -> Verified:
+    """Regrades too, if given the means. Whatever goes wrong is a refusal.
+
+    If the bundle is verified, `rebuilt` gets the results that this Assay makes from its record.
+    """
+    if rebuilt and (rebuilt.exists() or rebuilt.resolve().is_relative_to(root.resolve())):
+        raise AssayError(f"--rebuild needs a new folder outside the bundle, and {rebuilt} is not.")
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            return _verify(open_bundle(root, Path(scratch).resolve()), trust, means)
+            verified = _verify(open_bundle(root, Path(scratch).resolve()), trust, means)
+            if rebuilt:
+                shutil.copytree(Path(scratch, "results"), rebuilt)
+            return verified
     except (AssayError, OSError) as error:
         cause = str(error).removeprefix("Integrity check failed: ")
         cause = cause.removesuffix(" Restore the record from a copy.")
@@ -68,16 +89,20 @@ def verify(root: Path, trust: Trust, means: Means | None = None) -> Verified:
 def _verify(bundle: Bundle, trust: Trust, means: Means | None) -> Verified:
     record, manifest = bundle.record, bundle.manifest
     found = assess(record, trust)
-    tables = _recompute(bundle)
+    compared = _recompute(bundle)
     checked = [
         f"The chain of {record.ledger.size:,} entries, the protocol's rules, the checkpoints' "
         f"signatures and {plural(len({blob.sha256 for blob in record.blobs.shown}), 'blob')}.",
-        f"{plural(tables, 'table')}, the report, the preregistration and the README: recomputed, "
-        "and the same byte for byte.",
+        _describe_agreement(compared),
     ]
     if bundle.open_files:
         checked.append(f"{plural(bundle.open_files, 'file')} of the tasks, against the plan.")
     unchecked = [*_withheld(bundle), *bundle.unaudited]
+    if compared.unchecked:
+        unchecked.append(
+            "Other versions made these, and yours make them otherwise: "
+            f"{', '.join(compared.unchecked)}. Rely on the tables, or read what --rebuild writes."
+        )
     if means:
         regraded = regrade(bundle, means)
         checked += regraded.checked
@@ -87,10 +112,19 @@ def _verify(bundle: Bundle, trust: Trust, means: Means | None) -> Verified:
     if not bundle.signed:
         unchecked.append(f"{MANIFEST} is not signed, so anyone could have made {EXTRACTS}.")
     notices = _notices(bundle, found.label)
+    if compared.revised or compared.unchecked:
+        notices.append(
+            "Some of its results are not as this Assay makes them. They are named below."
+        )
     if trust.plan_hash and trust.plan_hash.strip().lower() != registered_hash(record):
         notices.insert(0, "Warning: the plan that you named is not the one that the runs began on.")
     return Verified(
-        manifest.study, found.label, notices, checked + found.checked, unchecked + found.unchecked
+        manifest.study,
+        found.label,
+        notices,
+        checked + found.checked,
+        unchecked + found.unchecked,
+        compared.revised,
     )
 
 
@@ -104,7 +138,7 @@ def _notices(bundle: Bundle, label: str) -> list[str]:
             "anchors that you trust with --witness or --tsa-roots."
         )
     if (tools := bundle.manifest.tools) != Tools.here():
-        notices.append(f"It was made with other versions, which agree. {_versions(tools)}")
+        notices.append(f"It was made with other versions. {_versions(tools)}")
     if source.analysis_code != source.recorded_analysis_code:
         notices.append(
             f"These results come from the analysis code {source.analysis_code}, but the record "
@@ -114,29 +148,33 @@ def _notices(bundle: Bundle, label: str) -> list[str]:
     return [*notices, f"The record also says: {'; '.join([*others, source.analysis])}."]
 
 
-def _recompute(bundle: Bundle) -> int:
-    """Returns how many tables there are."""
+def _recompute(bundle: Bundle) -> Comparison:
     from assay.bundles.rendering import render  # slow to import, and a refusal needs none of it
 
-    listed, made = bundle.manifest.files, render(bundle.record, bundle.manifest)
-    checkpoints = f"record/{bundle.manifest.study}/checkpoints/"
-    extra = sorted(name for name in listed.keys() - made if not name.startswith(checkpoints))
-    differing = [name for name, path in made.items() if listed.get(name) != digest_file(path)]
-    differing.sort(key=lambda name: not name.endswith(".csv"))
-    tables = [name for name in made if name.startswith("results/tables/") and name.endswith(".csv")]
-    if differing := differing + extra:
-        names = [name + " (missing)" * (name not in listed) for name in differing[:_NAMES_SHOWN]]
-        more = f" and {len(differing) - _NAMES_SHOWN} more" * (len(differing) > _NAMES_SHOWN)
-        cause = f"the record does not give {', '.join(names)}{more}."
-        if (tools := bundle.manifest.tools) != Tools.here():
-            same = len({*tables} - {*differing})
+    compared = compare(bundle, render(bundle.record, bundle.manifest))
+    if faults := compared.faults:
+        more = f"; and {len(faults) - _NAMES_SHOWN} more" * (len(faults) > _NAMES_SHOWN)
+        cause = f"the record does not give {'; '.join(faults[:_NAMES_SHOWN])}{more}."
+        if bundle.origin.revision > Tools.here().revision:
             cause += (
-                f" {same} of {len(tables)} tables are the same. Another version may be the cause. "
-                f"{_versions(tools)} Install that Assay with `{tools.requirements}`, and verify "
-                "again."
+                " A later Assay made it, and may have changed these. Upgrade, and verify again."
+            )
+        elif (tools := bundle.manifest.tools) != Tools.here():
+            cause += (
+                f" No known change in Assay explains that. {_versions(tools)} To rule those out, "
+                f"verify it under that Assay with `{tools.requirements}`."
             )
         raise AssayError(cause)
-    return len(tables)
+    return compared
+
+
+def _describe_agreement(compared: Comparison) -> str:
+    tables = plural(compared.tables, "table")
+    if compared.identical:
+        what = f"{tables}, the report, the preregistration and the README"
+        return f"{what}: recomputed, and the same byte for byte."
+    what = f"{tables}, and every other result that is not named below"
+    return f"{what}: recomputed, and the same to one part in {1 / RELATIVE_TOLERANCE:,.0f}."
 
 
 def _versions(theirs: Tools) -> str:

@@ -91,6 +91,12 @@ def publish(out: Path, kinds: list[str], everything: bool, root: Path) -> None:
     is_flag=True,
     help="For --regrade: let an environment's setup run, with your network.",
 )
+@click.option(
+    "--rebuild",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Also write the results that this Assay makes from the bundle's record, to a new folder.",
+)
 @study_folder
 def verify(
     bundle: Path,
@@ -103,6 +109,7 @@ def verify(
     sandbox: str | None,
     images: dict[str, str],
     run_setup: bool,
+    rebuild: Path | None,
     root: Path,
 ) -> None:
     """Check a bundle, and recompute its results. Exits with 0 if verified, and 1 if refused.
@@ -117,8 +124,5 @@ def verify(
     from assay.record.trust import Trust
 
     trust = Trust(tsa_roots, witnesses, keys, plan_hash)
-    click.echo(
-        verifying.verify(
-            bundle, trust, Means(sources, sandbox, images, run_setup) if regrade else None
-        )
-    )
+    means = Means(sources, sandbox, images, run_setup) if regrade else None
+    click.echo(verifying.verify(bundle, trust, means, rebuild))

@@ -18,6 +18,7 @@ from assay.record.replay import Attempt
 from assay.study.keys import MAIN, Block, Key
 from assay.study.layout import Study
 from assay.study.operations import Operations
+from assay.study.pins import analysis_pin
 from assay.study.plan import Plan
 from assay.study.plan_text import SETTINGS, Texts, join_plan, split_plan
 from assay.study.secrets import SALT, read_secret
@@ -67,6 +68,11 @@ class Record:
         """As the latest leg logged them."""
         assert self.state.operations
         return self.decode(self.state.operations, Operations)
+
+    @property
+    def analysis_code(self) -> str:
+        """The pin that results made from it state. A bundle states its own."""
+        return analysis_pin()
 
     def decode(self, blob: Blob, shape: type[T]) -> T:
         if (blob, shape) not in self._decoded:

@@ -1,6 +1,7 @@
 """Digests of Assay's own code, by what it can affect.
 
 A folder is covered whole but for the files that are named, so a new file is pinned by default.
+Every file of the package is in some pin, or else is exempt by name.
 """
 
 import os
@@ -14,6 +15,13 @@ from assay.files import fingerprint, sha256
 
 PACKAGE = Path(__file__).parents[1]
 
+ANALYSIS_REVISION = 1
+"""Raised when a release changes a figure or a column. `bundles/revisions.py` says how."""
+
+# These start jobs, talk to the user, or make a study's inputs, which the plan commits to.
+_OUTSIDE = """
+    __init__.py py.typed console.py dag.py terminal.py cli/* interop/* mining/* workflow/*
+"""
 # These make the plan, which has its own hash, or keep bytes safe without reading their meaning.
 _NO_PIN = """
     study/*config.py study/schemas/* study/yaml_file.py study/template.py study/pins.py
@@ -33,11 +41,13 @@ _ANALYSIS_ONLY = """
     costs/price_tables.py record/trust.py record/timeline.py record/history.py
 """
 _COVERS = {
-    "execution": "runs/* gateway/* harnesses/* sandboxes/* tasks/* costs/* record/* study/* git.py",
-    "grading": f"""{_GRADING_ONLY} tasks/* sandboxes/* git.py record/outputs.py study/plan.py
-        study/parts.py study/tasks.py study/environments.py""",
+    "execution": """runs/* gateway/* harnesses/* sandboxes/* tasks/* costs/* record/* study/*
+        git.py files.py""",
+    "grading": f"""{_GRADING_ONLY} tasks/* sandboxes/* git.py files.py record/outputs.py
+        study/plan.py study/parts.py study/tasks.py study/environments.py""",
     "analysis": """tables/* stats/* costs/* record/* study/* gateway/conversation.py
-        gateway/events.py gateway/transcript.py""",
+        gateway/events.py gateway/transcript.py bundles/* tasks/evidence/marks.py
+        tasks/evidence/stored.py errors.py files.py""",
 }
 _LEAVES = {
     "execution": f"{_NO_PIN} {_GRADING_ONLY} {_ANALYSIS_ONLY}",
@@ -52,6 +62,8 @@ class Pins(Struct, frozen=True):
     analysis: str
     version: str = ""
     """Of Assay. Empty where 0.2.0 or an earlier one wrote it."""
+    revision: int = 0
+    """Of the analysis. It is 0 up to 0.3.0."""
 
 
 def pinned_files(pin: str) -> list[str]:
@@ -62,6 +74,19 @@ def pinned_files(pin: str) -> list[str]:
         for name in _sources()
         if any(fnmatchcase(name, each) for each in covers)
         and not any(fnmatchcase(name, each) for each in leaves)
+    ]
+
+
+def unaccounted_files() -> list[str]:
+    """The files that no pin covers and that are not exempt. There must be none."""
+    pinned, exempt = (
+        {name for pin in _COVERS for name in pinned_files(pin)},
+        f"{_NO_PIN} {_OUTSIDE}",
+    )
+    return [
+        name
+        for name in _sources()
+        if name not in pinned and not any(fnmatchcase(name, each) for each in exempt.split())
     ]
 
 
@@ -97,4 +122,5 @@ def execution_pin() -> str:
 def current_pins() -> Pins:
     from importlib.metadata import version  # slow to import
 
-    return Pins(execution_pin(), grading_pin(), analysis_pin(), version("agent-assay"))
+    pins = execution_pin(), grading_pin(), analysis_pin()
+    return Pins(*pins, version("agent-assay"), ANALYSIS_REVISION)

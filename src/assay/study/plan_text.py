@@ -177,8 +177,8 @@ def _rewrite_digests(plan: Plan, change: Callable[[str, str], str]) -> Plan:
     }
     tasks = {name: task(spec) for name, spec in design.tasks.items()}
     design = replace(design, cells=cells, environments=environments, tasks=tasks)
-    plan = fields_of(fields_of(plan, SETUP, "setup_blobs"), BLOB_SALT, "salt")
-    return replace(plan, design=design, environments=provisions)
+    setup_blobs, salt = _rewrite(plan.setup_blobs, SETUP, change), change(BLOB_SALT, plan.salt)
+    return replace(plan, design=design, environments=provisions, setup_blobs=setup_blobs, salt=salt)
 
 
 def _is_private(environment: Environment) -> bool:

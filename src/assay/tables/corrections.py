@@ -12,6 +12,7 @@ from assay.record.facts import Reanalysis
 from assay.record.history import pasts
 from assay.record.store import Record
 from assay.tables import tables_for
+from assay.tables.agreement import agree
 from assay.tables.analysis import Analysis
 from assay.tables.frames import Cells, frame
 from assay.tables.headlines import HEADLINES, Figures, Headline, headlines
@@ -82,7 +83,7 @@ def _compare(table: str, original: list[Headline], current: list[Headline]) -> I
     for about, was in before.items():
         now = after.get(about, {})
         for figure in (estimate, *(name for name in others if name in was and name in now)):
-            changed = was.get(figure) != now.get(figure)
+            changed = figure not in now or not agree(was.get(figure, ""), now[figure])
             if changed or figure == estimate:
                 yield {
                     "table": table,

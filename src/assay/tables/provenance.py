@@ -14,7 +14,7 @@ from assay.record.store import Record
 from assay.record.trust import claimed_label
 from assay.study.layout import PROVENANCE, Study
 from assay.study.parts import SYNTHESIS, is_synthesis
-from assay.study.pins import Pins, analysis_pin
+from assay.study.pins import Pins
 from assay.tables.preregistration import overall
 from assay.tables.receipts import altered_results, forget_results, write_result
 
@@ -110,7 +110,7 @@ def provenance(record: Record) -> Provenance:
         witnesses=[witness.name for witness in design.witnesses],
         amendments=amendments,
         code_at_freeze=state.freeze.code,
-        analysis_code=analysis_pin(),
+        analysis_code=record.analysis_code,
         recorded_analysis_code=state.analysis_code.analysis,
     )
 
