@@ -247,6 +247,25 @@ def test_silent_stream_carries_pings_that_are_not_in_the_record(
     assert json.loads(door.journal.transcript().splitlines()[-1])["body"] == whole.decode()
 
 
+def test_agent_that_gives_up_while_it_waits_for_money_is_not_blamed(
+    open_door, provider, monkeypatch
+):
+    monkeypatch.setattr(courier, "LONG_QUEUE_SECONDS", 0)
+    provider.will(held(gate := threading.Event()))
+    asked = []
+    door = open_door(cover=lambda usd: asked.append(usd) or usd <= asked[0])
+    first = door.send()
+    wait_until(lambda: provider.requests)
+    second = door.send()
+    wait_until(lambda: max(asked) > asked[0])
+    second.close()
+    door.close()
+    wait_until(lambda: door.gateway._courier.closed)
+    gate.set()
+    assert verdict(door.conclude()) == ("infra", "queue", True)
+    first.close()
+
+
 def test_call_that_a_suspension_cut_uses_no_retry(open_door, provider, monkeypatch):
     monkeypatch.setattr(blame.suspensions, "since", lambda moment: [(moment, moment)])
     provider.will(CUT)

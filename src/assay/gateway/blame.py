@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from assay.gateway.exchange import Exchange
 from assay.gateway.failures import MAX_WAIT_SECONDS, describe_rate_limit
+from assay.gateway.question import Question
 from assay.gateway.traffic import Rejection, Stop, Traffic
 from assay.sandboxes import suspensions
 
@@ -42,13 +43,13 @@ class Blame:
     def note_failure(self, exchange: Exchange) -> None:
         stop = explain_failure(exchange)
         self.note_trouble(stop)
-        self._note_setback(exchange, stop)
+        self.note_setback(exchange.question, exchange.began, stop)
 
     def note_stall(self, exchange: Exchange) -> None:
         """The agent gave up on a call of which nothing had come for a while."""
         note = f"The agent gave up on a call after {exchange.idle_seconds:.0f} s with no output."
         stop = _SUSPENDED if suspensions.since(exchange.began) else Stop("provider", note)
-        self._note_setback(exchange, stop)
+        self.note_setback(exchange.question, exchange.began, stop)
 
     def note_answer(self, exchange: Exchange) -> None:
         """A call that began before a failure or a rejection does not get the agent past it."""
@@ -69,10 +70,9 @@ class Blame:
             note = f"{paid_by} cannot go on from where {self._last_paid_by} was: {exchange.said}"
             self.note_trouble(Stop("failover", note))
 
-    def _note_setback(self, exchange: Exchange, stop: Stop) -> None:
-        question = exchange.question
+    def note_setback(self, question: Question, began: float, stop: Stop) -> None:
         turns = len(question.turns)
-        setback = _Setback(turns, question.fingerprint(turns), exchange.began, stop)
+        setback = _Setback(turns, question.fingerprint(turns), began, stop)
         others = [each for each in self._setbacks if each.fingerprint != setback.fingerprint]
         self._keep([*others, setback])
 

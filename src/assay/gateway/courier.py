@@ -166,7 +166,7 @@ class Courier:
             return not (self.closed or self._stopping.is_set() or question.http.transport is None)
 
         # Before the queue, or a call that waits for money would hold up those that have it.
-        await self._meter.afford(question, wanted)
+        await self._afford(question, wanted)
         queued, called = awake_time(), False
         try:
             async with self._queue.turn(self._clock, wanted):
@@ -179,6 +179,19 @@ class Courier:
                     "Run on fewer cores, or raise max_concurrent_calls."
                 )
                 self.blame.note_trouble(Stop("queue", note))
+
+    async def _afford(self, question: Question, wanted: Callable[[], bool]) -> None:
+        began, since_awake = time.monotonic(), awake_time()
+        try:
+            await self._meter.afford(question, wanted)
+        except asyncio.CancelledError:
+            if (waited := awake_time() - since_awake) > LONG_QUEUE_SECONDS:
+                note = (
+                    f"The agent gave up on a call after a wait of {waited:.0f} s for room under "
+                    "its run cap or the stop-loss. Raise run_usd or stop_loss_usd."
+                )
+                self.blame.note_setback(question, began, Stop("queue", note))
+            raise
 
     async def _exchange(self, question: Question, wanted: Callable[[], bool]) -> Exchange:
         credential = await self._choose_credential()
