@@ -16,7 +16,7 @@ from typing import Any
 from assay.errors import AssayError
 from assay.files import sha256
 from assay.record.imports import Settings
-from assay.study.secret_matcher import looks_secret
+from assay.study.secret_matcher import is_secret_name, looks_secret
 
 EVERY_TASK = ""
 """The scope of a setting that holds for all of a cell's runs."""
@@ -24,6 +24,7 @@ JOB = "job"
 """Stands in for the settings of a source that does not record which model ran."""
 MAX_VARIANTS = 1000
 
+_LEVELS_NAMED = 4
 _DIGEST, _KEYED = "sha256:", "hmac:"
 _SELF_EXPLAINING = re.compile(
     r"(model|provider|harness|agent)(_name|_id)?|(\w+_)?(version|effort)|score"
@@ -102,7 +103,7 @@ def stated(values: Mapping[str, Any]) -> dict[str, str]:
     """
     texts: dict[str, str] = {}
     for name, value in values.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and name.count(".") < _LEVELS_NAMED:
             texts |= stated({f"{name}.{key}": each for key, each in value.items()})
         elif value is not None and value != []:
             texts[name] = _text(name, value)
@@ -118,7 +119,7 @@ def _text(name: str, value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     written = json.dumps(value, sort_keys=True, default=str)
-    if not is_variable(name):
+    if not (is_variable(name) or is_secret_name(name)):
         if isinstance(value, int | float):
             return written
         is_word = isinstance(value, str) and _WORD.fullmatch(value) and not _is_digest(value)

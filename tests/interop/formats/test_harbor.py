@@ -86,6 +86,7 @@ def info(version="unknown", **model):
         (agent(kwargs={"reasoning_effort": "high"}), "high"),
         (agent(kwargs={"max_turns": 5}), "max_turns-5"),
         (agent(kwargs={"thinking": False}), "thinking-false"),
+        (agent(kwargs={"password": 123456}), "password"),
         (agent(skills=["review"]), "skills"),
         (agent(env={"MODE": "fast"}), "env.MODE"),
         (agent(override_timeout_sec=60.0), "override_timeout_sec-60"),
