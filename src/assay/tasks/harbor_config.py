@@ -13,6 +13,7 @@ from assay.files import is_litter
 from assay.tasks.foreign import SUITE, Refused, read_text
 
 # In any case, but not Python's `from x import y` in a script.
+_HEREDOC = re.compile(r"""(?ms)(?<=\s)\d*<<-?[ \t]*["']?([^\s"'<]+).*?^\t*\1\r?$""")
 _STAGE = re.compile(r"(?m)^\s*(?:FROM\s|(?i:from)\s(?!.*\bimport\b))")
 
 
@@ -96,7 +97,8 @@ def _has_crlf(script: Path) -> bool:
 def instructions(folder: Path, name: str) -> list[str]:
     """The arguments of each such line, in the last stage of the task's Dockerfile."""
     path = folder / "environment/Dockerfile"
-    stage = _STAGE.split(read_text(path))[-1] if path.is_file() else ""
+    # A heredoc's lines are no instructions, though Python's `from x import y` looks like one.
+    stage = _STAGE.split(_HEREDOC.sub("", read_text(path)))[-1] if path.is_file() else ""
     found = re.findall(rf"(?im)^[ \t]*{name}[ \t]+(.*?)\s*$", stage)
     return [each for each in found if each != "[]"]
 
