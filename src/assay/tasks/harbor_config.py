@@ -97,7 +97,7 @@ def _has_crlf(script: Path) -> bool:
 def instructions(folder: Path, name: str) -> list[str]:
     """The arguments of each such line, in the last stage of the task's Dockerfile."""
     path = folder / "environment/Dockerfile"
-    # A heredoc's lines are no instructions, though Python's `from x import y` looks like one.
+    # A heredoc's lines are no instructions, though SQL's `FROM` or a `workdir = x` looks like one.
     stage = _STAGE.split(_HEREDOC.sub("", read_text(path)))[-1] if path.is_file() else ""
     found = re.findall(rf"(?im)^[ \t]*{name}[ \t]+(.*?)\s*$", stage)
     return [each for each in found if each != "[]"]
