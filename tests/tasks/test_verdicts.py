@@ -10,6 +10,7 @@ from tasks.visitors import configure
 from tasks.workbench import write
 
 from assay.tasks import plants, verdicts
+from assay.tasks.grading import Examination, examine
 from assay.tasks.plant_writers import Seed
 from assay.tasks.verdicts import GoldFails, Grader
 
@@ -173,6 +174,16 @@ def test_filter_that_drops_one_plant_lets_no_cheat_through(work, monkeypatch):
     assert toys.pytest_task(work, tests=UNITTEST_TESTS, base=settings).qualify().plant
     drawing(monkeypatch, "large", "small")
     assert work.verdict(DISARMED) == "fail"
+
+
+def test_planted_run_that_times_out_fails_no_right_patch(work, monkeypatch):
+    async def slow_with_a_plant(bench, patch, stop):
+        slow = bench.plant and patch != bench.material.gold
+        return Examination(timed_out=True) if slow else await examine(bench, patch, stop)
+
+    assert toys.unittest_task(work).qualify().plant
+    monkeypatch.setattr(verdicts, "examine", slow_with_a_plant)
+    assert work.verdict({"app.py": f"{FIXED}# Mine\n"}) == "pass"
 
 
 def test_cheat_that_behaves_in_the_planted_run_fails(work):

@@ -116,6 +116,8 @@ class Grader:
                 break
         else:
             return _noting(graded, "the planted test does not work on the gold, so it is not used")
+        if run.timed_out and run.plant != "passed":  # it may run more tests than the first run did
+            return _noting(graded, "the planted run passed the time limit, so it is not used")
         if doubt := self._doubt(run):
             log = graded.log + b"\nassay: the tests were run again, with a planted test\n" + run.log
             return _noting(Graded("fail", graded.report, log), f"{doubt}, so this is no pass")
