@@ -61,11 +61,13 @@ def test_a_void_gives_a_key_that_ran_out_of_retries_new_ones(folder, bubblewrap)
         folder.env["FAKE_KEY"] = "dummy"
         folder.assay("freeze")
         folder.assay("run")
-        assert "1 of a" in folder.assay("void", "-m", "It is back", "--outcome", "provider")
+        said = folder.assay("void", "-m", "It is back", "--outcome", "provider")
+        assert "1 of a" in said and "post hoc" not in said
         healed = True
         folder.assay("run")
     *failed, last = (row for row in folder.table("runs") if row["task"] == "t0")
     assert {row["outcome"] for row in failed} == {"infra"} and last["outcome"] == "completed"
+    assert [row["analysis"] for row in folder.table("rates")] == ["planned"]
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,11 @@ class Attempt(Struct, gc=False):
         ended = self.finish is not None and self.finish.outcome != "infra"
         return ended and not self.voided and not self.start.key.is_check
 
+    @property
+    def bears_on_a_score(self) -> bool:
+        """An infrastructure failure has none, unless it is part of an evidence task's output."""
+        return bool(self.start.key.part or (self.finish and self.finish.outcome != "infra"))
+
 
 @dataclass(frozen=True)
 class Scored:

@@ -94,7 +94,7 @@ def void(root: Path, choice: Choice, reason: str, *, dry_run: bool) -> str:
         else:
             lines.append("The next `assay run` buys each of them again.")
         seen = record.state.scored.intersection(record.plan.design.phases_through_main())
-        if any(each.start.key.phase in seen for each in chosen):
+        if any(each.start.key.phase in seen and each.bears_on_a_score for each in chosen):
             lines.append("Scores exist, so the analysis becomes post hoc.")
         if not dry_run:
             _append(record, Void(tuple(each.seq for each in chosen)), reason)

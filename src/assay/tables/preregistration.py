@@ -94,11 +94,12 @@ def _same_phase(then: Phase, now: Phase) -> bool:
 
 
 def _corrected_in_their_light(state: State, phase: str) -> bool:
-    """By a void after the phase's scores, or by a regrade that changed a verdict."""
+    """By a void of a run that had a score, or by a regrade that changed a verdict."""
     if not state.interventions:
         return False
     late = (each.body for each in state.interventions if phase in each.scored)
-    voided = [state.attempts[seq] for body in late if isinstance(body, Void) for seq in body.starts]
+    named = (state.attempts[seq] for body in late if isinstance(body, Void) for seq in body.starts)
+    voided = [attempt for attempt in named if attempt.bears_on_a_score]
     changed = [
         attempt
         for attempt in state.final.values()
