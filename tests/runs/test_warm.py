@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -81,3 +82,10 @@ def test_a_job_is_told_when_its_command_is_terminated(job):
     process.send_signal(signal.SIGTERM)
     assert process.stderr.readline() == "Told.\n"
     process.communicate()
+
+
+def test_python_counts_one_thread_in_the_warm_process(controller, job):
+    """Before each fork it splits this file at spaces, and reads the twentieth field."""
+    job(PREPARED).communicate()
+    (warm,) = psutil.Process(controller.pid).children()
+    assert Path(f"/proc/{warm.pid}/stat").read_text().split()[19] == "1"

@@ -39,7 +39,8 @@ def start_warm_process(prepare: Callable[[], None]) -> None:
         try:
             ours.close()
             # `killall snakemake` asks the controller to let its jobs finish, and must miss them.
-            setproctitle("assay warm process")
+            # The name has no space, or Python would misread /proc/self/stat and warn of threads.
+            setproctitle("assay-warm-process")
             _serve(listener, its, prepare)
         finally:
             os._exit(0)
