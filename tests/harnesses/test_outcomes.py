@@ -31,3 +31,19 @@ def test_outcome_follows_from_the_ending(harness, exit_code, limit, stdout, traf
     ending = Ending(exit_code, limit, 1, stdout, b"")
     conclusion = conclude(ending, traffic, Cell(harness, 1, Limits(1200), "p/m"))
     assert (conclusion.outcome, conclusion.cause) == expected
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "limit", "answered_since", "expected"),
+    [
+        (1, None, 40, ("infra", "suspended")),
+        (1, None, 60, ("agent_error", "exit")),
+        (0, None, 40, ("completed", None)),
+        (None, "time", 40, ("ceiling_wallclock", None)),
+    ],
+)
+def test_a_failure_on_waking_is_not_the_agents(exit_code, limit, answered_since, expected):
+    ending = Ending(exit_code, limit, 1, b"", b"", suspended_at=50)
+    traffic = Traffic(served=1, answered_since=answered_since)
+    conclusion = conclude(ending, traffic, Cell("command", 1, Limits(1200), "p/m"))
+    assert (conclusion.outcome, conclusion.cause) == expected

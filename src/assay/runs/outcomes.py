@@ -78,6 +78,9 @@ def _exited(ending: Ending, traffic: Traffic, cell: Cell) -> Conclusion:
         return Conclusion("completed")
     if rejection and rejection.fault in ("context_overflow", "content_policy"):
         return Conclusion.of(rejection.fault, rejection.said)
+    # Its own timeouts ran on while it was stopped, and it has not shown that it got over that.
+    if ending.suspended_at is not None and traffic.answered_since < ending.suspended_at:
+        return Conclusion.of("suspended", "The agent failed on waking from a suspension.")
     if traffic.setback:
         return _stopped(traffic.setback)
     if traffic.unanswered_seconds:
