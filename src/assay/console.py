@@ -8,6 +8,7 @@ import signal
 from snakemake.logging import logger
 
 from assay.errors import printable
+from assay.record.backup import Displaced
 from assay.record.inherited import open_record
 from assay.runs.budget import HALTED
 from assay.runs.jobs import INTERRUPTED, begin_invocation, has_failures, take_failures
@@ -80,8 +81,17 @@ class Console:
     def on_error(self, *, on_cluster: bool) -> None:
         messages = take_failures(self._study) or [INTERRUPTED] * self._interrupted
         self._explained = bool(messages)
-        if HALTED in messages and (record := open_record(self._study)).state.halt:
-            messages[messages.index(HALTED)] = describe_halt(record)
+        try:
+            if HALTED in messages and (record := open_record(self._study)).state.halt:
+                messages[messages.index(HALTED)] = describe_halt(record)
+        except Displaced as error:
+            messages.append(str(error))
+        # Jobs that met the same trouble may each have added a line of their own to it.
+        messages = [
+            each
+            for each in dict.fromkeys(messages)
+            if not any(other.startswith(f"{each}\n") for other in messages)
+        ]
         if messages or on_cluster:
             say_last("\n\n".join(messages) or _UNEXPLAINED)
 

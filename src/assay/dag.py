@@ -10,11 +10,14 @@ from typing import Any
 
 from assay.console import Console, say_last
 from assay.errors import AssayError, printable
+from assay.record.backup import Backup, Displaced
 from assay.record.inherited import bequeath
 from assay.record.integrity import is_anchored
 from assay.runs.anchoring import Anchoring
+from assay.runs.copies import ask_before_buying_again
 from assay.runs.gate import Standing, pass_gate
 from assay.runs.hand_over import ADDRESS
+from assay.runs.jobs import INTERRUPTED, take_turn
 from assay.runs.launch import collect_seldom
 from assay.runs.overview import describe_plan
 from assay.runs.placement import Placement
@@ -88,6 +91,12 @@ class Dag:
 
     def on_start(self) -> None:
         assert self._standing
+        try:
+            self.placement.require_locks()
+            take_turn(self._study)
+            ask_before_buying_again(self._standing.record, self._standing.to_run)
+        except (AssayError, OSError, KeyboardInterrupt) as error:
+            sys.exit(printable(str(error) or INTERRUPTED))
         # Elsewhere than on Linux, system libraries do not survive a fork.
         if sys.platform == "linux" and not self.placement.conda:
             record = self._standing.record
@@ -100,7 +109,10 @@ class Dag:
     def on_success(self) -> None:
         self._anchoring.stop()
         self.placement.finish()
-        self.console.on_success()
+        try:
+            self.console.on_success()
+        except Displaced as error:
+            sys.exit(printable(str(error)))
 
     def on_error(self) -> None:
         self._anchoring.stop()
@@ -159,6 +171,8 @@ class Dag:
     def _open(self, workflow: Any) -> None:
         if workflow.config:
             raise AssayError(f"Assay reads its settings from {CONFIG} alone, to freeze them.")
+        if not workflow.output_settings.dryrun:
+            Backup(self._study).restore()
         standing = self._standing = pass_gate(self._study.root)
         record = standing.record
         bequeath(record)

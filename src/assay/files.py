@@ -59,8 +59,9 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
         sync_folder(path.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_folder(folder: Path, within: int | None = None) -> None:
+    """`within` is an open folder, from which a relative path starts."""
+    descriptor = os.open(folder, os.O_RDONLY, dir_fd=within)
     try:
         os.fsync(descriptor)
     finally:

@@ -218,7 +218,7 @@ def test_counting_tokens_is_free(open_door, provider):
 
 def test_call_that_cannot_be_recorded_is_not_made(open_door, provider, tmp_path):
     door = open_door()
-    (tmp_path / "journal0/calls").mkdir(parents=True)
+    (tmp_path / "journal0/local/calls").mkdir(parents=True)
     door.ask()
     conclusion = door.conclude(limit="stopped")
     assert (conclusion.cause, conclusion.interrupted, provider.requests) == ("gateway", True, [])

@@ -54,6 +54,7 @@ class Author:
             lines.append(json.dumps(entry | {"seq": seq, "prev": head}).encode() + b"\n")
             head = sha256(lines[-1])
         (self.path / "ledger.jsonl").write_bytes(b"".join(lines))
+        (self.path / "locks/backup.jsonl").unlink(missing_ok=True)
         (self.path / "head").write_text(json.dumps([len(lines), head]))
 
     def anchor(self, *sizes):

@@ -1,13 +1,21 @@
-"""What an attempt writes as it goes, so that a crash loses no call."""
+"""What an attempt writes as it goes, so that a crash loses no call.
+
+The files are in a subfolder that git ignores, so that `git stash -u` leaves them, and they are
+written through the open folder, so that a move of the study does not interrupt them. Each also has
+a hard link that git does see, for a record that is committed after a crash and goes on elsewhere.
+"""
 
 import errno
 import os
+import weakref
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from assay.costs.calls import Call, read_calls
-from assay.files import remove_tree, sync_folder
+from assay.files import make_untracked, remove_tree, sync_folder
 from assay.gateway.transcript import Answered, Asked
 
 
@@ -16,13 +24,18 @@ class Journal:
         self._folder = folder
         self.transcript_bytes = 0
         """Written through this object."""
+        self._local = folder / "local"
+        self._descriptor: int | None = None
+        with suppress(OSError):  # the first write makes it
+            self._open()
+
+    def make_local_folder(self) -> Path:
+        """The subfolder that git ignores. It never makes a record's folder that has gone."""
+        self._folder.mkdir(exist_ok=True)
+        return make_untracked(self._local)
 
     def write_call(self, call: Call) -> None:
-        first = not (self._folder / "calls").exists()
         self._append("calls", call, durable=True)
-        if first:
-            sync_folder(self._folder)
-            sync_folder(self._folder.parent)
 
     def write_transcript(self, item: Asked | Answered) -> None:
         self.transcript_bytes += self._append("transcript", item, durable=False)
@@ -45,17 +58,31 @@ class Journal:
     def remove(self) -> None:
         remove_tree(self._folder)
 
+    def _open(self) -> int:
+        self._descriptor = os.open(self._local, os.O_RDONLY | os.O_DIRECTORY)
+        weakref.finalize(self, os.close, self._descriptor)
+        return self._descriptor
+
     def _append(self, name: str, item: object, *, durable: bool) -> int:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with (self._folder / name).open("ab", buffering=0) as file:
+        if (local := self._descriptor) is None:
+            self.make_local_folder()
+            local = self._open()
+        with open(name, "ab", 0, opener=partial(os.open, mode=0o666, dir_fd=local)) as file:
             line, end = msgspec.json.encode(item) + b"\n", file.tell()
             if (written := file.write(line)) < len(line):
                 file.truncate(end)  # or the next line would join this one, and both be lost
                 raise OSError(errno.ENOSPC, f"Only {written} bytes could be written", file.name)
             if durable:
                 os.fsync(file.fileno())
+        if not end:
+            with suppress(OSError):  # not every file system has hard links
+                os.link(name, f"../{name}", src_dir_fd=local, dst_dir_fd=local)
+            for folder in (".", "..", "../..") if durable else ():
+                sync_folder(Path(folder), within=local)
         return written
 
     def _read(self, name: str) -> bytes:
-        path = self._folder / name
-        return path.read_bytes() if path.exists() else b""
+        for path in (self._local / name, self._folder / name):
+            with suppress(FileNotFoundError):
+                return path.read_bytes()
+        return b""

@@ -63,10 +63,19 @@ def _salt_in(kind: str, data: bytes) -> bytes:
 
 
 class Blobs:
-    def __init__(self, study: Study, salt: Callable[[], str] = str) -> None:
-        """`salt` gives that of the plan in force."""
+    def __init__(
+        self,
+        study: Study,
+        salt: Callable[[], str] = str,
+        require_in_place: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`salt` gives that of the plan in force.
+
+        `require_in_place` raises if the record has been taken away, or another put there.
+        """
         self._salt = salt
         self._study = study
+        self._require_in_place = require_in_place
         self._folder = str(study.record / "blobs")
 
     def put(self, kind: str, content: bytes) -> Blob:
@@ -74,6 +83,7 @@ class Blobs:
 
     def put_packed(self, blob: Blob, stored: bytes) -> Blob:
         if not self.path(blob).exists():
+            self._require_in_place()
             write_atomically(self.path(blob), stored, durable=True)
         return blob
 
@@ -81,6 +91,7 @@ class Blobs:
         try:
             stored = self.path(blob).read_bytes()
         except FileNotFoundError:
+            self._require_in_place()
             raise self._damaged(blob, "is missing") from None
         if sha256(stored) != blob.sha256:
             raise self._damaged(blob, "has changed")

@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from hashlib import sha256
+from typing import BinaryIO
 
 import msgspec
 
 from assay.errors import AssayError
 from assay.files import locked, make_untracked, sync_folder, write_atomically
+from assay.record.backup import Backup, holds
 from assay.record.blobs import Blobs, damaged
 from assay.record.entries import BODIES, FORMAT_VERSION, Blob, Body, Entry, Recovery
 from assay.record.replay import BrokenRule, State
@@ -51,11 +53,23 @@ class Ledger:
         # The chain protects every line but the last, and nothing in it shows a lost tail.
         self._head_path = study.record / "head"
         self._offset = 0
+        self._last_line = b""
         self._writing = False
+        self._backup = Backup(study)
+        self._opened_whole = self._backup.agrees()
         self.refresh()
+
+    def require_in_place(self) -> None:
+        """Raises if the file has been moved, replaced or cut since it was opened."""
+        if not self.size:
+            return
+        kept = holds(self.path, self._last_line, self._offset - len(self._last_line))
+        if not kept or (self._opened_whole and not self._backup.agrees()):
+            raise self._backup.displaced_in_use()
 
     def refresh(self) -> None:
         """Take in what other processes have appended."""
+        self.require_in_place()
         expected_size, expected_head = self._read_head()
         self.torn = b""
         with _uncollected():
@@ -79,10 +93,14 @@ class Ledger:
         if self._writing:
             yield self.state
             return
+        self.require_in_place()  # or the lock would make a folder where the record used to be
         with locked(make_untracked(self._study.record / "locks") / "ledger"):
             self._writing = True
             try:
                 self.refresh()
+                if not self._opened_whole:
+                    self._backup.require_agreement()
+                    self._opened_whole = True
                 if self.torn:
                     self._repair()
                 yield self.state
@@ -106,29 +124,43 @@ class Ledger:
             line = msgspec.json.encode(entry) + b"\n"
             if len(line) > MAX_LINE_BYTES:
                 raise AssayError(f"The record refuses this {entry.type}: it is {_TOO_LONG}.")
-            try:
-                self.state.apply(entry, body)
-            except BrokenRule as rule:
-                raise AssayError(f"The record refuses this {entry.type}: {rule}.") from None
-            try:
-                self._write(line)
-            except OSError:
-                self._replay()
-                raise
-            self._advance(line)
+            with self._opened_at_end() as file:
+                try:
+                    self.state.apply(entry, body)
+                except BrokenRule as rule:
+                    raise AssayError(f"The record refuses this {entry.type}: {rule}.") from None
+                try:
+                    self._write(file, line)
+                except OSError:
+                    self._replay()
+                    raise
+                self._advance(line)
+                self._backup.catch_up(file)
             with suppress(OSError):  # the entry stands, and the head may lag, as after a crash
                 self._write_head()
             return entry.seq
 
-    def _write(self, line: bytes) -> None:
+    @contextmanager
+    def _opened_at_end(self) -> Iterator[BinaryIO]:
+        """Git takes no lock, so the file is checked once more after it has been opened."""
         if self.size == 0:
             # Records are kept in git, which could otherwise change a patch's line endings.
             write_atomically(self._study.record / ".gitattributes", b"* -text -filter -ident\n")
             self._write_head()
-        with self.path.open("ab") as file:
-            file.write(line)
-            file.flush()
-            os.fsync(file.fileno())
+            self.path.touch()
+        try:
+            file = self.path.open("r+b", buffering=0)
+        except FileNotFoundError:
+            raise self._backup.displaced_in_use() from None
+        with file:
+            if file.seek(0, os.SEEK_END) != self._offset:
+                raise self._backup.displaced_in_use()
+            yield file
+
+    def _write(self, file: BinaryIO, line: bytes) -> None:
+        while line:
+            line = line[file.write(line) :]
+        os.fsync(file.fileno())
         if self.size == 0:
             sync_folder(self.path.parent)
 
@@ -169,6 +201,7 @@ class Ledger:
         self.size += 1
         self.head = sha256(line).hexdigest()
         self._offset += len(line)
+        self._last_line = line
 
     def _repair(self) -> None:
         torn = Blobs(self._study).put("torn", self.torn)

@@ -35,7 +35,9 @@ class Record:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.ledger = Ledger(study)
-        self.blobs = Blobs(study, lambda: self.plan.salt if self.frozen else "")
+        self.blobs = Blobs(
+            study, lambda: self.plan.salt if self.frozen else "", self.ledger.require_in_place
+        )
         self.state = self.ledger.state
         self._decoded: dict[tuple[Blob, object], Any] = {}
         self._plans: dict[Blob, Plan] = {}
@@ -153,11 +155,13 @@ class Record:
     def start(self, key: Key) -> int:
         """Record the start of the key's next attempt. Returns its `seq`."""
         with self.ledger.writing() as state:
+            self.journal_path(0).parent.mkdir(exist_ok=True)
             number = len(state.by_key.get(key, ())) + 1
             return self.ledger.append(Start(key, number, self.plan.config_hash(key)))
 
     def claim(self, block: Block, *, wait: bool = False) -> AbstractContextManager[bool]:
         """Whoever holds this lock is the only live process that works on the block."""
+        self.ledger.require_in_place()
         name = f"{block.phase}+{block.task}+{block.repeat}"
         return locked(make_untracked(self.study.record / "locks") / name, wait=wait)
 

@@ -6,6 +6,7 @@ Until then nothing shows that they were bought, and an older copy would buy them
 import threading
 
 from assay.errors import AssayError
+from assay.record.backup import Backup
 from assay.record.checkpoints import is_signed
 from assay.record.integrity import anchor
 from assay.record.store import Record
@@ -28,6 +29,8 @@ class Anchoring:
     def anchor_new_runs(self) -> None:
         """A failure stops nothing: the next seal or invocation insists."""
         try:
+            if not Backup(self._study).agrees():  # the jobs have said so
+                return
             record = Record(self._study)
             latest = next(reversed(record.state.attempts), -1)
             if latest >= self._entries_before and not is_signed(record):

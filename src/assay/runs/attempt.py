@@ -19,6 +19,7 @@ from assay.record.reports import Report
 from assay.record.store import Record
 from assay.runs.briefing import Briefing, brief
 from assay.runs.budget import Budget
+from assay.runs.copies import start_attempt
 from assay.runs.corpus_desk import CorpusDesk
 from assay.runs.endings import (
     Ended,
@@ -57,7 +58,7 @@ async def run_attempt(
     job = _job(record.plan, key, prompt, bench.venue.workdirs[0])
     job = briefing.adapt(job) if briefing else job
     with new_scratch() as scratch:
-        seq = record.start(key)
+        seq = start_attempt(record, key)
         attempt = _Attempt(record, key, seq, scratch, bench, budget, interrupts, briefing)
         try:
             attempt.stage()

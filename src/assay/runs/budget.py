@@ -1,7 +1,6 @@
 """The stop-loss. Under the ledger's lock, spend plus reservations never passes it."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from decimal import Decimal
@@ -14,7 +13,9 @@ from assay.record.entries import Halt, Reserve
 from assay.record.store import Record
 from assay.runs.jobs import Interrupts
 from assay.runs.recovery import recover_all
+from assay.runs.stop_loss import follow_config
 from assay.sandboxes.clock import Clock
+from assay.sandboxes.suspensions import awake_time
 from assay.study.keys import Block, Key
 from assay.terminal import say
 
@@ -44,6 +45,7 @@ class Budget:
 
     async def reserve(self, keys: list[Key], interrupts: Interrupts) -> None:
         """Waits while only other blocks' reservations are in the way, and halts when spend is."""
+        follow_config(self._record)
         if self._stop_loss is None or self._can_go_on(keys[0]):
             return
         async with self._waiting() as ask_for:
@@ -63,9 +65,14 @@ class Budget:
 
     def cover(self, needed_usd: Decimal) -> bool:
         """Hold at least so much, if there is room for it now."""
-        if self._stop_loss is None or needed_usd <= self._held:
+        follow_config(self._record)
+        if self._stop_loss is None or (needed_usd <= self._held and not self._is_overdrawn):
             return True
         with self._record.ledger.writing():
+            if self._is_overdrawn and needed_usd < self._held:  # so that the others may fit too
+                self._record.ledger.append(Reserve(self._block, needed_usd))
+            if needed_usd <= self._held:
+                return not (needed_usd and self._is_overdrawn)
             if not self._has_room(needed_usd - self._held):
                 return False
             if any(rank < self._rank(self._block) for rank in self._waiters()):
@@ -75,16 +82,15 @@ class Budget:
 
     async def wait_to_cover(self, clock: Clock, needed_usd: Decimal) -> bool:
         """For a call that has outgrown the reservation. The wait is off the agent's clock."""
-        give_up = time.monotonic() + MAX_WAIT_SECONDS
-        async with self._waiting() as ask_for:
-            ask_for(needed_usd)
-            while not self.cover(needed_usd):
-                if (now := time.monotonic()) > give_up or self._must_yield(needed_usd):
-                    return False
-                clock.refund(now, now + _POLL_SECONDS)
-                await asyncio.sleep(_POLL_SECONDS)
-                recover_all(self._record)
-                clock.refund(now, time.monotonic())
+        give_up = awake_time() + MAX_WAIT_SECONDS
+        with clock.stopped():
+            async with self._waiting() as ask_for:
+                ask_for(needed_usd)
+                while not self.cover(needed_usd):
+                    if awake_time() > give_up or self._must_yield(needed_usd):
+                        return False
+                    await asyncio.sleep(_POLL_SECONDS)
+                    recover_all(self._record)
         return True
 
     def give_back(self, key: Key, spent_usd: Decimal) -> None:
@@ -106,8 +112,12 @@ class Budget:
                 return True
             held = {self._rank(block): usd for block, usd in state.holds.items()}
             own, waiters = self._rank(self._block), self._waiters()
+            if any(rank > own or rank not in waiters for rank in held):
+                return False
+            if self._is_overdrawn:
+                return True
             # One that has just been given its money is still in the queue, but will go on.
-            if any(rank > own or waiters.get(rank, 0) <= usd for rank, usd in held.items()):
+            if any(waiters[rank] <= usd for rank, usd in held.items()):
                 return False
             # The first in the queue may have room by now, and not have noticed yet.
             first = min(waiters, default=own)
@@ -117,7 +127,7 @@ class Budget:
     def _has_room(self, more_usd: Decimal) -> bool:
         state = self._record.state
         taken = state.charged_usd + sum(state.holds.values())
-        return not self._stop_loss or taken + more_usd <= self._stop_loss
+        return self._stop_loss is None or taken + more_usd <= self._stop_loss
 
     @asynccontextmanager
     async def _waiting(self) -> AsyncIterator[Callable[[Decimal], None]]:
@@ -129,6 +139,7 @@ class Budget:
                 sign.write_text(str(usd))
 
         async with self._one_wait:
+            self._record.ledger.require_in_place()
             with locked(sign):
                 try:
                     yield ask_for
@@ -153,9 +164,15 @@ class Budget:
         """A started block finishes on what it holds, unless a call has just outgrown that."""
         state = self._record.state
         last = state.by_key[key][-1].finish if key in state.by_key else None
-        if self._block not in state.holds or (last and last.cause == "stop_loss"):
+        outgrown = last and last.cause == "stop_loss"
+        if self._block not in state.holds or outgrown or self._is_overdrawn:
             return False
         return self._held >= (self._record.plan.design.cell_of(key).limits.run_usd or 0)
+
+    @property
+    def _is_overdrawn(self) -> bool:
+        """Whether more is spent and reserved than a stop-loss that was lowered since allows."""
+        return not self._has_room(Decimal(0))
 
     @property
     def _held(self) -> Decimal:

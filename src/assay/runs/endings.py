@@ -14,14 +14,16 @@ from pathlib import Path
 
 import msgspec
 
+from assay.errors import AssayError
 from assay.files import write_atomically
+from assay.gateway.journal import Journal
 from assay.harnesses import load_harness
 from assay.record.store import Record
 from assay.runs.answering import collect_answer
 from assay.runs.finishing import Conclusion, Remains, finish_attempt
 from assay.runs.redaction import Redactor
 from assay.sandboxes import allocation
-from assay.sandboxes.scratch import keep_scratch, scratch_root
+from assay.sandboxes.scratch import keep_orphaned_scratch, keep_scratch, scratch_root
 from assay.tasks.patches import LeftOut, PatchTooLarge, take_patch
 from assay.tasks.snapshot import Snapshot
 
@@ -45,9 +47,9 @@ class Ended:
 
 
 def keep_workspace(record: Record, seq: int, scratch: Path) -> None:
-    owner = record.journal_path(seq) / scratch.name
-    owner.parent.mkdir(parents=True, exist_ok=True)
-    owner.write_bytes(os.fsencode(scratch.parent))  # the next TMPDIR may be another
+    owner = Journal(record.journal_path(seq)).make_local_folder() / scratch.name
+    if not owner.exists():
+        owner.write_bytes(os.fsencode(scratch.parent))  # the next TMPDIR may be another
     keep_scratch(scratch, owner)
 
 
@@ -71,7 +73,7 @@ def _may_have_been_signalled(scratch: Path) -> bool:
 
 def has_ended(record: Record, seq: int) -> Path | None:
     """The attempt's scratch folder, if this machine sees it and its agent's end is noted there."""
-    for owner in record.journal_path(seq).glob("assay-*"):
+    for owner in record.journal_path(seq).rglob("assay-*"):
         folder = Path(os.fsdecode(owner.read_bytes()) or scratch_root(), owner.name)
         if os.access(folder / _NOTE, os.R_OK):
             return folder
@@ -91,6 +93,25 @@ def read_ending(scratch: Path) -> Ended | None:
 
 def store_ending(record: Record, seq: int, scratch: Path, ended: Ended) -> Conclusion:
     """Every process of the agent is dead. If this raises, it can be called again."""
+    try:
+        record.ledger.require_in_place()
+        return _store(record, seq, scratch, ended)
+    except (AssayError, OSError):
+        if (scratch / _NOTE).exists() and not record.state.attempts[seq].finish:
+            keep_orphaned_scratch(scratch)
+        record.ledger.require_in_place()
+        raise
+
+
+def _snapshot(record: Record, ended: Ended) -> Snapshot:
+    """In the study's cache, which may have moved with the study since the agent ended."""
+    if (folder := Path(ended.snapshot)).exists():
+        return Snapshot(folder)
+    cache = record.study.cache
+    return Snapshot(cache / ended.snapshot.rpartition(f"/{cache.name}/")[2])
+
+
+def _store(record: Record, seq: int, scratch: Path, ended: Ended) -> Conclusion:
     conclusion, files, redactor = ended.conclusion, dict(ended.remains.files), Redactor()
     for token in ended.tokens:
         redactor.add(token)
@@ -105,7 +126,7 @@ def store_ending(record: Record, seq: int, scratch: Path, ended: Ended) -> Concl
     elif conclusion.outcome != "infra":
         cell = record.plan.design.cell_of(key)
         left_out = LeftOut(ended.furnished, load_harness(cell.harness).scratch)
-        snapshot, notes = Snapshot(Path(ended.snapshot)), [conclusion.note]
+        snapshot, notes = _snapshot(record, ended), [conclusion.note]
         try:
             with tempfile.TemporaryDirectory(dir=scratch) as spare:  # a killed try's may be there
                 workspace = scratch / "workspace"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from assay.errors import AssayError
 from assay.record import integrity
+from assay.record.backup import Backup
 from assay.record.store import Record
 from assay.record.survey import surveying
 from assay.runs.declaration import Declaration, declare
@@ -66,6 +67,9 @@ class Standing:
 def inspect(root: Path, *, thorough: bool = False) -> Standing:
     """Verifies the record. `thorough` hashes every file again, trusting no cache."""
     config = Config(root)
+    backup = Backup(config.study)
+    if backup.was_needed:  # then it is the likely cause of any damage, and has the better advice
+        backup.require_agreement()
     with surveying(config.study, thorough=thorough) as survey:
         record = Record(config.study)
         cached = record.frozen and not thorough
@@ -76,6 +80,7 @@ def inspect(root: Path, *, thorough: bool = False) -> Standing:
             declaration = declare(config, digests, record.state.pools)
         digests.save()
         integrity.verify_surveyed(record, survey, thorough=thorough)
+    backup.require_agreement()
     if record.frozen:
         frozen = record.plan.design
         if frozen.study != config.study.name:

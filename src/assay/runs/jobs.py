@@ -18,6 +18,7 @@ from assay.runs.launch import heed_ctrl_c
 from assay.sandboxes import load_sandbox, suspensions
 from assay.study.layout import Study
 from assay.tasks.suite import Suite
+from assay.terminal import say
 
 T = TypeVar("T")
 
@@ -40,6 +41,19 @@ def job(study_name: str) -> Iterator[Study]:
         except OSError:
             sys.exit(message.decode())
         sys.exit(1)
+
+
+def take_turn(study: Study) -> None:
+    """Wait for any other controller of this folder, since each removes the other's outputs.
+
+    Unlike `flock`, this lock is not inherited, so a job that outlives its controller holds none.
+    """
+    descriptor = os.open(study.cache / "controller", os.O_CREAT | os.O_RDWR, 0o666)
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        say("The study is already running. This command waits for that one to end, then goes on.")
+        fcntl.lockf(descriptor, fcntl.LOCK_EX)
 
 
 def begin_invocation(study: Study) -> None:
@@ -71,7 +85,8 @@ def take_failures(study: Study) -> list[str]:
 
 
 def _failures(study: Study) -> Path:
-    return study.cache / "failures" / os.environ.get(_INVOCATION, "unnamed")
+    """From the working folder, which is still the study's after that has been renamed."""
+    return Study(Path(), study.name).cache / "failures" / os.environ.get(_INVOCATION, "unnamed")
 
 
 def open_suite(record: Record) -> Suite:

@@ -39,10 +39,12 @@ class Placement:
         """Snakemake knows its executor only once it has read the Snakefile."""
         return bool(self._workflow.non_local_exec)
 
+    def require_locks(self) -> None:
+        with locked(self._study.cache / "probe", wait=False):  # it says if there are no locks
+            pass
+
     def start(self) -> None:
         try:
-            with locked(self._study.cache / "probe", wait=False):  # it says if there are no locks
-                pass
             if self.on_cluster:
                 self._controller = Controller(self._study)
         except (AssayError, OSError) as error:

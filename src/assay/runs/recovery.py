@@ -8,7 +8,7 @@ from assay.files import remove_tree
 from assay.record.entries import Reserve
 from assay.record.locking import require_locks
 from assay.record.store import Record
-from assay.runs.endings import has_ended, read_ending, store_ending
+from assay.runs.endings import has_ended, keep_workspace, read_ending, store_ending
 from assay.runs.finishing import Conclusion, finish_attempt
 from assay.runs.room import lacks_room
 from assay.sandboxes import load_sandbox
@@ -29,7 +29,9 @@ def recover(record: Record, block: Block) -> None:
 
 def _settle(record: Record, seq: int) -> None:
     conclusion = Conclusion.of("killed")
-    if (scratch := has_ended(record, seq)) and (ended := read_ending(scratch)):
+    if scratch := has_ended(record, seq):
+        keep_workspace(record, seq, scratch)  # the study may have moved
+    if scratch and (ended := read_ending(scratch)):
         load_sandbox(record.plan.sandbox).reap()  # nothing may be alive while the patch is taken
         try:
             store_ending(record, seq, scratch, ended)
@@ -48,8 +50,8 @@ def _settle(record: Record, seq: int) -> None:
 
 
 def recover_all(record: Record) -> None:
-    require_locks(record.study)  # or a live worker could be taken for dead
     record.ledger.refresh()
+    require_locks(record.study)  # or a live worker could be taken for dead
     for block in sorted(_busy(record), key=str):
         with record.claim(block) as abandoned:
             if abandoned:

@@ -12,7 +12,7 @@ _ROOM_BYTES = 32 << 20
 
 
 def lacks_room(record: Record) -> Path | None:
-    folders = (scratch_root(), record.study.record)
+    folders = filter(Path.exists, (scratch_root(), record.study.record))
     return next((each for each in folders if shutil.disk_usage(each).free < _ROOM_BYTES), None)
 
 

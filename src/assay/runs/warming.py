@@ -4,6 +4,7 @@ from importlib import import_module
 
 from assay.harnesses import load_harness
 from assay.record.store import Record
+from assay.runs.stop_loss import declared_stop_loss
 from assay.sandboxes import load_sandbox
 from assay.tasks import KINDS, load_kind
 
@@ -13,6 +14,7 @@ def warm_up(record: Record, since: int) -> None:
     record.ledger.refresh()
     if record.state.leg_seq >= since:
         _import_for_blocks(record)
+        declared_stop_loss(record.study)
         record.state.first_unfinished(record.plan.design)
 
 

@@ -140,7 +140,7 @@ class Brake:
         while self.stopped:  # children first, or a shell would see that its command had stopped
             signal_quietly(self.stopped.pop(), signal.SIGCONT)
 
-    def apply(self, *_: object) -> None:
+    def apply(self, *_signal: object) -> None:
         for _ in range(3):  # a process may fork just before it is stopped
             for pid in running_processes():
                 if pid not in self.stopped:

@@ -57,7 +57,17 @@ def _remove_if_emptied(folder: Path) -> None:
 
 def keep_scratch(folder: Path, owner: Path) -> None:
     """While `owner` exists, the folder outlasts its worker and every study's sweeps."""
-    (folder / _OWNER).symlink_to(owner)
+    link = folder / _OWNER
+    if not link.exists() or link.readlink() == folder:  # a copy of a study does not take it over
+        draft = folder / f".{secrets.token_hex(8)}.draft"
+        draft.symlink_to(owner)
+        draft.replace(link)
+
+
+def keep_orphaned_scratch(folder: Path) -> None:
+    """If its owner has moved out of sight, keep it until `keep_scratch` names the new place."""
+    if not (folder / _OWNER).exists():
+        keep_scratch(folder, folder)
 
 
 def discard_scratch(folder: Path) -> None:
