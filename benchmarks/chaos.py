@@ -47,6 +47,8 @@ class Size:
     """How often each of `Chaos`'s faults strikes."""
     share: float
     """They strike within this first part of each stage."""
+    limit_seconds: int
+    """For agents and for tests. Each suspension lasts longer."""
 
     @property
     def keys(self) -> int:
@@ -57,17 +59,25 @@ FULL = Size(
     *(26, 4, 5, 6),
     {"kill_all": 14, "kill_controller": 8, "kill_worker": 10, "kill_after_an_ending": 6}
     | {"kill_on_a_low_disk": 2, "fill_record": 3, "fill_scratch": 3, "outage": 2}
-    | {"kill_a_key": 3, "restart_engine": 1, "crash_engine": 1},
+    | {
+        "kill_a_key": 3,
+        "restart_engine": 1,
+        "crash_engine": 1,
+        "suspend": 3,
+        "suspend_a_worker": 2,
+    },
     {"kill_all": 5, "kill_controller": 2, "kill_worker": 3, "fill_record": 1, "fill_scratch": 1}
-    | {"restart_engine": 1, "crash_engine": 1},
+    | {"restart_engine": 1, "crash_engine": 1, "suspend": 2, "suspend_a_worker": 1},
     0.85,
+    30,
 )
 SHORT = Size(
     *(6, 4, 1, 2),
     dict.fromkeys(("kill_controller", "kill_worker", "kill_after_an_ending", "kill_a_key"), 1)
-    | dict.fromkeys(("fill_record", "fill_scratch", "outage", "crash_engine"), 1),
-    {"kill_all": 1},
+    | dict.fromkeys(("fill_record", "fill_scratch", "outage", "crash_engine", "suspend"), 1),
+    {"kill_all": 1, "suspend": 1},
     0.4,
+    10,
 )
 
 
@@ -112,6 +122,10 @@ class Chaos:
     def faults(self) -> list[str]:
         causes = {attempt.finish.cause for attempt in self._record.state.runs() if attempt.finish}
         met = self.provider.mishaps | {name: name in causes for name in _CAUSES}
+        waits = (
+            each.finish.waiting_seconds or 0 for each in self._record.state.runs() if each.finish
+        )
+        met["a suspension"] = max(waits) > self._size.limit_seconds
         unmet = [f"no attempt met {name!r}" for name, count in met.items() if not count]
         return unmet + faults(self.folder.root, self.scratch, self.seen)
 
@@ -143,6 +157,21 @@ class Chaos:
         self._tend_for(3 * GRACE_SECONDS)
         self.kill_all()
         empty(self.scratch)
+
+    def suspend(self) -> None:
+        """As Ctrl-Z does. The kernel ignores that key's own signal in a group with no terminal."""
+        self._suspend(lambda: [process for process, _ in self._processes()])
+
+    def suspend_a_worker(self) -> None:
+        self._suspend(lambda: self._random.sample(workers := self._workers(), min(1, len(workers))))
+
+    def _suspend(self, choose: Callable[[], list[psutil.Process]]) -> None:
+        with ExitStack() as stack:
+            with self._holding_an_agent():
+                for process in choose():
+                    stack.callback(_signal, process, signal.SIGCONT)
+                    _signal(process, signal.SIGSTOP)
+            time.sleep(self._size.limit_seconds + 1)
 
     def fill_record(self) -> None:
         self._fill(self.folder.root / "record")
@@ -236,7 +265,8 @@ class Chaos:
 
     @property
     def _limits(self) -> dict[str, float]:
-        return {"run_usd": 0.15, "stop_loss_usd": float(self._stop_loss)}
+        times = dict.fromkeys(("wall_seconds", "test_seconds"), self._size.limit_seconds)
+        return {"run_usd": 0.15, "stop_loss_usd": float(self._stop_loss), **times}
 
     def _has_succeeded(self) -> bool:
         return self.invocations[-1].poll() == 0
@@ -262,7 +292,7 @@ class Chaos:
         for folder in self.scratch.glob("assay-*/assay-*"):
             with suppress(FileNotFoundError):
                 if (folder / "ending").exists():
-                    noted.add(int((folder / "owner").readlink().parent.name))
+                    noted.add(int((folder / "owner").readlink().parents[1].name))
         self._record.ledger.refresh()
         return noted & {attempt.seq for attempt in self._record.state.running.values()}
 
@@ -285,6 +315,11 @@ class Chaos:
                 if " ".join(process.cmdline()).startswith(("assay run_block", "assay grade_block")):
                     workers.append(process)
         return workers
+
+
+def _signal(process: psutil.Process, number: signal.Signals) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process.send_signal(number)
 
 
 @contextmanager
