@@ -128,9 +128,7 @@ def _tests_unknown_costs(case: Case) -> bool:
 
 
 def _shares_a_family_with_unknown_costs(case: Case) -> bool:
-    # A test that was added after the scores has its family's name and a suffix.
-    family = case.ours["family"]
-    return bool(case.study.unknown_costs) and family.startswith(tuple(case.study.cost_families))
+    return bool(case.study.unknown_costs) and case.ours["family"] in case.study.cost_families
 
 
 def _corrects_unknown_costs(case: Case) -> bool:
