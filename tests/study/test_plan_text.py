@@ -9,7 +9,7 @@ from assay.study.cells import Cell, Limits, McpServer
 from assay.study.design import Design, Script
 from assay.study.environments import Environment, Service
 from assay.study.keys import Key
-from assay.study.plan import Plan
+from assay.study.plan import Plan, Provision
 from assay.study.plan_text import TOPICS, Texts, bare_topics, join_plan, split_plan
 from assay.study.tasks import Release, Releases, Task
 
@@ -42,6 +42,21 @@ def test_a_stored_plan_has_no_private_text_and_joins_again_to_the_same_plan():
     assert joined == plan and joined.config_hash(key) == plan.config_hash(key)
     assert bare_topics(plan) == {*TOPICS}
     assert bare_topics(msgspec.json.decode(blobs["plan"], type=Plan)) == set()
+
+
+def test_a_salted_plan_withholds_an_images_digests_and_gives_them_back():
+    provisions = {"e": Provision("sha256:private", "x86_64", contents=("private layers",))}
+    plan = make_plan()
+    tasks = {"t": replace(plan.design.tasks["t"], files={"prompt.md": "private digest"})}
+    design = replace(plan.design, tasks=tasks)
+    plan = replace(plan, design=design, environments=provisions, salt="private salt")
+    blobs = split_plan(plan, SEED, [])
+    assert b"private" not in blobs["plan"]
+    kinds = msgspec.json.decode(blobs["plan"], type=Plan).digests
+    digests = [pair for kind in kinds for pair in msgspec.json.decode(blobs[kind], type=Texts)]
+    assert (
+        join_plan(blobs["plan"], texts_of(blobs), digests).without_salts() == plan.without_salts()
+    )
 
 
 def test_a_commitment_depends_on_the_seed_and_outlives_it():

@@ -169,10 +169,12 @@ def _rewrite_digests(plan: Plan, change: Callable[[str, str], str]) -> Plan:
         for name, each in design.environments.items()
     }
     # A provision's digest holds fingerprints of its environment's variables, setup and services.
+    topics = {
+        name: ENVIRONMENTS if _is_private(each) else SOURCES
+        for name, each in design.environments.items()
+    }
     provisions = {
-        name: fields_of(
-            each, ENVIRONMENTS if _is_private(design.environments[name]) else SOURCES, "digest"
-        )
+        name: fields_of(each, topics[name], "digest", "contents")
         for name, each in plan.environments.items()
     }
     tasks = {name: task(spec) for name, spec in design.tasks.items()}
