@@ -8,6 +8,7 @@ every file and folder that the setup opened.
 import asyncio
 import os
 import shutil
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ import msgspec
 from assay.errors import printable
 from assay.files import building_once, fingerprint, locked
 from assay.git import git
-from assay.sandboxes import onlooker, outlet
+from assay.sandboxes import onlooker, outlet, suspensions
 from assay.sandboxes.interpreter import python_for
 from assay.sandboxes.layers import copy_tree
 from assay.sandboxes.lookout import Lookout
@@ -43,6 +44,7 @@ _LOCKFILES = """
     pom.xml *.gradle *.gradle.kts *.csproj Directory.Packages.props
 """
 _LOG_LINES = 15
+_TRIES_IF_SUSPENDED = 5
 _GIT = Path(".git")
 
 
@@ -84,9 +86,20 @@ class Setup:
             folder = next(filter(self._fits, sorted(shelf.glob("[!.]*"))), shelf / self.base.commit)
             with building_once(folder) as draft:
                 if draft:
-                    with new_scratch() as scratch:
-                        self._build(scratch, draft)
+                    self._build_awake(draft)
         return folder / "left", _read(folder).leavings
+
+    def _build_awake(self, draft: Path) -> None:
+        """A suspension breaks downloads, so a failure after one says nothing about the task."""
+        for tries_left in reversed(range(_TRIES_IF_SUSPENDED)):
+            began = time.monotonic()
+            try:
+                with new_scratch() as scratch:
+                    self._build(scratch, draft)
+                return
+            except Unqualified:
+                if not (tries_left and suspensions.since(began)):
+                    raise
 
     def _fits(self, folder: Path) -> bool:
         outcome, tree = _read(folder), self.base.tree
