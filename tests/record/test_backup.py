@@ -11,6 +11,7 @@ from assay.costs.calls import Call
 from assay.gateway.journal import Journal
 from assay.record import entries
 from assay.record.backup import Backup, Displaced
+from assay.record.blobs import pack
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.study.layout import Study
@@ -18,7 +19,7 @@ from assay.study.pins import Pins
 
 
 def start(record, task):
-    note = record.blobs.put("note", task.encode())
+    note = record.blobs.put_packed(*pack("note", task.encode(), ""))
     return record.ledger.append(entries.Start(Key("main", task, "c", 1), 1, ""), note)
 
 
