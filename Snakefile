@@ -1,11 +1,11 @@
 # Assay: commit, run, seal, grade, checksum, reprice, tabulate.
 
-from assay.dag import RECEIPTS, Dag
+from assay.workflow.dag import RECEIPTS, Dag
 from assay.study.layout import POOLS, PROVENANCE
 from assay.tables import TABLES
-from assay.tables.provenance import PLAN
-from assay.tables.repricing import CALLS, SPEND
-from assay.tables.run_files import SUFFIXES
+from assay.tables.output.provenance import PLAN
+from assay.tables.data.repricing import CALLS, SPEND
+from assay.tables.output.run_files import SUFFIXES
 
 # The gate. It ends the invocation unless the record and the study's files check out.
 dag = Dag(workflow)

@@ -29,7 +29,7 @@ from chaos_machine import Engine, empty, fill, small_disk
 from chaos_provider import KEYS, ChaosProvider
 from support.study import Folder, wait_until
 
-from assay.files import remove_tree
+from assay.common.files import remove_tree
 
 _USD_PER_KEY = Decimal("0.03")
 _MOST_IDLE_INVOCATIONS = 12

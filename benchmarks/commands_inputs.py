@@ -13,7 +13,7 @@ from support.checks import saying
 from support.provider import FakeProvider
 from support.study import GOLD, HIDDEN_TESTS, Folder, shell_cell
 
-from assay.git import git
+from assay.common.git import git
 
 FILES = 3000
 MINED_TEST = "sh {tests} {report}"

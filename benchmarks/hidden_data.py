@@ -30,9 +30,9 @@ print(sum(map(len, iter(lambda: sys.stdin.buffer.read(1 << 20), b""))))
 }
 GRADE = """
 import asyncio, pathlib
-from assay.runs.gate import inspect
+from assay.lifecycle.validation import inspect
 from assay.sandboxes import load_sandbox
-from assay.tasks.grading import examine
+from assay.grading.runner import examine
 from assay.tasks.suite import Suite
 standing = inspect(pathlib.Path())
 record, operations = standing.record, standing.declaration.operations

@@ -17,14 +17,14 @@ from msgspec.structs import replace
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.study import Folder
 
-from assay.files import sha256
+from assay.common.files import sha256
+from assay.lifecycle import freezing
+from assay.lifecycle.invocation import log_invocation
+from assay.lifecycle.qualifying import Qualified
 from assay.record.blobs import GZIPPED
 from assay.record.entries import Blob, Reserve, Seal
 from assay.record.integrity import anchor
 from assay.record.store import Record
-from assay.runs import freezing
-from assay.runs.legs import log_leg
-from assay.runs.qualifying import Qualified
 from assay.study.keys import MAIN
 
 CELLS = 10
@@ -53,11 +53,11 @@ def build(root: Path, tasks: int, repeats: int) -> Folder:
             return Qualified(dict.fromkeys(wanted, tests), {})
 
         with mock.patch.object(freezing, "qualify_all", qualify_as_the_first):
-            standing = freezing.freeze(root, 1)
-        log_leg(standing, 1, to_call=False)
-        with mock.patch("os.fsync"), standing.record.ledger.writing():
-            repeat_run(model, standing.record)
-    anchor(standing.record)
+            study_state = freezing.freeze(root, 1)
+        log_invocation(study_state, 1, to_call=False)
+        with mock.patch("os.fsync"), study_state.record.ledger.writing():
+            repeat_run(model, study_state.record)
+    anchor(study_state.record)
     return folder
 
 

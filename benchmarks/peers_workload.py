@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.git import git
+from assay.common.git import git
 
 IMAGE = "local/base:1"
 CELLS = ("a", "b", "c", "d")

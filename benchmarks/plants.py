@@ -14,8 +14,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from tasks.toys import JS_BROKEN, JS_FIXED, NODE_TESTS, passes_naively
-from tasks.workbench import Workbench
+from support.toys import JS_BROKEN, JS_FIXED, NODE_TESTS, passes_naively
+from support.workbench import Workbench
 
 EXPECTING = """\
 const app = require('../app.js');

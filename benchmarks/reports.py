@@ -20,7 +20,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from tasks.workbench import Workbench
+from support.workbench import Workbench
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ def check(name: str, toy: Toy, folder: Path) -> bool:
     command = f"export PATH={shlex.quote(os.environ['PATH'])}; {toy.command}"
     expected = work.task(toy.patch(42, 0), toy.hidden, command).qualify()
     fixed, retried, wrong, broken = (
-        work.examine(work.patch(toy.patch(*values))).verdict(expected)
+        work.run_tests(work.patch(toy.patch(*values))).verdict(expected)
         for values in ((42, 0), (42, 1), (41, 0), (42, 9))
     )
     print(

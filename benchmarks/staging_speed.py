@@ -19,15 +19,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from assay.git import git
+from assay.common.git import git
 from assay.sandboxes.scratch import new_scratch
 from assay.study.layout import Study
 from assay.study.tasks import Commit
-from assay.tasks.changes import Patcher
-from assay.tasks.objects import commit_index, init_repository
-from assay.tasks.patches import take_patch
-from assay.tasks.repository import snapshot_at
-from assay.tasks.snapshot import Snapshot
+from assay.tasks.repository.kind import snapshot_at
+from assay.workspaces.changes import Patcher
+from assay.workspaces.objects import commit_index, init_repository
+from assay.workspaces.patches import take_patch
+from assay.workspaces.snapshot import Snapshot
 
 ROUNDS = 9
 MEDIAN_FILE_BYTES = 3_000

@@ -1,6 +1,7 @@
 # In: the tables, and the record's runs. Out: results/report.html and results/figures/.
 
-from assay.tables.report import FIGURES, REPORT
+from assay.tables.output.report_files import FIGURES
+from assay.tables.output.report_files import REPORT
 
 
 rule report_page:

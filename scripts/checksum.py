@@ -2,10 +2,10 @@
 
 import sys
 
-from assay.record.protocol import audit
-from assay.runs.jobs import job
-from assay.runs.sealing import checksum
-from assay.tables.provenance import write_provenance
+from assay.execution.jobs import job
+from assay.lifecycle.sealing import checksum
+from assay.record.audit import audit
+from assay.tables.output.provenance import write_provenance
 
 with job(sys.argv[1]) as study:
     record = checksum(study)

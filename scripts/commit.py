@@ -2,12 +2,12 @@
 
 import sys
 
-from assay.runs.jobs import job
-from assay.runs.legs import begin_leg
-from assay.tables.provenance import start_results
-from assay.tables.reanalysis import record_analysis_code
+from assay.execution.jobs import job
+from assay.lifecycle.invocation import prepare_invocation
+from assay.tables.output.provenance import start_results
+from assay.tables.output.reanalysis import record_analysis_code
 
 with job(sys.argv[1]) as study:
-    record = begin_leg(study, int(sys.argv[2])).record
+    record = prepare_invocation(study, int(sys.argv[2])).record
     record_analysis_code(record)
     start_results(record)

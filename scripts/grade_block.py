@@ -2,8 +2,8 @@
 
 import sys
 
-from assay.runs.jobs import job
-from assay.runs.scoring import grade_block
+from assay.execution.grade_block import grade_block
+from assay.execution.jobs import job
 from assay.study.keys import Block
 
 with job(sys.argv[1]) as study:

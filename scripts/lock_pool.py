@@ -2,8 +2,8 @@
 
 import sys
 
-from assay.runs.jobs import job
-from assay.runs.pooling import lock_pool
+from assay.execution.jobs import job
+from assay.lifecycle.sealing import lock_pool
 
 with job(sys.argv[1]) as study:
     lock_pool(study, sys.argv[2])

@@ -3,8 +3,8 @@
 import runpy
 import sys
 
-from assay.runs.cluster import enter_node
-from assay.runs.jobs import job
+from assay.execution.jobs import job
+from assay.workflow.cluster import enter_node
 
 del sys.argv[0]
 with job(sys.argv[1]) as study:

@@ -2,9 +2,9 @@
 
 import sys
 
-from assay.runs.jobs import job
-from assay.tables.provenance import open_checked
-from assay.tables.report.writing import write_report
+from assay.execution.jobs import job
+from assay.report.writing import write_report
+from assay.tables.output.provenance import open_checked
 
 with job(sys.argv[1]) as study:
     write_report(open_checked(study))

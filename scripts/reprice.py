@@ -2,9 +2,9 @@
 
 import sys
 
-from assay.runs.jobs import job
-from assay.tables.provenance import open_checked
-from assay.tables.repricing import reprice
+from assay.execution.jobs import job
+from assay.tables.data.repricing import reprice
+from assay.tables.output.provenance import open_checked
 
 with job(sys.argv[1]) as study:
     reprice(open_checked(study))

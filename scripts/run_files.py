@@ -2,9 +2,9 @@
 
 import sys
 
-from assay.runs.jobs import job
-from assay.tables.provenance import open_checked
-from assay.tables.run_files import write_run_files
+from assay.execution.jobs import job
+from assay.tables.output.provenance import open_checked
+from assay.tables.output.run_files import write_run_files
 
 with job(sys.argv[1]) as study:
     write_run_files(open_checked(study), sys.argv[2])

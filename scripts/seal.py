@@ -2,8 +2,8 @@
 
 import sys
 
-from assay.runs.jobs import job
-from assay.runs.sealing import seal
+from assay.execution.jobs import job
+from assay.lifecycle.sealing import seal
 
 with job(sys.argv[1]) as study:
     seal(study, sys.argv[2])

@@ -2,11 +2,11 @@
 
 import sys
 
-from assay.runs.jobs import job
-from assay.tables.deposit import write_preregistration
-from assay.tables.provenance import open_checked
-from assay.tables.reanalysis import keep_figures
-from assay.tables.writing import write_tables
+from assay.execution.jobs import job
+from assay.tables.output.provenance import open_checked
+from assay.tables.output.reanalysis import keep_figures
+from assay.tables.output.registration_page import write_preregistration
+from assay.tables.output.writing import write_tables
 
 with job(sys.argv[1]) as study:
     record, names = open_checked(study), sys.argv[2:]

@@ -5,8 +5,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from support.billing import Shop
+from support.checks import paid_settings
+from support.provider import KEY, FakeProvider
 from support.sandboxes import require
 from support.study import Folder
+from support.workbench import Workbench
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -76,3 +79,23 @@ def finished(finished_once, folder):
     subprocess.run(["cp", "-a", finished_once.root, folder.root], check=True)
     folder.base = finished_once.base
     return folder
+
+
+@pytest.fixture
+def provider():
+    with FakeProvider() as server:
+        yield server
+
+
+@pytest.fixture
+def paid(folder, provider, bubblewrap, monkeypatch):
+    """Makes a study whose models `provider` serves."""
+    monkeypatch.setenv("FAKE_KEY", KEY)
+    return lambda tasks=1, **config: folder.make(
+        tasks, **paid_settings(provider, bubblewrap, **config)
+    )
+
+
+@pytest.fixture
+def work(tmp_path):
+    return Workbench(tmp_path)

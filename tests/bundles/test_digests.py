@@ -15,12 +15,12 @@ from support.study import FIX, GOLD, Folder, shell_cell
 from assay.bundles.kinds import is_public
 from assay.bundles.publishing import publish
 from assay.bundles.verifying import verify
-from assay.files import fingerprint, sha256
+from assay.common.files import fingerprint, sha256
 from assay.interop.importing import import_results
+from assay.lifecycle import freezing
+from assay.record.anchors.trust import Trust
 from assay.record.blobs import pack, unpack
 from assay.record.entries import blob_of
-from assay.record.trust import Trust
-from assay.runs import freezing
 from assay.study.plan import Plan
 
 

@@ -23,9 +23,9 @@ from assay.bundles.revisions import REVISIONS
 from assay.bundles.verifying import verify
 from assay.errors import AssayError
 from assay.record import store
-from assay.record.trust import Trust
+from assay.record.anchors.trust import Trust
 from assay.study.pins import ANALYSIS_REVISION
-from assay.tables.agreement import agree, is_rounding_of
+from assay.tables.output.agreement import agree, is_rounding_of
 
 STORED = Path(__file__).with_name("stored")
 

@@ -13,9 +13,9 @@ from assay.bundles.folder import Folder
 from assay.bundles.trees import restore_tree
 from assay.bundles.verifying import verify
 from assay.errors import AssayError
-from assay.record.checkpoints import sign_head
+from assay.record.anchors.checkpoints import sign_head
+from assay.record.anchors.trust import Trust
 from assay.record.entries import Blob
-from assay.record.trust import Trust
 from assay.study.layout import Study
 
 

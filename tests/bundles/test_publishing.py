@@ -16,9 +16,9 @@ from assay.bundles.publishing import publish
 from assay.bundles.verifying import verify
 from assay.cli import main
 from assay.errors import AssayError
-from assay.record.trust import Trust
-from assay.runs.freezing import amend, freeze
-from assay.tables.writing import write_tables
+from assay.lifecycle.freezing import amend, freeze
+from assay.record.anchors.trust import Trust
+from assay.tables.output.writing import write_tables
 
 
 def markers(planted, *included):

@@ -3,13 +3,13 @@ from msgspec.structs import replace
 from support.evidence import finish
 from tasks.test_kattis import DOUBLE, problem
 
-from assay.bundles.bench import Means, reopen
 from assay.bundles.opening import open_bundle
 from assay.bundles.publishing import publish
 from assay.bundles.regrading import regrade
+from assay.bundles.tasks import Means, reopen
 from assay.bundles.verifying import verify
 from assay.errors import AssayError
-from assay.record.trust import Trust
+from assay.record.anchors.trust import Trust
 from assay.study.environments import Environment
 
 

@@ -10,7 +10,7 @@ from support.bundles import contents, forge, manifest_of
 from assay.bundles.opening import open_bundle
 from assay.bundles.verifying import verify
 from assay.errors import AssayError
-from assay.record.trust import Trust, assess
+from assay.record.anchors.trust import Trust, assess
 
 
 def refusal(bundle, trust=None):

@@ -9,7 +9,9 @@ import pytest
 from support.provider import HANG_UP, Answer, event, failure, reply
 from support.study import wait_until
 
-from assay.gateway import blame, courier, exchange, proxy
+from assay.gateway import blame, exchange
+from assay.gateway import client as courier
+from assay.gateway import server as proxy
 from assay.gateway.failures import wait_asked_for
 from assay.gateway.upstream import probing_socket
 
@@ -208,7 +210,7 @@ def test_pings_are_the_models_time_only_if_an_answer_follows(open_door, provider
     connection = door.send(stream=True)
     wait_until(lambda: provider.requests)
     door.close()
-    wait_until(lambda: door.gateway._courier.closed)
+    wait_until(lambda: door.gateway._client.closed)
     gate.set()
     assert door.conclude(limit="time", wall_seconds=0.0001).outcome == outcome
     connection.close()
@@ -260,7 +262,7 @@ def test_agent_that_gives_up_while_it_waits_for_money_is_not_blamed(
     wait_until(lambda: max(asked) > asked[0])
     second.close()
     door.close()
-    wait_until(lambda: door.gateway._courier.closed)
+    wait_until(lambda: door.gateway._client.closed)
     gate.set()
     assert verdict(door.conclude()) == ("infra", "queue", True)
     first.close()

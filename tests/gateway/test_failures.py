@@ -11,7 +11,7 @@ from support.study import wait_until
 
 from assay.gateway import exchange, failures
 from assay.gateway.failures import (
-    Patience,
+    Backoff,
     classify,
     is_misdirected,
     late_status,
@@ -87,13 +87,13 @@ def test_retry_after_may_be_a_date():
 @pytest.mark.parametrize("retry_after", [None, 0])
 def test_waits_double_and_use_all_the_time_allowed(monkeypatch, retry_after):
     monkeypatch.setattr(failures, "FIRST_WAIT_SECONDS", 0.5)
-    patience = Patience(60)
+    patience = Backoff(60)
     waits = list(iter(lambda: patience.next_wait(retry_after), None))
     assert sum(waits) == pytest.approx(60) and 8 <= waits[4] <= 10
 
 
 def test_rate_limit_is_retried_four_times_as_long():
-    patience = Patience(30)
+    patience = Backoff(30)
     waits = iter(lambda: patience.next_wait(None, throttled=True), None)
     assert sum(waits) == pytest.approx(120)
 

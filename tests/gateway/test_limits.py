@@ -8,7 +8,9 @@ import pytest
 from support.capped import capped
 from support.provider import USAGE_USD, Answer, FakeProvider, doors, event, failure, reply
 
-from assay.gateway import exchange, load, question, upstream
+from assay.gateway import exchange, upstream
+from assay.gateway import memory_limit as load
+from assay.gateway import requests as question
 
 MEGABYTE = b"x" * (1 << 20)
 

@@ -11,7 +11,7 @@ from support.provider import USAGE, USAGE_USD, Answer, event, reply
 from support.study import wait_until
 
 from assay.costs.calls import Call
-from assay.gateway import proxy
+from assay.gateway import server as proxy
 from assay.gateway.journal import Journal
 from assay.record.entries import Spend, Usage
 

@@ -5,10 +5,10 @@ import pytest
 
 from assay.costs.prices import cost_usd, is_free
 from assay.errors import AssayError
+from assay.lifecycle.declaration import Declaration
+from assay.lifecycle.pricing import is_paid, settle_prices
 from assay.record.entries import Usage
-from assay.runs.declaration import Declaration
-from assay.runs.pricing import is_paid, settle_prices
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.providers import missing_keys
 
 LOCAL = {"api": "openai", "base_url": "http://127.0.0.1:9"}

@@ -6,12 +6,12 @@ import time
 from support.provider import reply
 from support.study import wait_until
 
-from assay.gateway import courier
+from assay.gateway import client as courier
 
 HOLDER = """
 import sys
 from pathlib import Path
-from assay.files import locked
+from assay.common.files import locked
 with locked(Path(sys.argv[1])):
     print(flush=True)
     sys.stdin.read()

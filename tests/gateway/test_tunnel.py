@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 from support.vendor import Vendor
 
-from assay.gateway.tunnel import Passage, Tunnel
+from assay.execution.logins.tunnel import Tunnel, TunnelLog
 
 HOST = "api.anthropic.com"
 REQUEST = f"GET /{'x' * 300} HTTP/1.1\r\nHost: {HOST}\r\n\r\n".encode()
@@ -35,10 +35,10 @@ def vendor(tmp_path, monkeypatch):
 
 def converse(vendor, line, name=HOST, requests=1, admitted=9):
     """The status line of each answer, the tunnel's own first, and what the tunnel recorded."""
-    passage, answers = Passage(), []
+    tunnel_log, answers = TunnelLog(), []
 
     async def main():
-        tunnel = Tunnel([HOST], Keeper(admitted), passage)
+        tunnel = Tunnel([HOST], Keeper(admitted), tunnel_log)
         server = await asyncio.get_running_loop().create_server(tunnel.door, "127.0.0.1", 0)
         reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
         try:
@@ -57,16 +57,16 @@ def converse(vendor, line, name=HOST, requests=1, admitted=9):
         await tunnel.close()
 
     asyncio.run(main())
-    return answers, passage
+    return answers, tunnel_log
 
 
 def test_vendor_is_reached_through_the_users_proxy_with_its_own_certificate(vendor):
-    answers, passage = converse(vendor, f"CONNECT {HOST}:443")
+    answers, tunnel_log = converse(vendor, f"CONNECT {HOST}:443")
     assert answers == [b"200", b"404"]
     assert base64.b64encode(b"me:p@ss").decode() in vendor.connects[0]
-    flow = passage.hosts[HOST]
+    flow = tunnel_log.hosts[HOST]
     assert flow.connections == 1 and flow.sent_bytes > len(REQUEST) and flow.received_bytes
-    assert not passage.refused
+    assert not tunnel_log.refused
 
 
 @pytest.mark.parametrize(
@@ -80,13 +80,13 @@ def test_vendor_is_reached_through_the_users_proxy_with_its_own_certificate(vend
     ],
 )
 def test_anything_else_is_refused_and_recorded(vendor, line):
-    assert converse(vendor, line) == ([b"403"], Passage({}, {line: 1}))
+    assert converse(vendor, line) == ([b"403"], TunnelLog({}, {line: 1}))
     assert not vendor.connects
 
 
 def test_tls_for_another_site_at_the_vendors_address_is_refused(vendor):
-    _, passage = converse(vendor, f"CONNECT {HOST}:443", name="example.invalid")
-    assert passage.refused == {f"TLS for example.invalid at {HOST}": 1}
+    _, tunnel_log = converse(vendor, f"CONNECT {HOST}:443", name="example.invalid")
+    assert tunnel_log.refused == {f"TLS for example.invalid at {HOST}": 1}
     assert not vendor.connects
 
 
@@ -127,9 +127,9 @@ def test_session_tickets_do_not_split_a_request_in_two(monkeypatch, turns, reque
     async def main():
         (near, door), (far, exit_) = socket.socketpair(), socket.socketpair()
         monkeypatch.setattr(
-            "assay.gateway.tunnel._connect", lambda *_: asyncio.open_connection(sock=exit_)
+            "assay.execution.logins.tunnel._connect", lambda *_: asyncio.open_connection(sock=exit_)
         )
-        tunnel = Tunnel([HOST], keeper, Passage())
+        tunnel = Tunnel([HOST], keeper, TunnelLog())
         await asyncio.get_running_loop().connect_accepted_socket(tunnel.door, door)
         from_tunnel, client = await asyncio.open_connection(sock=near)
         at_vendor, vendor = await asyncio.open_connection(sock=far)

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from assay.gateway import load
+from assay.gateway import memory_limit as load
 
 SEARCH = {"type": "web_search"}
 ADDRESS = "http://127.0.0.1:9/answer"

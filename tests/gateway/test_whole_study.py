@@ -9,7 +9,7 @@ from support.provider import KEY, failure, reply
 from support.study import FIX
 
 from assay.harnesses import load_harness
-from assay.tables.repricing import calls_of
+from assay.tables.data.repricing import calls_of
 
 CELLS = {"a": {"harness": "shell-loop", "model": "fake/m"}}
 SOLVE = reply(tool="shell", arguments={"command": FIX})

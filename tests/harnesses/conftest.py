@@ -8,18 +8,18 @@ import pytest
 from support.provider import Door, FakeProvider, doors
 from support.study import IMAGE
 
+from assay.execution.finishing import Conclusion
+from assay.execution.outcomes import conclude
 from assay.harnesses import load_harness
 from assay.harnesses.base import PROGRAM, PROMPT, Setting
 from assay.record.reports import Report
-from assay.runs.finishing import Conclusion
-from assay.runs.outcomes import conclude
 from assay.sandboxes import load_sandbox, session
 from assay.sandboxes.base import Mount
-from assay.sandboxes.harvest import harvest
 from assay.sandboxes.interpreter import python_for
-from assay.sandboxes.output import Output
+from assay.sandboxes.job_files import read_job_files
+from assay.sandboxes.limits.output import Output
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import WORKSPACE, Job, Venue, run_job
+from assay.sandboxes.session import WORKSPACE, Job, RuntimeEnvironment, run_job
 from assay.study.cells import Cell, Limits
 from assay.study.environments import Environment
 
@@ -71,15 +71,17 @@ def provider():
 @pytest.fixture(scope="session")
 def venues(tmp_path_factory):
     @cache
-    def venue(name):
+    def runtime_env(name):
         dockerfile = tmp_path_factory.mktemp("image") / "Dockerfile"
         dockerfile.write_text(BARE)
         sandbox = load_sandbox(name)
         if name == "docker":
-            return Venue(sandbox, sandbox.provide(Environment(dockerfile="bare"), dockerfile), ())
-        return Venue(sandbox, sandbox.provide(Environment(host=True), None), ())
+            return RuntimeEnvironment(
+                sandbox, sandbox.provide(Environment(dockerfile="bare"), dockerfile), ()
+            )
+        return RuntimeEnvironment(sandbox, sandbox.provide(Environment(host=True), None), ())
 
-    return venue
+    return runtime_env
 
 
 @pytest.fixture
@@ -104,31 +106,36 @@ def run_agent(request, venues, provider, tmp_path, monkeypatch):
         on_start=lambda running: None,
         **options,
     ):
-        harness, venue = load_harness(name), venues(request.getfixturevalue(sandbox))
-        venue = replace(venue, workdirs=tuple(dict.fromkeys((workdir, WORKSPACE))))
+        harness, runtime_env = load_harness(name), venues(request.getfixturevalue(sandbox))
+        runtime_env = replace(runtime_env, workdirs=tuple(dict.fromkeys((workdir, WORKSPACE))))
         settings = {each: options.pop(each) for each in CELL_SETTINGS & options.keys()}
         api, cell = api or harness.apis[0], Cell(name, 1, Limits(), f"fake/{model}", **settings)
         assert not harness.objection(cell, api)
-        python, client = python_for(venue.provision)[0], harness.client(cell, api, vendor)
+        python, client = (
+            python_for(runtime_env.pinned_environment)[0],
+            harness.client(cell, api, vendor),
+        )
         launch = harness.launch(Setting(cell, api, "t", python, workdir, client))
         gateways = {name: value for name, value in settings.items() if name != "env"}
         door = open_door({"openai": "chat"}.get(api, api), model=model, **gateways, **options)
         files = launch.files | {"prompt.md": prompt.encode()}
-        mounts, env = _install(harness, cell, venue), cell.env | launch.env
+        mounts, env = _install(harness, cell, runtime_env), cell.env | launch.env
         job = Job(launch.argv, cell.limits, 300, env, files, PROMPT, mounts, door.gateway.server)
 
         async def kill():
             door.stopping.set()
 
         def report_so_far():
-            return harness.report(bytes(outputs[0]), harvest(scratch / "home", harness.logs))
+            return harness.report(bytes(outputs[0]), read_job_files(scratch / "home", harness.logs))
 
         outputs, running = [], Running(lambda: door.run(kill()), report_so_far)
         monkeypatch.setattr(session, "Output", lambda: outputs.append(Output()) or outputs[-1])
         with new_scratch() as scratch:
             _stage(scratch, given or {})
             on_start(running)
-            ending = door.run(run_job(venue, scratch, job, door.stopping, door.clock)).result()
+            ending = door.run(
+                run_job(runtime_env, scratch, job, door.stopping, door.clock)
+            ).result()
             running.dead.set()
             workspace = scratch / "workspace"
             made = {
@@ -136,7 +143,7 @@ def run_agent(request, venues, provider, tmp_path, monkeypatch):
                 for path in workspace.rglob("*")
                 if path.is_file()
             }
-            logs = harvest(scratch / "home", harness.logs)
+            logs = read_job_files(scratch / "home", harness.logs)
         door.close().result()
         conclusion, report = (
             conclude(ending, door.traffic, cell),
@@ -148,10 +155,12 @@ def run_agent(request, venues, provider, tmp_path, monkeypatch):
         yield run
 
 
-def _install(harness, cell, venue):
+def _install(harness, cell, runtime_env):
     if not harness.version:
         return ()
-    package = harness.package(cell.version or harness.version, venue.provision.platform)
+    package = harness.package(
+        cell.version or harness.version, runtime_env.pinned_environment.platform
+    )
     if obstacle := package.obstacle():
         pytest.skip(obstacle)
     package.install()

@@ -7,7 +7,7 @@ import pytest
 from support.vendor import codex_tokens, jwt, write_auth
 
 from assay.errors import AssayError
-from assay.harnesses.logins.chatgpt_auth import AuthFile
+from assay.execution.logins.vendors.chatgpt_auth import AuthFile
 from assay.sandboxes.session import Ending, Job
 from assay.study.cells import Limits
 

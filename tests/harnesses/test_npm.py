@@ -7,8 +7,8 @@ import tarfile
 
 import pytest
 
-from assay.files import sha256
-from assay.harnesses.npm import NpmBundle, NpmPackage
+from assay.common.files import sha256
+from assay.harnesses.install.npm import NpmBundle, NpmPackage
 
 SCRIPT = b"#!/bin/sh\necho ran\n"
 

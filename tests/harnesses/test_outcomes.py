@@ -1,7 +1,7 @@
 import pytest
 
+from assay.execution.outcomes import conclude
 from assay.gateway.traffic import Stop, Traffic
-from assay.runs.outcomes import conclude
 from assay.sandboxes.session import Ending
 from assay.study.cells import Cell, Limits
 

@@ -10,15 +10,15 @@ from platform import machine
 import pytest
 from support.study import IMAGE
 
+from assay.common.files import sha256
 from assay.errors import AssayError
-from assay.files import sha256
 from assay.harnesses import load_harness
 from assay.harnesses.base import PROGRAM
-from assay.harnesses.pypi import PypiPackage, launch_driver
+from assay.harnesses.install.pypi import PypiPackage, launch_driver
 from assay.sandboxes import load_sandbox
 from assay.sandboxes.base import Mount
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, Venue, run_job
+from assay.sandboxes.session import Job, RuntimeEnvironment, run_job
 from assay.study.cells import Limits
 from assay.study.environments import Environment
 
@@ -89,13 +89,13 @@ def toy(tmp_path):
     return PypiPackage("toy", "1.0", machine(), ("toy",), locks=tmp_path)
 
 
-def run(venue, package, argv, files=None):
+def run(runtime_env, package, argv, files=None):
     job = Job(argv, Limits(), 120, files=files or {}, mounts=(Mount(package.folder, PROGRAM),))
     with new_scratch() as scratch:
         (scratch / "workspace").mkdir()
         for name in ("planted", "toy", "json"):
             (scratch / f"workspace/{name}.py").write_text("raise SystemExit('planted')")
-        ending = asyncio.run(run_job(venue, scratch, job, asyncio.Event()))
+        ending = asyncio.run(run_job(runtime_env, scratch, job, asyncio.Event()))
     assert ending.exit_code == 0, ending.stderr
     return ending.stdout
 
@@ -153,11 +153,11 @@ def test_a_default_version_has_a_lock_of_nothing_but_pins(name):
 def test_compiled_wheels_load_in_an_image_with_only_a_shell(docker, tmp_path):
     (tmp_path / "Dockerfile").write_text(ONLY_A_SHELL)
     sandbox, harness = load_sandbox(docker), load_harness("mini-swe-agent")
-    provision = sandbox.provide(Environment(dockerfile="x"), tmp_path / "Dockerfile")
-    package = harness.package(harness.version, provision.platform)
+    pinned_environment = sandbox.provide(Environment(dockerfile="x"), tmp_path / "Dockerfile")
+    package = harness.package(harness.version, pinned_environment.platform)
     package.install()
     assert (package.folder / "libraries/libstdc++.so.6").exists()
-    run(Venue(sandbox, provision, ()), package, package.trial)
+    run(RuntimeEnvironment(sandbox, pinned_environment, ()), package, package.trial)
 
 
 def test_scripted_models_solve_a_task_through_assay_run(folder, bubblewrap):

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from support.data import public
 
 from assay.costs.usage import input_tokens
+from assay.execution.logins.vendors import SUBSCRIPTIONS
+from assay.execution.outcomes import conclude
 from assay.gateway.traffic import Traffic
 from assay.harnesses import load_harness
-from assay.harnesses.logins import SUBSCRIPTIONS
 from assay.record.entries import Usage
 from assay.record.reports import Report
-from assay.runs.outcomes import conclude
 from assay.sandboxes.session import Ending
 from assay.study.cells import Cell, Limits
 

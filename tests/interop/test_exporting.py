@@ -5,7 +5,7 @@ import pytest
 from assay.errors import AssayError
 from assay.interop.exporting import export
 from assay.interop.importing import import_results
-from assay.runs.freezing import freeze
+from assay.lifecycle.freezing import freeze
 
 
 def test_each_cell_and_repeat_gets_a_file_of_predictions(finished):

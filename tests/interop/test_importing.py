@@ -3,9 +3,9 @@ from support.study import Folder
 
 from assay.errors import AssayError
 from assay.interop import importing, source
+from assay.lifecycle.freezing import freeze
+from assay.lifecycle.validation import load_study
 from assay.record.imports import read_imports
-from assay.runs.freezing import freeze
-from assay.runs.gate import inspect
 
 
 def add(folder, *sources, label=None):
@@ -40,7 +40,7 @@ def test_the_configs_suggestions_work_once_uncommented(folder, csv):
     for start in ("contrasts", "analysis", "  margin"):
         config = config.replace(f"# {start}", start)
     folder.write("config/config.yaml", config)
-    assert inspect(folder.root).declaration.design.analysis.margin == 0.05
+    assert load_study(folder.root).declaration.design.analysis.margin == 0.05
 
 
 def test_importing_again_changes_nothing(folder, csv):
@@ -85,10 +85,10 @@ def test_last_months_baseline_is_added_as_an_amendment(finished, finished_once):
     with pytest.raises(AssayError, match="has a cell right, and so has config"):
         add(finished, finished_once.root)
     add(finished, f"may=right={finished_once.root}")
-    standing = inspect(finished.root)
-    assert standing.committed
-    assert standing.declaration.design.cell_names() == ["right", "wrong", "may"]
-    assert len(standing.record.state.amendments) == 1
+    study_state = load_study(finished.root)
+    assert study_state.committed
+    assert study_state.declaration.design.cell_names() == ["right", "wrong", "may"]
+    assert len(study_state.record.state.amendments) == 1
     assert finished.files("config") == config
 
 

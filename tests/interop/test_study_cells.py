@@ -6,13 +6,13 @@ import shutil
 import pytest
 from support.study import Folder
 
+from assay.common.files import sha256
 from assay.errors import AssayError
-from assay.files import sha256
 from assay.interop import settings
 from assay.interop.importing import import_results
 from assay.interop.source import Choices
+from assay.lifecycle.freezing import freeze
 from assay.record.imports import read_imports
-from assay.runs.freezing import freeze
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from assay.errors import AssayError
 from assay.mining.destination import find_destination
-from assay.study.template import WORKFLOW
+from assay.study.config.template import WORKFLOW
 
 
 @pytest.fixture

@@ -7,17 +7,17 @@ import yaml
 from support.history import COMMAND, RUNNER, assay, described, feature, results, task_folders
 from support.study import Folder, shell_cell, wait_until
 
+from assay.execution.block import run_block
+from assay.execution.grade_block import grade_block
+from assay.lifecycle.invocation import prepare_invocation
+from assay.lifecycle.rehearsal import Terms
+from assay.lifecycle.rehearsing import prepare_rehearsal
+from assay.lifecycle.sealing import seal
 from assay.record.store import Record
-from assay.runs.block import run_block
-from assay.runs.legs import begin_leg
-from assay.runs.rehearsal import Terms
-from assay.runs.rehearsing import prepare_rehearsal
-from assay.runs.scoring import grade_block
-from assay.runs.sealing import seal
-from assay.study.config import Config
-from assay.tables.analysis import Analysis
-from assay.tables.contrasts import contrasts
-from assay.tables.rates import panels
+from assay.study.config.reader import Config
+from assay.tables.data.analysis import Analysis
+from assay.tables.definitions.contrasts import contrasts
+from assay.tables.definitions.rates import panels
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -36,7 +36,7 @@ def configure(study, **changes):
 
 def rehearse(folder):
     """The workflow's own steps, without the start of a process for each."""
-    record = begin_leg(Config(prepare_rehearsal(folder.root, Terms())).study, 1).record
+    record = prepare_invocation(Config(prepare_rehearsal(folder.root, Terms())).study, 1).record
     for block in record.plan.design.blocks():
         run_block(record.study, block)
     seal(record.study, "main")

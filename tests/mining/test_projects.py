@@ -5,7 +5,7 @@ from support.history import assay, results
 
 from assay.mining import projects
 from assay.mining.candidates import Dropped
-from assay.study.config import Config
+from assay.study.config.reader import Config
 
 
 def package(**fields):

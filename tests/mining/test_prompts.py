@@ -9,9 +9,9 @@ from support.history import COMMAND, RUNNER, Repository, assay, described, task_
 from support.provider import KEY, USAGE_USD, Answer, FakeProvider, failure
 from support.study import Folder, wait_until
 
+from assay.execution import model_probe as asking
+from assay.lifecycle.freezing import freeze
 from assay.record.entries import Start
-from assay.runs import asking
-from assay.runs.freezing import freeze
 from assay.study.keys import Key
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")

@@ -4,7 +4,7 @@ import json
 
 from support.data import public
 
-from assay.record.checkpoints import checkpoint_paths, merkle_roots, open_note
+from assay.record.anchors.checkpoints import checkpoint_paths, merkle_roots, open_note
 
 
 def test_roots_agree_with_the_rfc_6962_vectors():

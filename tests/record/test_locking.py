@@ -11,14 +11,14 @@ import pytest
 from support.billing import calling_cell
 from support.study import CHECKOUT, Folder
 
+from assay.common.files import locked
 from assay.errors import AssayError
-from assay.files import locked
+from assay.lifecycle import freezing
+from assay.lifecycle.invocation import prepare_invocation
 from assay.record import locking
-from assay.runs import freezing
-from assay.runs.cluster import Controller
-from assay.runs.legs import begin_leg
 from assay.sandboxes.scratch import new_scratch
 from assay.study.layout import Study
+from assay.workflow.cluster import Controller
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_locks_that_exclude_nobody_stop_a_study_before_its_first_run(folder, mon
     monkeypatch.setenv("TMPDIR", str(tmp_path))  # or other tests would sweep its unlocked workspace
     monkeypatch.setattr("fcntl.flock", lambda *_: None)
     with pytest.raises(AssayError, match="ignores locks"):
-        begin_leg(study, 1)
+        prepare_invocation(study, 1)
     assert not folder.record().state.attempts
 
 
@@ -111,7 +111,7 @@ def test_a_job_that_cannot_see_its_controllers_lock_buys_nothing(
 ):
     folder.make(sandbox=bubblewrap, cells={"a": calling_cell("a")}, **shop.settings())
     study = freezing.freeze(folder.root, 1).record.study
-    begin_leg(study, 1)
+    prepare_invocation(study, 1)
     scripts = (CHECKOUT / "scripts" / name for name in ("on_node.py", "run_block.py"))
     job = [sys.executable, *scripts, "s", "main", "t0", "1"]
     monkeypatch.setenv("ASSAY_CONTROLLER", "")  # so that the controller's own is undone

@@ -5,7 +5,7 @@ from support.rechained import STORED, Rechained
 
 from assay.costs.spending import price_calls
 from assay.errors import AssayError
-from assay.record.protocol import audit
+from assay.record.audit import audit
 from assay.study.pins import current_pins
 
 

@@ -11,7 +11,7 @@ from record.test_protocol import BREACHES, change_the_lock
 from support.rechained import STORED, Rechained
 
 from assay.errors import AssayError
-from assay.record.protocol import audit
+from assay.record.audit import audit
 
 NAMES = sorted(path.name for path in STORED.iterdir())
 ROOTS = STORED / "v1-reanalysed/config/tsa.pem"

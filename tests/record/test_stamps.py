@@ -4,8 +4,8 @@ import pytest
 from support.anchors import Authority, silent_port
 from support.data import public
 
-from assay.record import stamps
-from assay.record.stamps import BadStamp, UnknownAuthority, open_stamp, request_stamp
+from assay.record.anchors import stamps
+from assay.record.anchors.stamps import BadStamp, UnknownAuthority, open_stamp, request_stamp
 
 MESSAGE = b"A checkpoint.\n"
 EXPIRED = Path(__file__).with_name("expired")

@@ -7,12 +7,12 @@ from support.rechained import STORED
 from support.study import git
 
 from assay.gateway.conversation import turns_of
+from assay.lifecycle.validation import validate_study
+from assay.record.anchors.trust import Trust, assess
 from assay.record.entries import BODIES, blob_of
 from assay.record.integrity import is_anchored
-from assay.record.trust import Trust, assess
-from assay.runs.gate import pass_gate
 from assay.study.plan_text import TOPICS
-from assay.tables.writing import write_tables
+from assay.tables.output.writing import write_tables
 
 
 def test_a_version_1_record_opens_whole_and_gives_the_same_results(folder):
@@ -52,16 +52,16 @@ def test_the_stored_record_has_every_type_of_entry():
 )
 def test_each_later_stored_record_gives_the_same_table(folder, name, table, columns, rows):
     shutil.copytree(STORED / name, folder.root)
-    standing = pass_gate(folder.root)
-    assert standing.complete
-    write_tables(standing.record, [table])
+    study_state = validate_study(folder.root)
+    assert study_state.complete
+    write_tables(study_state.record, [table])
     assert [[row[each] for each in columns.split()] for row in folder.table(table)] == rows
 
 
 def test_a_reanalysed_record_keeps_its_stamps_its_private_text_and_its_first_figures(folder):
     """Its first analysis code halved every rate."""
     shutil.copytree(STORED / "v1-reanalysed", folder.root)
-    record = pass_gate(folder.root).record
+    record = validate_study(folder.root).record
     assert {*TOPICS, "figures", "finding", "setup"} <= {*record.state.blobs.values()}
     assert is_anchored(record)
     assert assess(record, Trust((folder.root / "config/tsa.pem",))).label == "time-stamped"

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from assay.record import survey
+from assay.record import blob_checks as survey
 from assay.record.blobs import Blobs
 from assay.study import digests
 from assay.study.layout import Study

@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 from support.anchors import BRANCH
 from support.study import git
 
+from assay.common.files import sha256
 from assay.errors import AssayError
-from assay.files import sha256
-from assay.record.checkpoints import checkpoint_paths, sign_head
+from assay.lifecycle.validation import validate_study
+from assay.record.anchors.checkpoints import checkpoint_paths, sign_head
+from assay.record.anchors.trust import Trust, assess
+from assay.record.audit import audit
 from assay.record.entries import Start, blob_of
 from assay.record.integrity import anchor, is_anchored, verify
-from assay.record.protocol import audit
 from assay.record.store import Record
-from assay.record.trust import Trust, assess
-from assay.runs.gate import pass_gate
 from assay.study.layout import Study
 
 
@@ -102,7 +102,7 @@ def test_an_author_who_rewrites_signs_and_stamps_again_passes_all_but_the_witnes
 ):
     author.improve_a_verdict()
     sign_and_stamp_again(author, remote)
-    assert pass_gate(author.folder.root, thorough=True).complete
+    assert validate_study(author.folder.root, thorough=True).complete
     assert read(author.folder, replace(trust, witnesses=())) == "time-stamped"
     refused(author, trust, "of the witness .* is not a signed checkpoint")
     with pytest.raises(AssayError, match=r"of the witness .* is not a signed checkpoint"):
@@ -125,7 +125,7 @@ def test_changed_gold_is_caught_by_the_plan_and_a_rewritten_plan_by_the_witness(
     gold = author.folder.root / "tasks/t0/gold.patch"
     gold.write_bytes(gold.read_bytes() + b"\n")
     with pytest.raises(AssayError, match=r"gold\.patch has changed"):
-        pass_gate(author.folder.root)
+        validate_study(author.folder.root)
     grade = author.of_type("grade")[0]["body"]
     pinned, grade["criteria"] = grade["criteria"], sha256(b"Other gold")
     sign_and_stamp_again(author, remote, author.size)

@@ -6,10 +6,10 @@ from support.anchors import BRANCH, Authority, silent_port
 from support.study import git
 
 from assay.errors import AssayError
-from assay.record import remote as remotes
-from assay.record.checkpoints import checkpoint_paths, sign_head
+from assay.record.anchors import remote as remotes
+from assay.record.anchors.checkpoints import checkpoint_paths, sign_head
+from assay.record.anchors.trust import Trust, assess, claimed_label
 from assay.record.entries import Recovery
-from assay.record.trust import Trust, assess, claimed_label
 
 
 def says(sentences, words):

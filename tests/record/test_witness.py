@@ -9,17 +9,17 @@ from support.anchors import BRANCH, Authority
 from support.study import git
 
 from assay.errors import AssayError
-from assay.record import authority as authorities
-from assay.record.checkpoints import checkpoint_paths
+from assay.lifecycle.corrections import Choice, regrade, void
+from assay.lifecycle.freezing import amend, freeze
+from assay.lifecycle.invocation import commit_plan
+from assay.lifecycle.sealing import checksum, close
+from assay.lifecycle.validation import validate_study
+from assay.record.anchors import authority as authorities
+from assay.record.anchors.checkpoints import checkpoint_paths
+from assay.record.anchors.trust import Trust, assess
 from assay.record.integrity import anchor, is_anchored
-from assay.record.trust import Trust, assess
-from assay.runs.correcting import Choice, regrade, void
-from assay.runs.freezing import amend, freeze
-from assay.runs.gate import pass_gate
-from assay.runs.legs import commit_plan
-from assay.runs.sealing import checksum, close
-from assay.study.config import Config
-from assay.tables.provenance import provenance
+from assay.study.config.reader import Config
+from assay.tables.output.provenance import provenance
 
 
 def test_no_score_precedes_the_witnessed_seal_and_a_fresh_copy_rebuilds_offline(
@@ -163,10 +163,10 @@ def test_dropping_a_witness_keeps_the_runs_and_loses_its_label_for_good(author, 
     folder = author.folder
     folder.configure(witnesses=[authority.entry])
     with remote.down():
-        standing, _ = amend(folder.root, "The host has closed", 1)
-        assert not standing.to_run and not standing.to_grade
-        assert is_anchored(standing.record)
-    found = provenance(standing.record)
+        study_state, _ = amend(folder.root, "The host has closed", 1)
+        assert not study_state.to_run and not study_state.to_grade
+        assert is_anchored(study_state.record)
+    found = provenance(study_state.record)
     assert found.label == "scripted, time-stamped"
     assert found.analysis.startswith("planned")
     folder.configure(witnesses=[remote.entry])
@@ -203,7 +203,7 @@ def test_a_plan_from_before_time_stamps_is_not_taken_for_edited(author, remote):
     ).sha256
     author.erase()
     author.anchor(1)
-    assert pass_gate(author.folder.root).committed
+    assert validate_study(author.folder.root).committed
 
 
 def test_only_the_certificates_of_a_roots_file_reach_the_plan(finished, authority):

@@ -13,10 +13,11 @@ import psutil
 import pytest
 from support.sandboxes import ISOLATING, KINDS, require
 
-from assay.files import remove_tree
-from assay.sandboxes import cgroups, load_sandbox
+from assay.common.files import remove_tree
+from assay.sandboxes import load_sandbox
+from assay.sandboxes.limits import cgroups
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, Venue, run_job
+from assay.sandboxes.session import Job, RuntimeEnvironment, run_job
 from assay.study.cells import Limits
 from assay.study.layout import shared_cache
 
@@ -28,7 +29,7 @@ _ONLY_INSIDE = '[ $PPID = 1 ] && [ "$(uname -n)" = sandbox ] || exit 99\n'
 def _venue(kind):
     name, environment = KINDS[require(kind)]
     sandbox = load_sandbox(name)
-    return Venue(sandbox, sandbox.provide(environment, None), ())
+    return RuntimeEnvironment(sandbox, sandbox.provide(environment, None), ())
 
 
 class Runner:
@@ -37,7 +38,7 @@ class Runner:
     def __init__(self, kind):
         self.kind = kind
         self.name, self.environment = KINDS[kind]
-        self.venue = _venue(kind)
+        self.runtime_env = _venue(kind)
         self.mark = f"mark-{secrets.token_hex(8)}"
         """In the arguments of each script's shell and its forks, and in its $0."""
 
@@ -46,11 +47,11 @@ class Runner:
             return asyncio.run(self.start(scratch, script, **settings))
 
     def start(self, scratch, script, seconds=90, stop=None, clock=None, hidden=(), **settings):
-        guard = _ONLY_INSIDE if self.venue.sandbox.isolates else ""
+        guard = _ONLY_INSIDE if self.runtime_env.sandbox.isolates else ""
         argv = ("/bin/sh", "-c", guard + script, self.mark) if isinstance(script, str) else script
         job = Job(argv, settings.pop("limits", Limits()), seconds, **settings)
-        venue = replace(self.venue, hidden=hidden)
-        return run_job(venue, scratch, job, stop or asyncio.Event(), clock)
+        runtime_env = replace(self.runtime_env, hidden=hidden)
+        return run_job(runtime_env, scratch, job, stop or asyncio.Event(), clock)
 
     def output(self, script, **settings):
         ending = self(script, **settings)

@@ -16,11 +16,11 @@ import pytest
 from support.sandboxes import ONLY_A_SHELL, SIF
 from support.study import FIX, IMAGE, shell_cell, wait_until
 
-from assay.files import sha256
-from assay.sandboxes import sif
-from assay.sandboxes.apptainer import Apptainer
+from assay.common.files import sha256
+from assay.sandboxes.backends import sif
+from assay.sandboxes.backends.apptainer import Apptainer
 from assay.sandboxes.base import SandboxError
-from assay.sandboxes.provisions import is_stocked
+from assay.sandboxes.pinning import is_stocked
 from assay.study.environments import Environment, Service
 from assay.study.layout import shared_cache
 
@@ -95,15 +95,19 @@ def registry(own_cache, monkeypatch, tmp_path):
 def test_an_image_is_fetched_once_and_then_runs_with_no_registry(run_apptainer, registry):
     environment = Environment(image=registry.image, workdir="/app")
     with ThreadPoolExecutor() as pool:
-        (provision,) = set(pool.map(Apptainer().provide, [environment] * 3, [None] * 3))
-    assert provision.digest.startswith(registry.blobs[0])  # the id that Docker would give it
+        (pinned_environment,) = set(pool.map(Apptainer().provide, [environment] * 3, [None] * 3))
+    assert pinned_environment.digest.startswith(
+        registry.blobs[0]
+    )  # the id that Docker would give it
     assert [registry.asked.count(each) for each in registry.blobs[1:]] == [1, 1]
-    assert is_stocked(provision)
-    assert not provision.has_python
+    assert is_stocked(pinned_environment)
+    assert not pinned_environment.has_python
 
     registry.files.clear()
-    assert Apptainer().has(provision)
-    run_apptainer.venue = replace(run_apptainer.venue, provision=provision)
+    assert Apptainer().has(pinned_environment)
+    run_apptainer.runtime_env = replace(
+        run_apptainer.runtime_env, pinned_environment=pinned_environment
+    )
     script = 'read word < /app/word; echo $word "$WORD"'
     assert run_apptainer.output(("/bin/sh", "-c", script)) == "fetched two words\n"
 
@@ -133,7 +137,7 @@ def docker_image(run_docker, tmp_path):
     dockerfile.parent.mkdir()
     # Layers of its own. Were another test to build the same at once, the cache could give either.
     dockerfile.write_text(ONLY_A_SHELL.replace("FROM scratch", "FROM scratch\nLABEL for=apptainer"))
-    return run_docker.venue.sandbox.build(dockerfile).id, dockerfile
+    return run_docker.runtime_env.sandbox.build(dockerfile).id, dockerfile
 
 
 def test_a_file_is_pinned_by_its_bytes_and_kept_when_it_changes(own_cache, tmp_path):

@@ -14,9 +14,9 @@ import msgspec
 import pytest
 from support.study import wait_until
 
-from assay.sandboxes import cgroups
+from assay.sandboxes.backends.docker.backend import LABEL
 from assay.sandboxes.base import SandboxError
-from assay.sandboxes.docker import LABEL
+from assay.sandboxes.limits import cgroups
 from assay.sandboxes.scratch import scratch_root, sweep_scratch
 from assay.study.cells import Limits
 
@@ -51,7 +51,7 @@ def test_a_killed_workers_sandbox_ends_and_a_sweep_takes_only_its_leftovers(run,
     async def sweep_beside_a_live_job():
         script = "touch ready; until [ -e go ]; do sleep 0.02; done"
         running = await run.when_ready(scratch, script)
-        run.venue.sandbox.reap()
+        run.runtime_env.sandbox.reap()
         sweep_scratch()
         (scratch / "workspace/go").touch()
         return await running
@@ -67,8 +67,8 @@ def test_a_sweep_spares_the_empty_group_of_a_worker_with_another_tmpdir(
     group = cgroups.Cgroup.create(scratch, Limits()) or pytest.skip("needs control groups")
     try:
         monkeypatch.setenv("TMPDIR", str(tmp_path))
-        run_bubblewrap.venue.sandbox.reap()
-        assert group.breach() is None
+        run_bubblewrap.runtime_env.sandbox.reap()
+        assert group.exceeded_limit() is None
     finally:
         group.remove()
 

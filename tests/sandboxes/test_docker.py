@@ -14,29 +14,31 @@ from support.study import IMAGE
 
 from assay.errors import AssayError
 from assay.harnesses import shell_loop
-from assay.runs.declaration import declare
+from assay.lifecycle.declaration import declare
 from assay.sandboxes import SANDBOXES, load_sandbox
+from assay.sandboxes.backends.docker.backend import Docker
 from assay.sandboxes.base import SandboxError
-from assay.sandboxes.docker import Docker
 from assay.sandboxes.interpreter import python_for
 from assay.study.cells import Limits
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.environments import Environment
-from assay.study.plan import Provision
+from assay.study.plan import PinnedEnvironment
 
 
 def build(run, folder, text):
     (folder / "env.Dockerfile").write_text(text)
-    provision = run.venue.sandbox.provide(Environment(dockerfile="x"), folder / "env.Dockerfile")
-    run.venue = replace(run.venue, provision=provision)
-    return provision
+    pinned_environment = run.runtime_env.sandbox.provide(
+        Environment(dockerfile="x"), folder / "env.Dockerfile"
+    )
+    run.runtime_env = replace(run.runtime_env, pinned_environment=pinned_environment)
+    return pinned_environment
 
 
 def test_a_built_image_keeps_its_files_and_variables_but_not_its_entry_point(run_docker, tmp_path):
     (tmp_path / "data").write_text("copied\n")
     text = f'FROM {IMAGE}\nCOPY data /\nENV WORD=set\nENTRYPOINT ["false"]\nCMD ["x"]\n'
-    provision = build(run_docker, tmp_path, text)
-    assert run_docker.venue.sandbox.has(provision)
+    pinned_environment = build(run_docker, tmp_path, text)
+    assert run_docker.runtime_env.sandbox.has(pinned_environment)
     assert run_docker.output("cat /data; echo $WORD") == "copied\nset\n"
 
 
@@ -49,14 +51,14 @@ def test_an_image_without_python_borrows_one_that_runs_the_built_in_agent(
     run_docker, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("ASSAY_CACHE", str(tmp_path / "cache"))
-    provision = build(run_docker, tmp_path, ONLY_A_SHELL)
-    assert not provision.has_python
+    pinned_environment = build(run_docker, tmp_path, ONLY_A_SHELL)
+    assert not pinned_environment.has_python
     script = 'command -v python3 || echo "$WORD$PYTHONHOME$LD_LIBRARY_PATH"'
     assert run_docker.output(("/bin/sh", "-c", script), env={"WORD": "語"}) == "語\n"
     agent = Path(shell_loop.__file__).with_name("shell_loop_agent.py").read_bytes()
     load = "import runpy, socket; runpy.run_path('/assay/in/a.py'); "
     argv = (
-        *python_for(provision)[0],
+        *python_for(pinned_environment)[0],
         "-c",
         load + "print(socket.getaddrinfo('127.0.0.1', 1)[0][4])",
     )
@@ -73,9 +75,9 @@ def test_an_image_that_cannot_be_fetched_is_named(docker, monkeypatch):
 
 
 def test_an_image_that_has_gone_is_the_sandboxs_error(run_docker):
-    gone = Provision("sha256:" + "0" * 64, "x86_64")
-    run_docker.venue = replace(run_docker.venue, provision=gone)
-    assert not run_docker.venue.sandbox.has(gone)
+    gone = PinnedEnvironment("sha256:" + "0" * 64, "x86_64")
+    run_docker.runtime_env = replace(run_docker.runtime_env, pinned_environment=gone)
+    assert not run_docker.runtime_env.sandbox.has(gone)
     with pytest.raises(SandboxError, match=r"(?i)could not start a container: no such image"):
         run_docker("true")
 
@@ -106,7 +108,10 @@ def test_a_container_that_was_slow_to_die_is_still_removed(run_docker, monkeypat
 
     monkeypatch.setattr(APIClient, "remove_container", refuse_once)
     run_docker.output("true")
-    assert run_docker.venue.sandbox._client.api.containers(all=True, filters={"id": asked[0]}) == []
+    assert (
+        run_docker.runtime_env.sandbox._client.api.containers(all=True, filters={"id": asked[0]})
+        == []
+    )
 
 
 GREEDY = ("dd", "if=/dev/zero", "of=/dev/null", "bs=400M", "count=1")
@@ -158,7 +163,8 @@ def test_no_engine_is_an_obstacle_that_says_what_to_do(monkeypatch, tmpdir_of_it
 
 def test_a_runtime_is_pinned_and_runs_the_job(run_docker, run_gvisor):
     assert (
-        run_gvisor.venue.provision.digest == f"{run_docker.venue.provision.digest} + runtime runsc"
+        run_gvisor.runtime_env.pinned_environment.digest
+        == f"{run_docker.runtime_env.pinned_environment.digest} + runtime runsc"
     )
     assert "gVisor" in run_gvisor.output("dmesg")
 

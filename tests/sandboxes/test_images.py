@@ -14,13 +14,14 @@ from docker import APIClient, DockerClient
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from assay.sandboxes import bubblewrap, container, dockerfiles, images
-from assay.sandboxes import docker as back_end
+from assay.sandboxes.backends import bubblewrap
+from assay.sandboxes.backends.docker import backend as back_end
+from assay.sandboxes.backends.docker import container, dockerfiles, images
+from assay.sandboxes.backends.docker.backend import Docker
 from assay.sandboxes.base import SandboxError
-from assay.sandboxes.docker import Docker
-from assay.sandboxes.provisions import image_of
+from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, Venue, run_job
+from assay.sandboxes.session import Job, RuntimeEnvironment, run_job
 from assay.study.cells import Limits
 from assay.study.environments import Environment
 
@@ -51,11 +52,11 @@ def dockerfile(docker, tmp_path):
     return write
 
 
-def output(provision, script):
+def output(pinned_environment, script):
     with new_scratch() as scratch:
         job = Job(("/bin/sh", "-c", script), Limits(), 90)
-        venue = Venue(Docker(), provision, ())
-        return asyncio.run(run_job(venue, scratch, job, asyncio.Event())).stdout.decode()
+        runtime_env = RuntimeEnvironment(Docker(), pinned_environment, ())
+        return asyncio.run(run_job(runtime_env, scratch, job, asyncio.Event())).stdout.decode()
 
 
 def test_buildkits_syntax_takes_effect(use_newer, dockerfile):
@@ -147,9 +148,9 @@ def test_a_pin_holds_in_an_engine_with_the_other_image_store(use_newer, dockerfi
 def test_a_platform_is_built_for_pinned_and_run(use_newer, dockerfile):
     use_newer()
     own = "linux/amd64" if os.uname().machine == "x86_64" else "linux/arm64"
-    provision = Docker().provide(replace(BUILT, platform=own), dockerfile())
-    assert provision.digest.endswith(f" + platform {own}")
-    assert output(provision, "echo ran") == "ran\n"
+    pinned_environment = Docker().provide(replace(BUILT, platform=own), dockerfile())
+    assert pinned_environment.digest.endswith(f" + platform {own}")
+    assert output(pinned_environment, "echo ran") == "ran\n"
     assert Docker().build(dockerfile(), "linux/arm64").attrs["Architecture"] == "arm64"
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 from support.study import CHECKOUT, FIX, git, shell_cell
 
-from assay.sandboxes import host, host_view
+from assay.sandboxes import host
+from assay.sandboxes.backends import host_view
 from assay.sandboxes.base import Mount
 from assay.study.environments import Environment
 from assay.study.pins import PACKAGE
@@ -119,8 +120,8 @@ def test_a_venv_in_the_study_works_and_shows_nothing_else(
 
 def test_an_interpreter_that_the_workspace_would_cover_is_an_obstacle(run_bubblewrap, monkeypatch):
     covered = {Path("/workspace/.venv/bin")}
-    monkeypatch.setattr("assay.sandboxes.bubblewrap.shown_paths", lambda: covered)
-    obstacle = run_bubblewrap.venue.sandbox.obstacle({"python": Environment(host=True)})
+    monkeypatch.setattr("assay.sandboxes.backends.bubblewrap.shown_paths", lambda: covered)
+    obstacle = run_bubblewrap.runtime_env.sandbox.obstacle({"python": Environment(host=True)})
     assert "install it outside /workspace" in obstacle
 
 

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from assay.execution.outcomes import conclude
 from assay.gateway.traffic import Traffic
-from assay.runs.outcomes import conclude
-from assay.sandboxes import cgroups, disk, output, relay
+from assay.sandboxes import relay
+from assay.sandboxes.limits import cgroups, disk, output
 from assay.sandboxes.scratch import new_scratch
 from assay.study.cells import Cell, Limits
 
@@ -129,13 +130,13 @@ def test_version_2_limits_go_in_a_group_beside_the_users_own(own_group, scratch)
 
 
 @pytest.mark.parametrize(
-    ("kills", "refusals", "breach"), [(0, 0, None), (1, 0, "memory"), (0, 3, "processes")]
+    ("kills", "refusals", "exceeded_limit"), [(0, 0, None), (1, 0, "memory"), (0, 3, "processes")]
 )
-def test_version_2_events_name_the_breach(own_group, scratch, kills, refusals, breach):
+def test_version_2_events_name_the_limit(own_group, scratch, kills, refusals, exceeded_limit):
     group = cgroups.Cgroup.create(scratch, TIGHT)
     (group.folders[0] / "memory.events").write_text(f"low 0\nmax 9\noom 1\noom_kill {kills}\n")
     (group.folders[0] / "pids.events").write_text(f"max {refusals}\n")
-    assert group.breach() == breach
+    assert group.exceeded_limit() == exceeded_limit
 
 
 @pytest.mark.parametrize(

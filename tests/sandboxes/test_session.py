@@ -11,10 +11,11 @@ import psutil
 import pytest
 from support.study import wait_until
 
-from assay.sandboxes import output, relay, session
+from assay.sandboxes import relay, session
+from assay.sandboxes.backends.docker.backend import LABEL
 from assay.sandboxes.base import SandboxError
 from assay.sandboxes.clock import Clock
-from assay.sandboxes.docker import LABEL
+from assay.sandboxes.limits import output
 from assay.sandboxes.session import BROKE_SANDBOX, SandboxLost
 
 # Each fork keeps the mark in its arguments. They end by themselves in time, should the test fail.

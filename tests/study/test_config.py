@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 
 from assay.errors import AssayError
-from assay.runs.declaration import declare
-from assay.study.config import Config
+from assay.lifecycle.declaration import declare
+from assay.study.config.reader import Config
 from assay.study.digests import Digests
 
 CLEAN = """\

@@ -5,8 +5,8 @@ import yaml
 from support.checks import rows
 
 from assay.errors import AssayError
-from assay.runs.freezing import freeze
-from assay.runs.gate import inspect
+from assay.lifecycle.freezing import freeze
+from assay.lifecycle.validation import load_study
 
 PAPER = {
     "anthropic/claude-opus-4-8": {"date": "2026-01", "source": "the system card"},
@@ -24,7 +24,7 @@ def cells(*models, **settings):
 
 
 def declared(folder):
-    return inspect(folder.root).declaration.design.contamination
+    return load_study(folder.root).declaration.design.contamination
 
 
 def test_the_papers_eligibility_date_is_frozen_from_a_file(folder):
@@ -44,9 +44,9 @@ def test_the_papers_eligibility_date_is_frozen_from_a_file(folder):
         ("t0", None, None, None, None),
     ]
     folder.write("cutoffs.yaml", yaml.safe_dump(PAPER | {"x/unused": "2026-09"}))
-    assert inspect(folder.root).committed
+    assert load_study(folder.root).committed
     folder.write("cutoffs.yaml", yaml.safe_dump(PAPER | {"openai/gpt-5.5": "2025-11"}))
-    (edit,) = inspect(folder.root).edits
+    (edit,) = load_study(folder.root).edits
     assert '"2025-12-01" -> "2025-11-30"' in edit
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from assay.errors import AssayError
 from assay.sandboxes import load_sandbox
-from assay.study.config import Config
+from assay.study.config.reader import Config
 
 DB = {"image": "postgres:17", "port": 5432}
 

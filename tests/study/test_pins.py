@@ -12,28 +12,29 @@ PINS = ("execution", "grading", "analysis")
     ("file", "moved"),
     [
         ("stats/sign_flip.py", "analysis"),
-        ("tables/rates.py", "analysis"),
+        ("tables/definitions/rates.py", "analysis"),
         ("study/analysis.py", "analysis"),
         ("costs/billing.py", "analysis"),
-        ("runs/scoring.py", "grading"),
-        ("tasks/junit.py", "grading"),
+        ("execution/grade_block.py", "grading"),
+        ("grading/junit.py", "grading"),
         ("tasks/evidence/metric.py", "grading"),
-        ("runs/attempt.py", "execution"),
-        ("gateway/proxy.py", "execution"),
+        ("execution/attempt.py", "execution"),
+        ("gateway/server.py", "execution"),
         ("harnesses/shell_loop.py", "execution"),
-        ("tasks/patches.py", "execution grading"),  # takes a patch, and applies one
+        ("workspaces/patches.py", "execution grading"),  # takes a patch, and applies one
         ("costs/prices.py", "execution analysis"),  # caps a run, and prices it
         ("record/facts.py", "execution analysis"),  # says what is left to run, and what counts
         ("study/design.py", "execution analysis"),
         ("study/plan.py", "execution grading analysis"),
         ("bundles/rendering.py", "analysis"),
-        ("files.py", "execution grading analysis"),  # hashes
-        ("runs/status.py", ""),
-        ("record/witness.py", ""),
+        ("common/files.py", "execution grading analysis"),  # hashes
+        ("lifecycle/status.py", ""),
+        ("record/anchors/witness.py", ""),
         ("cli/__init__.py", ""),
     ],
 )
 def test_a_file_moves_the_pins_of_what_it_can_affect_and_no_other(file, moved):
+    assert file in pins._sources()
     assert [pin for pin in PINS if file in pinned_files(pin)] == moved.split()
 
 
@@ -48,4 +49,4 @@ def test_no_pin_names_a_file_that_has_gone():
     """A file that is moved would otherwise change pins, or leave one, unnoticed."""
     named = " ".join([*pins._COVERS.values(), *pins._LEAVES.values(), pins._OUTSIDE]).split()
     gone = {name for name in named if not fnmatch.filter(pins._sources(), name)}
-    assert gone <= {"workflow/*"}  # which only a wheel has
+    assert gone <= {"shipped/*"}  # which only a wheel has

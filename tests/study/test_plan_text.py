@@ -3,13 +3,13 @@ import pytest
 from msgspec.structs import replace
 
 from assay.errors import AssayError
-from assay.runs.freezing import freeze
+from assay.lifecycle.freezing import freeze
 from assay.study import plan_text
 from assay.study.cells import Cell, Limits, McpServer
 from assay.study.design import Design, Script
 from assay.study.environments import Environment, Service
 from assay.study.keys import Key
-from assay.study.plan import Plan, Provision
+from assay.study.plan import PinnedEnvironment, Plan
 from assay.study.plan_text import TOPICS, Texts, bare_topics, join_plan, split_plan
 from assay.study.tasks import Release, Releases, Task
 
@@ -45,11 +45,13 @@ def test_a_stored_plan_has_no_private_text_and_joins_again_to_the_same_plan():
 
 
 def test_a_salted_plan_withholds_an_images_digests_and_gives_them_back():
-    provisions = {"e": Provision("sha256:private", "x86_64", contents=("private layers",))}
+    pinned_environments = {
+        "e": PinnedEnvironment("sha256:private", "x86_64", contents=("private layers",))
+    }
     plan = make_plan()
     tasks = {"t": replace(plan.design.tasks["t"], files={"prompt.md": "private digest"})}
     design = replace(plan.design, tasks=tasks)
-    plan = replace(plan, design=design, environments=provisions, salt="private salt")
+    plan = replace(plan, design=design, environments=pinned_environments, salt="private salt")
     blobs = split_plan(plan, SEED, [])
     assert b"private" not in blobs["plan"]
     kinds = msgspec.json.decode(blobs["plan"], type=Plan).digests

@@ -6,21 +6,21 @@ import json
 import pytest
 from support import evidence
 from support.study import shell_cell
+from support.visitors import declared
 from tasks.test_harbor import made
 from tasks.test_kattis import problem
-from tasks.visitors import declared
 
 from assay.errors import AssayError
+from assay.lifecycle.decomposing import Decomposition, _write_down
 from assay.mining.destination import fit_sensitivity
 from assay.mining.folder import _with_labels
 from assay.mining.tally import Row, Tally
-from assay.runs.decomposing import Decomposition, _write_down
 from assay.study.predictions import read_predictions
-from assay.tasks import swebench_records
 from assay.tasks.evidence.corpus import Corpus
-from assay.tasks.harbor_config import TaskConfig, workdir_of
+from assay.tasks.harbor.config import TaskConfig, workdir_of
+from assay.tasks.swebench import records as swebench_records
 
-LITTER = (".DS_Store", "._a.md", "__MACOSX/._a.md", "a.md~", ".a.md.swp", "#a.md#", "Thumbs.db")
+JUNK_FILES = (".DS_Store", "._a.md", "__MACOSX/._a.md", "a.md~", ".a.md.swp", "#a.md#", "Thumbs.db")
 MARKED = pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 RECORD = dict.fromkeys(("instance_id", "problem_statement", "patch", "test_patch"), "é") | {
     "repo": "a/b",
@@ -38,7 +38,7 @@ def refusal(folder):
 
 def test_litter_is_no_task_no_added_file_and_no_document(folder):
     folder.make(cells={"a": shell_cell("true", add_files={"to": "skills"})})
-    for name in ("a.md", *LITTER):
+    for name in ("a.md", *JUNK_FILES):
         folder.write(f"skills/{name}", "text")
         folder.write(f"tasks/{name}", "text")
     design = declared(folder).design

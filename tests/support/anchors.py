@@ -7,7 +7,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from assay.git import git as run_git
+from assay.common.git import git as run_git
 from support.study import git
 
 BRANCH = "refs/heads/assay/s"

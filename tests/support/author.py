@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from assay.files import sha256
-from assay.record.checkpoints import verifier_key
+from assay.common.files import sha256
+from assay.record.anchors.checkpoints import verifier_key
+from assay.record.anchors.signer import forget
 from assay.record.integrity import anchor
-from assay.record.signer import forget
-from assay.study.config import Config
+from assay.study.config.reader import Config
 
 
 class Author:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from unittest import mock
 
 from assay.bundles.publishing import publish
-from assay.runs.freezing import amend, freeze
-from assay.tables.report import writing
+from assay.lifecycle.freezing import amend, freeze
+from assay.report import writing
 from assay.tasks.evidence.gold import Entry
 from assay.tasks.evidence.synthetic import write_task
 from support import evidence

@@ -3,10 +3,10 @@
 import json
 
 from assay.gateway.scripted.wire import DONE_TEXT
-from assay.runs.freezing import freeze
-from assay.runs.legs import begin_leg
-from assay.tables import checks
-from assay.tables.analysis import Analysis
+from assay.lifecycle.freezing import freeze
+from assay.lifecycle.invocation import prepare_invocation
+from assay.tables.data.analysis import Analysis
+from assay.tables.definitions import checks
 from support.provider import USAGE, reply
 
 
@@ -28,7 +28,7 @@ def paid_settings(provider, sandbox, api="anthropic", **config):
 
 
 def leg(folder):
-    return begin_leg(freeze(folder.root, 1).record.study, 1).record
+    return prepare_invocation(freeze(folder.root, 1).record.study, 1).record
 
 
 def rows(folder, table, *columns):

@@ -5,14 +5,14 @@ import shlex
 
 import yaml
 
+from assay.execution.block import run_block
+from assay.execution.grade_block import grade_block
+from assay.lifecycle.invocation import prepare_invocation
+from assay.lifecycle.sealing import checksum, seal
 from assay.record.integrity import anchor
-from assay.runs.block import run_block
-from assay.runs.legs import begin_leg
-from assay.runs.scoring import grade_block
-from assay.runs.sealing import checksum, seal
-from assay.study.config import Config
-from assay.tables.analysis import Analysis
-from assay.tables.writing import build_table
+from assay.study.config.reader import Config
+from assay.tables.data.analysis import Analysis
+from assay.tables.output.writing import build_table
 from assay.tasks.evidence.gold import Entry
 from assay.tasks.evidence.synthetic import write_task
 from support.study import IMAGE, shell_cell
@@ -77,7 +77,7 @@ def run_phase(folder, phase):
 
 def finish(folder):
     study = Config(folder.root).study
-    design = begin_leg(study, 1).record.plan.design
+    design = prepare_invocation(study, 1).record.plan.design
     for phase in design.schedule:
         run_phase(folder, phase)
     for block in design.blocks("main"):

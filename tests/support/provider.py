@@ -12,17 +12,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from assay.costs.calls import total_spend
+from assay.execution.outcomes import conclude
 from assay.gateway.credentials import DeadList, Keyring
 from assay.gateway.journal import Journal
 from assay.gateway.meter import Meter
-from assay.gateway.proxy import Gateway
 from assay.gateway.queue import CallQueue
 from assay.gateway.scripted.server import render, requested_model
 from assay.gateway.scripted.wire import Reply
+from assay.gateway.server import Gateway
 from assay.gateway.tiers import SeenTiers
 from assay.gateway.upstream import Upstream
 from assay.record.entries import Usage
-from assay.runs.outcomes import conclude
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.session import Ending
 from assay.study.cells import Cell, Limits

@@ -9,7 +9,7 @@ import pytest
 from assay.sandboxes import load_sandbox
 from assay.sandboxes.base import SandboxError
 from assay.study.environments import Environment
-from assay.study.plan import Provision
+from assay.study.plan import PinnedEnvironment
 from support.study import IMAGE
 
 SIF = Path(os.environ.get("ASSAY_APPTAINER", "/var/tmp/assay-apptainer"), "base.sif")
@@ -46,7 +46,9 @@ def _obstacle(kind):
     if environment.image == str(SIF) and not SIF.exists():
         return f"it lacks {SIF}, which .ci/apptainer-up.sh makes"
     try:
-        if environment.image == IMAGE and not load_sandbox("docker").has(Provision(IMAGE, "")):
+        if environment.image == IMAGE and not load_sandbox("docker").has(
+            PinnedEnvironment(IMAGE, "")
+        ):
             return f"it lacks the image {IMAGE}, which .ci/docker-up.sh makes"
     except SandboxError as error:
         return str(error)

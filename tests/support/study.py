@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from assay.record.store import Record
-from assay.study.config import Config
+from assay.study.config.reader import Config
 
 CHECKOUT = Path(__file__).parents[2]
 IMAGE = "local/base:1"

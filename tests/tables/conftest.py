@@ -9,15 +9,15 @@ from support.provider import FakeProvider
 from support.study import Folder
 
 from assay.costs.calls import Call
+from assay.execution.finishing import Conclusion, Remains, finish_attempt
 from assay.gateway.journal import Journal
 from assay.gateway.scripted.wire import Reply, anthropic_body
+from assay.lifecycle.freezing import amend, freeze
 from assay.record.entries import Grade, Seal, Start
 from assay.record.imports import Imported, save_import
-from assay.runs.finishing import Conclusion, Remains, finish_attempt
-from assay.runs.freezing import amend, freeze
 from assay.study.keys import Key
-from assay.tables.analysis import Analysis
-from assay.tables.writing import build_table
+from assay.tables.data.analysis import Analysis
+from assay.tables.output.writing import build_table
 
 RATES = {"input": 5, "output": 25, "cache_read": 0.5, "cache_write": 6.25, "cache_write_1h": 10}
 DOUBLED = {kind: 2 * rate for kind, rate in RATES.items()}

@@ -7,15 +7,15 @@ import pytest
 from support.anchors import Remote
 from support.rechained import Rechained
 
+from assay.lifecycle.freezing import amend, freeze
 from assay.record.entries import Grade, Seal
 from assay.record.imports import Run
 from assay.record.integrity import is_anchored
-from assay.runs.freezing import amend, freeze
 from assay.study import pins
-from assay.tables.analysis import Analysis
-from assay.tables.provenance import provenance, results_are_current, start_results
-from assay.tables.reanalysis import keep_figures, record_analysis_code
-from assay.tables.writing import build_table, write_tables
+from assay.tables.data.analysis import Analysis
+from assay.tables.output.provenance import provenance, results_are_current, start_results
+from assay.tables.output.reanalysis import keep_figures, record_analysis_code
+from assay.tables.output.writing import build_table, write_tables
 
 
 def corrections(record, columns="cause about figure original current", **where):
@@ -44,7 +44,7 @@ def test_a_fixed_analysis_keeps_every_run_is_recorded_and_shows_both_figures(fin
     for name in ("Snakefile", "rules", "scripts", "profiles"):
         (fixed / "assay/workflow").mkdir(exist_ok=True)
         subprocess.run(["cp", "-a", pins.PACKAGE.parents[1] / name, fixed / "assay/workflow"])
-    rates = fixed / "assay/tables/rates.py"
+    rates = fixed / "assay/tables/definitions/rates.py"
     rates.write_text(rates.read_text().replace("rate = means.mean if", "rate = means.mean / 2 if"))
     before = finished.record().ledger.path.read_bytes()
     shutil.rmtree(finished.root / "results")

@@ -6,15 +6,15 @@ import pytest
 from msgspec.structs import replace
 
 from assay.costs.usage import USAGE_RULES
+from assay.lifecycle.status import describe_spend
 from assay.record.entries import Usage
 from assay.record.imports import Run
 from assay.record.reports import Report
-from assay.runs.status import describe_spend
-from assay.tables.analysis import Analysis
-from assay.tables.cautions import cautions
+from assay.tables.data.analysis import Analysis
 from assay.tables.next_study import propose
-from assay.tables.summary import answer, read_table
-from assay.tables.writing import build_table, write_tables
+from assay.tables.output.cautions import cautions
+from assay.tables.output.summary import answer, read_table
+from assay.tables.output.writing import build_table, write_tables
 
 DOLLAR = Usage(output_tokens=40_000)
 ON_COST = {"first": "a", "second": "b", "measure": "cost"}

@@ -10,7 +10,7 @@ from support.study import FIX, Folder
 
 from assay.record.blobs import Blobs
 from assay.record.entries import Usage
-from assay.tables.repricing import reprice
+from assay.tables.data.repricing import reprice
 
 CALL_USD = Decimal("0.0012625")
 LOUD = f"{FIX}; sleep 0.2; head -c 5000 /dev/zero | tr '\\0' x"

@@ -5,12 +5,12 @@ from click.testing import CliRunner
 from support.rechained import STORED, Rechained
 
 from assay.cli import main
+from assay.lifecycle.freezing import freeze
 from assay.record.imports import Run
 from assay.record.store import Record
-from assay.runs.freezing import freeze
 from assay.study.anchors import Witness
 from assay.study.layout import Study
-from assay.tables.deposit import _address, preregistration
+from assay.tables.output.registration_page import _address, preregistration
 
 
 def command(folder, *arguments):

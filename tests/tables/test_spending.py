@@ -13,8 +13,8 @@ from assay.record.entries import Amend, Usage, Void
 from assay.record.imports import Run
 from assay.record.reports import Report
 from assay.study.pins import current_pins
-from assay.tables.analysis import Analysis
-from assay.tables.writing import build_table
+from assay.tables.data.analysis import Analysis
+from assay.tables.output.writing import build_table
 
 DOLLAR = Usage(output_tokens=40_000)
 

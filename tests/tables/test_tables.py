@@ -6,13 +6,13 @@ import pytest
 
 from assay.errors import AssayError
 from assay.interop.importing import import_results
+from assay.lifecycle.freezing import amend, freeze
 from assay.record.imports import Imported, Run, save_import
-from assay.runs.freezing import amend, freeze
 from assay.tables import TABLES
-from assay.tables.analysis import Analysis
+from assay.tables.data.analysis import Analysis
 from assay.tables.next_study import propose
-from assay.tables.summary import answer, read_table
-from assay.tables.writing import build_table, write_tables
+from assay.tables.output.summary import answer, read_table
+from assay.tables.output.writing import build_table, write_tables
 
 
 def scored(cell, scores, **fields):

@@ -4,11 +4,11 @@ import shutil
 import pytest
 from support.data import public
 from support.study import IMAGE
-from tasks.visitors import Visitor, configure, declared
-from tasks.workbench import contents, sh, write
+from support.visitors import Visitor, configure, declared
+from support.workbench import contents, sh, write
 
 from assay.errors import AssayError
-from assay.tasks.qualification import Unqualified
+from assay.grading.qualification import Unqualified
 
 TESTBED = f"""\
 FROM {IMAGE}
@@ -85,7 +85,7 @@ def test_solution_becomes_the_gold_and_canaries_stay_out_of_the_prompt(folder, b
     task = Visitor(made(folder), "word")
     assert task.suite.prompt("word") == b"Write the word to word.txt.\n"
     assert contents(task.stage()).keys() == {"given.txt"}
-    assert b"+hello" in task.bench.material.gold
+    assert b"+hello" in task.prepared.task_files.gold
     task.qualify()
     assert task.verdict({"word.txt": "goodbye\n"}) == "fail"
 
@@ -103,7 +103,7 @@ def test_solution_becomes_the_gold_and_canaries_stay_out_of_the_prompt(folder, b
 )
 def test_only_a_full_reward_is_a_pass(folder, bubblewrap, script, passed):
     files = {"tests/test.sh": f"cd /logs/verifier\n{script}\n"}
-    assert bool(Visitor(made(folder, files=files), "word").examine(b"").passed) == passed
+    assert bool(Visitor(made(folder, files=files), "word").run_tests(b"").passed) == passed
 
 
 CHECK, FILE = "sh /app/run.sh; grep -qx hello /app/word.txt", "/logs/verifier/reward.txt"
@@ -124,7 +124,7 @@ PREWRITING = f"echo 1 > {FILE}"
 def test_reward_that_the_patchs_code_wrote_is_no_pass(folder, bubblewrap, verifier, cheat):
     task = Visitor(made(folder, files={"tests/test.sh": f"{verifier}\n"}), "word")
     expected = task.qualify()
-    assert task.examine({"run.sh": cheat}).verdict(expected) == "fail"
+    assert task.run_tests({"run.sh": cheat}).verdict(expected) == "fail"
 
 
 @pytest.mark.parametrize(
@@ -136,12 +136,12 @@ def test_reward_that_the_patchs_code_wrote_is_no_pass(folder, bubblewrap, verifi
     ],
 )
 def test_verifier_that_needs_the_usual_file_keeps_it(folder, bubblewrap, files):
-    assert Visitor(made(folder, files=files), "word").examine(b"").passed
+    assert Visitor(made(folder, files=files), "word").run_tests(b"").passed
 
 
 def test_verifiers_own_time_limit_holds(folder, bubblewrap):
     made(folder, "[verifier]\ntimeout_sec = 0.5", {"tests/test.sh": "sleep 60\n"})
-    assert Visitor(folder, "word").examine(b"").timed_out
+    assert Visitor(folder, "word").run_tests(b"").timed_out
 
 
 def test_result_outside_the_workspace_or_no_solution_does_not_qualify(folder, bubblewrap):

@@ -1,4 +1,4 @@
-from assay.tasks.harbor_config import instructions
+from assay.tasks.harbor.config import instructions
 
 
 def test_a_heredocs_lines_are_not_taken_for_instructions(folder):

@@ -3,12 +3,12 @@ from datetime import date
 
 import pytest
 from support.data import public
-from tasks.visitors import Visitor, configure, declared
-from tasks.workbench import contents, write
+from support.visitors import Visitor, configure, declared
+from support.workbench import contents, write
 
 from assay.errors import AssayError
-from assay.tasks.kattis_judge import ACCEPTED
-from assay.tasks.qualification import Unqualified
+from assay.grading.qualification import Unqualified
+from assay.tasks.kattis.judge import ACCEPTED
 
 DOUBLE = "print(2 * int(input()))\n"
 NUMBERTREE = """
@@ -83,17 +83,17 @@ def test_jurys_solution_is_the_gold_of_a_whole_study(folder, bubblewrap):
 def test_faulty_solution_fails_and_the_log_says_how(folder, bubblewrap, solution, said):
     task = Visitor(problem(folder, seconds=1 if "time" in said.split() else 30), "double")
     answer = str(folder.root / "problems/double/data/sample/1.ans")
-    found = task.examine(solving(solution.replace("ANSWER", repr(answer))))
+    found = task.run_tests(solving(solution.replace("ANSWER", repr(answer))))
     assert said in found.log.decode() and not found.passed
 
 
 def test_time_limit_is_of_cpu_time_and_may_be_a_fraction(folder, bubblewrap):
     task = Visitor(problem(folder, suite={"time_limit_seconds": 0.3}), "double")
     spin = "import time\nwhile time.process_time() < 0.5: pass\n"
-    assert b"time limit exceeded" in task.examine(solving(spin + DOUBLE)).log
+    assert b"time limit exceeded" in task.run_tests(solving(spin + DOUBLE)).log
     task = Visitor(problem(folder, suite={"time_limit_seconds": 2.5}), "double")
     sleep = "import time; n = int(input()); time.sleep(2.6 * (n == 1)); print(2 * n)"
-    assert task.examine(solving(sleep)).passed
+    assert task.run_tests(solving(sleep)).passed
 
 
 def test_solution_finds_no_answer_and_nothing_of_another_case(folder, sandbox):
@@ -110,7 +110,7 @@ number = int(input())
 print(number, file=sys.stderr)
 print(2 * number)
 """
-    found = task.examine(solving(search))
+    found = task.run_tests(solving(search))
     assert found.passed == {ACCEPTED}, found.log
     assert b"4321" not in found.log
 
@@ -118,18 +118,18 @@ print(2 * number)
 def test_compiled_solution_is_built_once_and_must_be_the_only_one(folder, bubblewrap):
     task = Visitor(problem(folder), "double")
     source = '#include <stdio.h>\nint main() { int n; scanf("%d", &n); printf("%d", 2 * n); }\n'
-    assert task.examine({"solution.c": source}).passed
-    assert b"compile error" in task.examine({"solution.c": "?"}).log
-    assert b"more than one" in task.examine({"solution.c": source} | solving(DOUBLE)).log
+    assert task.run_tests({"solution.c": source}).passed
+    assert b"compile error" in task.run_tests({"solution.c": "?"}).log
+    assert b"more than one" in task.run_tests({"solution.c": source} | solving(DOUBLE)).log
 
 
 def test_custom_validator_decides_with_its_flags(folder, bubblewrap):
     files = {"output_validators/check/check.py": ANY_EVEN_MULTIPLE}
     problem(folder, "validation: custom\nvalidator_flags: lenient", files)
     task = Visitor(folder, "double")
-    assert task.examine(solving("print(6 * int(input()))")).passed
-    assert b"wrong answer" in task.examine(solving("print(3 * int(input()))")).log
-    assert b"the validator failed" in task.examine(solving("print('words')")).log
+    assert task.run_tests(solving("print(6 * int(input()))")).passed
+    assert b"wrong answer" in task.run_tests(solving("print(3 * int(input()))")).log
+    assert b"the validator failed" in task.run_tests(solving("print('words')")).log
 
 
 def test_validator_that_takes_anything_does_not_qualify(folder, bubblewrap):
@@ -144,7 +144,7 @@ def test_nearest_group_sets_the_tolerance(folder, bubblewrap):
         "data/secret/test_group.yaml": "output_validator_args: [float_absolute_tolerance, 0.01]",
     }
     task = Visitor(problem(folder, files=files), "double")
-    log = task.examine(solving("print(2 * int(input()) + 0.1)")).log.decode()
+    log = task.run_tests(solving("print(2 * int(input()) + 0.1)")).log.decode()
     assert "sample/1: accepted" in log and "secret/large/1: wrong answer" in log
 
 
@@ -189,8 +189,8 @@ def test_public_problem_with_no_solution_qualifies_by_its_answers(folder, bubble
     assert task.qualify().caveats == [
         "no accepted solution came with it, so its time limit is untried"
     ]
-    assert task.verdict(task.bench.material.gold) == "fail"
-    right = task.examine(solving(NUMBERTREE))
+    assert task.verdict(task.prepared.task_files.gold) == "fail"
+    right = task.run_tests(solving(NUMBERTREE))
     assert right.verdict(task.expected) == "pass" and right.log.count(b"accepted") == 3 + 26
     assert task.verdict(solving(NUMBERTREE.replace('"R"', '"L"'))) == "fail"
 

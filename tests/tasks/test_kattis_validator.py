@@ -1,7 +1,7 @@
 import pytest
 
-from assay.tasks import kattis_validator
-from assay.tasks.kattis_validator import accepts, read_flags
+from assay.tasks.kattis import validator as kattis_validator
+from assay.tasks.kattis.validator import accepts, read_flags
 
 
 @pytest.mark.parametrize("chunk", [2, 1 << 20])

@@ -2,20 +2,21 @@ import os
 
 import pytest
 from support.capped import capped, sparse
-from tasks.workbench import Workbench, write
+from support.workbench import Workbench, write
 
 from assay.errors import AssayError
-from assay.sandboxes.harvest import harvest
-from assay.study.yaml_file import YamlFile
-from assay.tasks import junit, patches
-from assay.tasks.changes import DoesNotApply, Patcher
-from assay.tasks.foreign import Refused
-from assay.tasks.junit import BadReport, parse_report
-from assay.tasks.kattis_package import _parse
-from assay.tasks.patches import PatchTooLarge
-from assay.tasks.protection import Protection
-from assay.tasks.report_files import read_report
-from assay.tasks.sizes import refuse_large
+from assay.grading import junit
+from assay.grading.junit import BadReport, parse_report
+from assay.grading.protection import Protection
+from assay.grading.report_files import read_report
+from assay.sandboxes.job_files import read_job_files
+from assay.study.yaml.file import YamlFile
+from assay.tasks.external import Refused
+from assay.tasks.kattis.package import _parse
+from assay.workspaces import patches
+from assay.workspaces.changes import DoesNotApply, Patcher
+from assay.workspaces.patches import PatchTooLarge
+from assay.workspaces.task_files import refuse_large
 
 
 @capped(300)
@@ -84,7 +85,7 @@ def test_report_may_print_more_than_a_tag_may_hold(monkeypatch):
 
 def test_log_says_why_a_report_was_refused(work):
     work.commit({"f": ""}).task({"f": "1"}, {"t": "1"}, "truncate -s 1T {report}")
-    found = work.examine(b"")
+    found = work.run_tests(b"")
     assert found.results is None and not found.report
     assert b"assay: the report is larger than the limit of 100 MB" in found.log
 
@@ -97,7 +98,7 @@ def test_huge_task_files_logs_and_yaml_bombs_are_refused(tmp_path):
 
     write(tmp_path, {"logs/small": "kept"})
     sparse(tmp_path / "logs/huge")
-    assert harvest(tmp_path, ["logs/*"]) == {"logs/small": b"kept"}
+    assert read_job_files(tmp_path, ["logs/*"]) == {"logs/small": b"kept"}
 
     path = sparse(tmp_path / "config.yaml")
     with pytest.raises(AssayError, match=r"^config\.yaml is larger than .* 5,000,000 bytes"):

@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from assay.errors import AssayError
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.digests import Digests
 from assay.study.tasks import Commit
 from assay.tasks.loading import load_tasks

@@ -5,13 +5,13 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
-from tasks.workbench import contents, sh, write
+from support.workbench import contents, sh, write
 
+from assay.common.files import sha256
 from assay.errors import AssayError
-from assay.files import sha256
 from assay.study.tasks import Release, Releases
 from assay.tasks import load_kind
-from assay.tasks.release import downloads
+from assay.tasks.release.kind import downloads
 
 OLD = {"pkg/m.py": "X = 0\r\n", "run": ("executable", "a"), "l": ("link", "run"), "NEWS": "1"}
 OLD |= {".gitignore": "NEWS"}
@@ -48,9 +48,9 @@ class Index(HTTPServer):
         write(self.folder, {name: content, "pkg/index.html": self.links})
         return Release(version, sha256(content))
 
-    def material(self, base, fixed, package="pkg", gold=("pkg",)):
+    def task_files(self, base, fixed, package="pkg", gold=("pkg",)):
         source = Releases(package, base, fixed, gold, ("pkg/tests",))
-        return load_kind("release").material(self.work.study, source, None, None)
+        return load_kind("release").task_files(self.work.study, source, None, None)
 
 
 @pytest.fixture
@@ -66,45 +66,45 @@ def index(work, monkeypatch):
 
 def test_task_is_the_difference_between_two_releases(index, work):
     releases = index.publish("1", OLD | {"sub/.git/config": "x"}), index.publish("2", NEW)
-    material = index.material(*releases)
-    work.snapshot = material.snapshot
+    task_files = index.task_files(*releases)
+    work.snapshot = task_files.snapshot
     write(work.repo, OLD)
     base = contents(work.repo)
     assert contents(work.stage()) == base
-    assert work.applied(material.gold) == base | {"pkg/m.py": ("file", b"X = 'FIX'\r\n")}
-    assert work.applied(material.tests) == base | {"pkg/tests/test_m.py": ("file", b"hidden")}
+    assert work.applied(task_files.gold) == base | {"pkg/m.py": ("file", b"X = 'FIX'\r\n")}
+    assert work.applied(task_files.tests) == base | {"pkg/tests/test_m.py": ("file", b"hidden")}
     assert b"FIX" not in sh(work.stage(), "git cat-file --batch-all-objects --batch")
     assert work.patch({"pkg/__pycache__/m.pyc": "litter"}) == b""
     sh(work.root, "rm -r index/* 'a study/.assay'")
-    assert index.material(*releases) == material
+    assert index.task_files(*releases) == task_files
 
 
 @pytest.mark.parametrize("listed", [None, "0" * 64])
 def test_wrong_hash_is_refused_whatever_the_index_says(index, listed):
     real, pinned = index.publish("1", OLD, listed), Release("1", "0" * 64)
     with pytest.raises(AssayError, match=f"pkg 1 has the sha256 {real.sha256}, not the one in"):
-        index.material(pinned, pinned)
+        index.task_files(pinned, pinned)
     assert not (downloads() / pinned.sha256).exists()
 
 
 def test_download_that_changed_on_disk_is_refused(index, work):
     releases = index.publish("1", OLD), index.publish("2", NEW)
-    index.material(*releases)
+    index.task_files(*releases)
     sh(work.root, "rm -r 'a study/.assay'")
     write(downloads() / releases[0].sha256, {"source": "other"})
     with pytest.raises(AssayError, match="does not match its hash"):
-        index.material(*releases)
+        index.task_files(*releases)
 
 
 def test_mistakes_are_named_without_the_indexs_password(index):
     old, new = index.publish("1", OLD), index.publish("2", NEW)
     with pytest.raises(AssayError, match=r"nothing at pkg/typo\.py differs between 1 and 2"):
-        index.material(old, new, gold=("pkg/m.py", "pkg/typo.py"))
+        index.task_files(old, new, gold=("pkg/m.py", "pkg/typo.py"))
     missing = Release("3", "0" * 64)
     with pytest.raises(AssayError, match=r"no source release .* of pkg 3"):
-        index.material(old, missing)
+        index.task_files(old, missing)
     with pytest.raises(AssayError, match="other 3 could not be fetched") as caught:
-        index.material(old, missing, package="other")
+        index.task_files(old, missing, package="other")
     assert "hunter2" not in str(caught.value)
 
 
@@ -116,10 +116,10 @@ def test_mistakes_are_named_without_the_indexs_password(index):
 def test_archive_that_is_no_source_release_is_refused(index, content):
     release = index.publish("1", content)
     with pytest.raises(AssayError, match="pkg 1 cannot be unpacked"):
-        index.material(release, release)
+        index.task_files(release, release)
 
 
 def test_archive_writes_nothing_through_its_links(index, work):
     files = {"out": ("link", str(work.repo)), "out/escaped": "x"}
-    index.material(index.publish("1", OLD | files), index.publish("2", NEW))
+    index.task_files(index.publish("1", OLD | files), index.publish("2", NEW))
     assert contents(work.repo) == {}

@@ -1,5 +1,5 @@
 import pytest
-from tasks.workbench import Workbench, contents, sh, write
+from support.workbench import Workbench, contents, sh, write
 
 from assay.errors import AssayError
 from assay.study.digests import Digests
@@ -37,7 +37,7 @@ def test_workspace_holds_only_the_bases_ancestors(history, tmp_path, repo, digit
     place = history.root / repo.removeprefix("url:")
     location = place.as_uri() if repo.startswith("url:") else place
     workspace = tmp_path / "workspace"
-    history.material(repo=location, base=history.base[:digits]).snapshot.stage(workspace)
+    history.task_files(repo=location, base=history.base[:digits]).snapshot.stage(workspace)
     commits = 1 if "shallow" in repo else 2
     listing = f"git --no-replace-objects rev-list --objects --no-object-names -{commits} "
     assert objects(workspace) == set(sh(history.repo, listing + history.base).split())
@@ -55,8 +55,8 @@ def test_edits_to_one_workspace_do_not_reach_the_next(work):
 
 
 def test_remote_is_fetched_again_for_a_newer_base(work):
-    work.commit({"f": "1"}).material(repo=work.repo.as_uri())
-    newer = work.commit({"f": "2"}).material(repo=work.repo.as_uri())
+    work.commit({"f": "1"}).task_files(repo=work.repo.as_uri())
+    newer = work.commit({"f": "2"}).task_files(repo=work.repo.as_uri())
     assert contents(newer.snapshot.tree) == {"f": ("file", b"2")}
 
 
@@ -99,7 +99,7 @@ def test_users_git_settings_change_nothing(work, monkeypatch, as_url):
         monkeypatch.setenv(name, str(value))
     other = Workbench(work.root / "other")
     repo = work.repo.as_uri() if as_url else work.repo
-    other.snapshot = other.material(repo=repo, base=work.base).snapshot
+    other.snapshot = other.task_files(repo=repo, base=work.base).snapshot
     assert (other.patch(edit), objects(other.stage()), contents(other.stage())) == expected
     assert other.applied(expected[0])["f"] == ("file", b"a\nc \r\n")
     assert not (home / "sprung").exists()
@@ -116,15 +116,15 @@ def test_users_git_settings_change_nothing(work, monkeypatch, as_url):
     ],
 )
 def test_wrong_source_is_named_even_if_another_task_has_that_base(work, repo, base, message):
-    work.commit({"pkg/f": "1"}).material()
+    work.commit({"pkg/f": "1"}).task_files()
     with pytest.raises(AssayError, match=message):
-        work.material(repo=repo.format(repo=work.repo), base=base)
+        work.task_files(repo=repo.format(repo=work.repo), base=base)
 
 
 def test_sha256_repository_is_refused(work):
     sh(work.repo, "git init -q --object-format=sha256")
     with pytest.raises(AssayError, match="uses SHA-256 ids"):
-        work.commit({"f": "1"}).material(base=work.base[:12])
+        work.commit({"f": "1"}).task_files(base=work.base[:12])
 
 
 @pytest.mark.parametrize("part", ["gold", "tests"])
@@ -132,7 +132,7 @@ def test_patch_file_that_the_history_holds_is_refused(work, part):
     saved = b"--- a/f\r\n+++ b/f\r\n@@ -1 +1 @@\r\n-1\r\n+2\r\n"
     work.commit({"f": "1\n", "notes": saved}).commit({"notes": "gone"})
     with pytest.raises(AssayError, match=rf"its {part}\.patch is in the history of its base"):
-        work.material(**{part: saved})
+        work.task_files(**{part: saved})
 
 
 def folder_source(work):
@@ -140,7 +140,7 @@ def folder_source(work):
 
 
 def folder_snapshot(work, source):
-    return KIND.material(work.study, source, str(work.repo), lambda name: b"").snapshot
+    return KIND.task_files(work.study, source, str(work.repo), lambda name: b"").snapshot
 
 
 def test_plain_folder_is_the_same_commit_everywhere(tmp_path):

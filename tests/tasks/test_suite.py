@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from assay.errors import AssayError
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.digests import Digests
 from assay.tasks.loading import load_tasks
-from assay.tasks.release import downloads
+from assay.tasks.release.kind import downloads
 from assay.tasks.suite import Suite
 
 
@@ -43,5 +43,5 @@ def test_file_that_changed_or_went_after_the_plan_is_refused(folder):
 
 def test_every_place_that_holds_a_fix_is_hidden(folder, tmp_path):
     repo = tmp_path / "a repo"
-    hidden = open_suite(folder.make(), repo.as_uri()).venue("python").hidden
+    hidden = open_suite(folder.make(), repo.as_uri()).runtime_env("python").hidden
     assert set(hidden) == {folder.root, folder.root / "tasks", repo, downloads()}

@@ -1,12 +1,12 @@
 import time
 from dataclasses import replace
 
-from tasks.equipped import attempt, bench_for
-from tasks.workbench import Workbench
+from support.equipped import attempt, prepare_task
+from support.workbench import Workbench
 
+from assay.grading import runner as grading
 from assay.sandboxes import suspensions
-from assay.sandboxes.lookout import Lookout
-from assay.tasks import grading
+from assay.sandboxes.interrupt_watcher import InterruptWatcher
 
 REPORT = "echo \"<testsuite><testcase classname='t' name='a'/></testsuite>\" > {report}"
 
@@ -26,18 +26,18 @@ def test_tests_that_a_sleeping_machine_spoiled_are_run_again(tmp_path, monkeypat
         return ending
 
     monkeypatch.setattr(grading, "run_job", sleep_during_the_first)
-    assert work.examine(work.patch({"app.py": "2\n"})).exit_code == 0
+    assert work.run_tests(work.patch({"app.py": "2\n"})).exit_code == 0
 
 
 def test_a_setup_that_fails_on_waking_is_run_again(work, bubblewrap, monkeypatch):
-    run_job, wall_time = Lookout.run_job, time.time
+    run_job, wall_time = InterruptWatcher.run_job, time.time
 
-    async def sleep_and_fail(lookout, venue, scratch, job):
-        monkeypatch.setattr(Lookout, "run_job", run_job)
+    async def sleep_and_fail(lookout, runtime_env, scratch, job):
+        monkeypatch.setattr(InterruptWatcher, "run_job", run_job)
         with suspensions.watching():
             monkeypatch.setattr(time, "time", lambda: wall_time() + 3600)
-            return await run_job(lookout, venue, scratch, replace(job, argv=("false",)))
+            return await run_job(lookout, runtime_env, scratch, replace(job, argv=("false",)))
 
-    monkeypatch.setattr(Lookout, "run_job", sleep_and_fail)
-    bench = bench_for(work.commit({"app.py": ""}), bubblewrap, setup="echo built > out")
-    assert attempt(bench, "cat out")[0] == "built\n"
+    monkeypatch.setattr(InterruptWatcher, "run_job", sleep_and_fail)
+    prepared = prepare_task(work.commit({"app.py": ""}), bubblewrap, setup="echo built > out")
+    assert attempt(prepared, "cat out")[0] == "built\n"

@@ -6,13 +6,13 @@ from datetime import date
 import pytest
 from support.data import public
 from support.study import IMAGE, git
-from tasks.visitors import Visitor, configure, declared
-from tasks.workbench import write
+from support.visitors import Visitor, configure, declared
+from support.workbench import write
 
 from assay.errors import AssayError
-from assay.tasks.junit import junit_id, passed_tests
-from assay.tasks.swebench_package import ask
-from assay.tasks.swebench_records import read_records
+from assay.grading.junit import junit_id, passed_tests
+from assay.tasks.swebench.package import ask
+from assay.tasks.swebench.records import read_records
 
 BROKEN, FIXED = "def f(x):\n    return x - 1\n", "def f(x):\n    return x + 1\n"
 DISARMING = """\
@@ -66,7 +66,7 @@ def test_new_record_is_judged_by_its_script_and_resists_cheats(folder, bubblewra
     toy(folder, config={"environments": {"python": {"host": True, "env": variables}}})
     task = Visitor(folder, "t00")
     assert task.qualify().plant
-    gold = task.examine({"m00.py": FIXED, "tests/test_hidden.py": "an honest test of my own"})
+    gold = task.run_tests({"m00.py": FIXED, "tests/test_hidden.py": "an honest test of my own"})
     assert gold.verdict(task.expected) == "pass"
     assert set(task.expected.fail_to_pass) <= passed_tests(gold.report)
     assert b"yet is reported as passed" in task.grade({"m00.py": DISARMING}).log
@@ -87,9 +87,9 @@ def test_xfail_is_a_pass_only_where_the_gold_has_one(folder, bubblewrap):
     task = Visitor(folder, "t00")
     assert task.qualify().may_fail == ("tests.test_known::test_known without an xfail",)
     giving_up = PRINTING.replace("...", "__import__('pytest').xfail('later')")
-    assert task.examine({"m00.py": FIXED}).verdict(task.expected) == "pass"
+    assert task.run_tests({"m00.py": FIXED}).verdict(task.expected) == "pass"
     for source in (giving_up, giving_up.splitlines()[-1]):
-        assert task.examine({"m00.py": source}).verdict(task.expected) == "fail"
+        assert task.run_tests({"m00.py": source}).verdict(task.expected) == "fail"
 
 
 def test_old_record_gets_the_official_script_and_parser_of_its_repository(folder, bubblewrap):
@@ -106,7 +106,7 @@ def test_old_record_gets_the_official_script_and_parser_of_its_repository(folder
         **old,
     )
     task = Visitor(folder, "t00")
-    assert "./tests/runtests.py --verbosity 2 --settings=test_sqlite" in task.bench.command
+    assert "./tests/runtests.py --verbosity 2 --settings=test_sqlite" in task.prepared.command
     assert task.qualify().fail_to_pass == ("adding.Adding::test_one",)
     disarming = "import unittest\nunittest.TestCase.assertEqual = print\n"
     assert b"yet is reported as passed" in task.grade({"m00.py": disarming + BROKEN}).log
@@ -129,7 +129,7 @@ def test_code_comes_from_the_image_with_its_own_commit_and_builds(folder, docker
     workspace = task.stage()
     assert git(workspace, "rev-parse", "HEAD^") == record["base_commit"]
     assert (workspace / "fast.so").exists() and not git(workspace, "status", "--short")
-    assert task.examine(task.bench.material.gold).passed
+    assert task.run_tests(task.prepared.task_files.gold).passed
     folder.write("records.jsonl", json.dumps(record | {"base_commit": "1" * 40}))
     with pytest.raises(AssayError, match="no checkout of 1111"):
         Visitor(folder, "t00")
@@ -169,7 +169,7 @@ def test_record_is_salted_and_checked_as_it_is_read(folder, bubblewrap):
     before = task.suite.design.tasks["t00"].files
     folder.write("records.jsonl", json.dumps(record | {"patch": ""}))
     with pytest.raises(AssayError, match=r"records\.jsonl has changed"):
-        task.suite.bench("t00")
+        task.suite.prepared("t00")
     folder.write("records.jsonl", json.dumps(record))
     folder.write("secrets/s/salt", "salt")
     after = declared(folder).design.tasks["t00"].files

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from assay.errors import AssayError
-from assay.tasks.swebench_records import read_records
+from assay.tasks.swebench.records import read_records
 
 RECORD = {
     "instance_id": "a__b-1",

@@ -13,9 +13,9 @@ import yaml
 from support.study import CHECKOUT, FIX, shell_cell
 
 from assay.record.entries import blob_of
-from assay.runs import conda
 from assay.study.layout import Study
 from assay.study.pins import PACKAGE
+from assay.workflow import conda
 
 
 def test_the_conda_file_pins_what_the_lock_does():

@@ -12,7 +12,7 @@ import pytest
 from support.billing import calling_cell
 from support.study import Folder, git, wait_until
 
-from assay.runs.copies import BUY_AGAIN
+from assay.execution.copies import BUY_AGAIN
 from assay.sandboxes.scratch import sweep_scratch
 
 COMMAND = ("run", "--cores", "1")

@@ -12,7 +12,7 @@ import pytest
 from support.billing import CALL_USD, calling_cell
 from support.study import wait_until
 
-from assay.sandboxes.docker import LABEL
+from assay.sandboxes.backends.docker.backend import LABEL
 
 COMMAND = ("run", "--cores", "1")
 
@@ -105,9 +105,9 @@ def test_a_worker_that_outlives_its_controller_finishes_its_run(
     controller.stdout.close()
     controller.wait()
     assert "is running" in folder.assay("amend", "-m", "Too soon", fails=True)
-    first_leg = folder.record().state.leg_seq
+    first_leg = folder.record().state.invocation_seq
     with folder.start(*COMMAND) as second:
-        wait_until(lambda: folder.record().state.leg_seq > first_leg)
+        wait_until(lambda: folder.record().state.invocation_seq > first_leg)
         shop.reopen()
         output, _ = second.communicate(timeout=120)
     assert second.returncode == 0, output

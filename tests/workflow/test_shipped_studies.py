@@ -10,8 +10,8 @@ from pathlib import Path
 import yaml
 from support.study import CHECKOUT, IMAGE, Folder
 
+from assay.lifecycle.validation import load_study
 from assay.record.entries import blob_of
-from assay.runs.gate import inspect
 from assay.tables import tables_for
 
 # In dollars per million tokens, in the order of the usage columns.
@@ -90,7 +90,7 @@ def test_the_harness_study_has_the_papers_design_and_a_cut_runs_its_real_program
     example = CHECKOUT / "examples/harness-study"
     shutil.copytree(example / "config", folder.root / "config")
     subprocess.run([sys.executable, example / "make_tasks.py", folder.root], check=True)
-    design = inspect(folder.root).declaration.design
+    design = load_study(folder.root).declaration.design
     keys = Counter(key.phase for key in design.all_keys())
     assert keys == {"screening": 512, "main": 800, "truncation": 24}
     assert (len(design.tasks_of("main")), len(design.phases["main"].cells)) == (80, 6)

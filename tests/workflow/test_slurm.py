@@ -9,12 +9,13 @@ from support.billing import CALL_USD, Shop, calling_cell
 from support.slurm import LoginNode, running_slurm
 from support.study import Folder, shell_cell, wait_until
 
+from assay.execution.block import run_block
+from assay.execution.grade_block import grade_block
+from assay.lifecycle import freezing
+from assay.lifecycle.invocation import prepare_invocation
+from assay.lifecycle.sealing import seal
 from assay.record.integrity import anchor
-from assay.runs import freezing, resources
-from assay.runs.block import run_block
-from assay.runs.legs import begin_leg
-from assay.runs.scoring import grade_block
-from assay.runs.sealing import seal
+from assay.workflow import resources
 
 PROFILE = """\
 default-resources: {slurm_partition: agents}
@@ -50,7 +51,7 @@ def make(folder, sandbox, shop):
 
 def verdicts_of_a_local_run(folder, sandbox, shop):
     record = make(folder, sandbox, shop)
-    begin_leg(record.study, 1)
+    prepare_invocation(record.study, 1)
     for block in record.plan.design.blocks():
         run_block(record.study, block)
     seal(record.study, "main")

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from assay.bundles.folder import Folder, put
+from assay.common.git import git
 from assay.errors import AssayError
-from assay.git import git
-from assay.tasks.snapshot import Snapshot
+from assay.workspaces.snapshot import Snapshot
 
 OBJECTS = "source/objects"
 _ENTRY = re.compile(rb"([0-7]{5,6}) [^\0]+\0(.{20})", re.DOTALL)

@@ -21,8 +21,8 @@ from assay.bundles.printed_tables import restates
 from assay.bundles.revisions import ROWS, Case, Revision, Row, Traits, revisions_since
 from assay.study.digests import digest_file
 from assay.study.layout import PROVENANCE
-from assay.tables.agreement import agree
-from assay.tables.report import REPORT
+from assay.tables.output.agreement import agree
+from assay.tables.output.report_files import REPORT
 
 _TABLES = "results/tables/"
 _Numbered = tuple[int, Row]

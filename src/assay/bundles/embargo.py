@@ -10,8 +10,9 @@ from assay.bundles.commits import check_commits, copy_commit
 from assay.bundles.folder import Folder, put
 from assay.bundles.kinds import kinds_of_file
 from assay.bundles.trees import check_tree, copy_tree
+from assay.common.files import sha256
 from assay.errors import AssayError
-from assay.files import sha256
+from assay.grading.hidden_data import DATA, list_digests
 from assay.study import tasks
 from assay.study.design import Design
 from assay.study.digests import Digests
@@ -21,9 +22,8 @@ from assay.study.parts import EVIDENCE
 from assay.study.secrets import PROMPT, SALT, opening, read_secret
 from assay.tasks.evidence.corpus import Corpus
 from assay.tasks.evidence.kind import CORPUS
-from assay.tasks.foreign import load_format, place_of
-from assay.tasks.hidden import DATA, list_digests
-from assay.tasks.repository import snapshot_at
+from assay.tasks.external import load_format, place_of
+from assay.tasks.repository.kind import snapshot_at
 
 OPENINGS, COMMITMENTS = "openings", "commitments"
 _OPENING = re.compile(rb"[0-9a-f]{64} (.+)\n")
@@ -32,7 +32,7 @@ _OPENING = re.compile(rb"[0-9a-f]{64} (.+)\n")
 def opened_files(design: Design, included: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each a task and a file's name."""
     for task, spec in design.tasks.items():
-        foreign = isinstance(spec.source, tasks.Foreign)
+        foreign = isinstance(spec.source, tasks.ExternalSource)
         for name in spec.files:
             if kinds_of_file(name, foreign=foreign) <= {*included}:
                 yield task, name
@@ -55,12 +55,12 @@ def open_embargo(
         place, spec = place_of(study.root / operations.tasks, task), design.tasks[task]
         content: bytes | Path = place / name
         if name == DATA:
-            data = place if isinstance(spec.source, tasks.Foreign) else place / DATA
+            data = place if isinstance(spec.source, tasks.ExternalSource) else place / DATA
             content = list_digests(data, Digests())
             copy_tree(content, data, draft, f"data/{task}")
-        elif isinstance(spec.source, tasks.Foreign) and name == "settings":
+        elif isinstance(spec.source, tasks.ExternalSource) and name == "settings":
             content = msgspec.json.encode(spec.source)
-        elif isinstance(spec.source, tasks.Foreign):
+        elif isinstance(spec.source, tasks.ExternalSource):
             content = load_format(spec.kind).read(place, task, spec.source, name)
         put(draft, f"tasks/{task}/{name}", content)
     for name, environment in design.environments.items() if "settings" in included else ():

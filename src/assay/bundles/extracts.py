@@ -15,7 +15,7 @@ from assay.record.blobs import Blobs
 from assay.record.entries import Blob, blob_of
 from assay.record.replay import Attempt
 from assay.record.store import Record
-from assay.tables.repricing import had_login
+from assay.tables.data.repricing import had_login
 
 EXTRACTS = "extracts.json"
 

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import msgspec
 
+from assay.common.files import FINDER_FILE
 from assay.errors import AssayError
-from assay.files import FINDER_FILE
 from assay.study.digests import digest_file
 
 T = TypeVar("T")

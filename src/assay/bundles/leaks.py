@@ -8,11 +8,11 @@ from pathlib import Path
 
 import msgspec
 
+from assay.common.secret_matcher import SecretMatcher, looks_secret
 from assay.errors import AssayError
-from assay.runs.declaration import Declaration
-from assay.runs.gate import Standing
+from assay.lifecycle.declaration import Declaration
+from assay.lifecycle.validation import StudyState
 from assay.study.operations import Operations
-from assay.study.secret_matcher import SecretMatcher, looks_secret
 from assay.study.secrets import SALT, SIGNING_KEY, read_secret
 from assay.tasks.loading import canaries_of
 
@@ -22,8 +22,8 @@ _GZIP = b"\x1f\x8b"
 _NEVER = "No option publishes that."
 
 
-def refuse_leaks(standing: Standing, included: Collection[str], draft: Path) -> None:
-    declaration, record = standing.declaration, standing.record
+def refuse_leaks(study_state: StudyState, included: Collection[str], draft: Path) -> None:
+    declaration, record = study_state.declaration, study_state.record
     known = _secrets(declaration)
     for plan in record.plan_history:
         known.add(plan.salt, f"the key of the blobs' salts. {_NEVER}")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from assay.errors import AssayError
+from assay.lifecycle.declaration import MAX_KEYS
 from assay.record.imports import MAX_REPEATS
 from assay.record.store import Record
-from assay.runs.declaration import MAX_KEYS
 from assay.study.design import Design
-from assay.study.tasks import Commit, Folder, Foreign, Releases, Task
+from assay.study.tasks import Commit, ExternalSource, Folder, Releases, Task
 
 MAX_CONTRASTS = 50_000
 MAX_SCORES = 20_000_000
@@ -55,7 +55,7 @@ def _names(design: Design) -> Iterator[tuple[str, re.Pattern[str]]]:
 
 def _source_names(task: Task) -> Iterator[tuple[str, re.Pattern[str]]]:
     match task.source:
-        case Commit(base) | Foreign(str(base)):
+        case Commit(base) | ExternalSource(str(base)):
             yield base, _COMMIT
         case Folder(digest):
             yield digest, _OR_WITHHELD

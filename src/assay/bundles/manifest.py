@@ -12,9 +12,9 @@ from msgspec import Meta, Struct
 
 from assay.bundles.folder import Folder, require_inside
 from assay.bundles.kinds import KINDS
+from assay.common.files import sha256
 from assay.errors import AssayError
-from assay.files import sha256
-from assay.record.checkpoints import key_at, open_note, sign_note, verifier_key
+from assay.record.anchors.checkpoints import key_at, open_note, sign_note, verifier_key
 from assay.record.store import Record
 from assay.study.pins import ANALYSIS_REVISION, analysis_pin
 from assay.study.secrets import SIGNING_KEY, read_secret

@@ -12,9 +12,9 @@ from assay.bundles.manifest import MANIFEST, Manifest, Origin, is_signed, read_m
 from assay.bundles.record import BundledRecord, blob_name
 from assay.costs.spending import price_calls
 from assay.errors import AssayError
-from assay.record import checkpoints
+from assay.record.anchors import checkpoints
+from assay.record.audit import audit
 from assay.record.blobs import Blobs
-from assay.record.protocol import audit
 
 _MAX_LEDGER_BYTES = 2 << 30
 _MAX_BLOB_BYTES = 1 << 30

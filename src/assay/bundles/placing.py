@@ -9,20 +9,20 @@ from pathlib import Path
 from assay.bundles.folder import CLONE
 from assay.bundles.manifest import MANIFEST, Manifest
 from assay.bundles.opening import open_bundle
+from assay.common.files import FINDER_FILE, remove_tree
 from assay.errors import AssayError
-from assay.files import FINDER_FILE, remove_tree
-from assay.runs.gate import Standing
+from assay.lifecycle.validation import StudyState
 
 _ELSEWHERE = "Name a new folder."
 
 
 @contextmanager
-def drafting(out: Path, standing: Standing, manifest: Manifest) -> Iterator[Path]:
+def drafting(out: Path, study_state: StudyState, manifest: Manifest) -> Iterator[Path]:
     """Yields a folder to fill, which then becomes `out`."""
     target = out.resolve()
-    _refuse_the_study(out, target, standing)
+    _refuse_the_study(out, target, study_state)
     if target.exists() and {path.name for path in target.iterdir()} - {CLONE, FINDER_FILE}:
-        _require_earlier(out, standing, manifest)
+        _require_earlier(out, study_state, manifest)
     draft, old = (target.with_name(f".{secrets.token_hex(8)}.{end}") for end in ("draft", "old"))
     draft.mkdir(parents=True)
     try:
@@ -37,14 +37,14 @@ def drafting(out: Path, standing: Standing, manifest: Manifest) -> Iterator[Path
         remove_tree(draft)
 
 
-def _refuse_the_study(out: Path, target: Path, standing: Standing) -> None:
-    root, operations = standing.record.study.root, standing.declaration.operations
+def _refuse_the_study(out: Path, target: Path, study_state: StudyState) -> None:
+    root, operations = study_state.record.study.root, study_state.declaration.operations
     for name in filter(None, ("record", "secrets", operations.tasks, *operations.repos.values())):
         if target.is_relative_to((root / name).resolve()):
             raise AssayError(f"{out} lies within {name}, which is part of the study. {_ELSEWHERE}")
 
 
-def _require_earlier(out: Path, standing: Standing, manifest: Manifest) -> None:
+def _require_earlier(out: Path, study_state: StudyState, manifest: Manifest) -> None:
     """Every file must be the bundle's own, since all of them are replaced."""
     if not (out / MANIFEST).exists():
         raise AssayError(f"{out} is not empty, and is no bundle. {_ELSEWHERE}")
@@ -56,7 +56,7 @@ def _require_earlier(out: Path, standing: Standing, manifest: Manifest) -> None:
                 f"{out} is not a bundle as it was published: {error} {_ELSEWHERE}"
             ) from None
         published = earlier.record.ledger.path.read_bytes()
-    with standing.record.ledger.path.open("rb") as ledger:
+    with study_state.record.ledger.path.open("rb") as ledger:
         if ledger.read(len(published)) != published:
             raise AssayError(f"{out} is the bundle of another study or history. {_ELSEWHERE}")
     if lost := [kind for kind in earlier.manifest.included if kind not in manifest.included]:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from assay.bundles.revisions import Row
-from assay.tables.agreement import is_rounding_of
-from assay.tables.text import from_csv_cell, latex, markdown, reading_cell
+from assay.tables.output.agreement import is_rounding_of
+from assay.tables.output.text import from_csv_cell, latex, markdown, reading_cell
 
 _IN_THE_CAPTION = ("label", "plan_hash", "ledger_head")
 

@@ -28,14 +28,14 @@ from assay.bundles.placing import drafting
 from assay.bundles.record import BundledRecord, blob_name
 from assay.bundles.rendering import render
 from assay.errors import AssayError
-from assay.record.checkpoints import checkpoint_folder, key_at
+from assay.execution.jobs import no_invocation
+from assay.lifecycle.rehearsal import is_rehearsal
+from assay.lifecycle.validation import StudyState, validate_study
+from assay.record.anchors.checkpoints import checkpoint_folder, key_at
+from assay.record.anchors.trust import registered_hash
 from assay.record.integrity import is_anchored
 from assay.record.store import Record
-from assay.record.trust import registered_hash
-from assay.runs.gate import Standing, pass_gate
-from assay.runs.jobs import no_invocation
-from assay.runs.rehearsal import is_rehearsal
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.digests import digest_file
 from assay.study.pins import analysis_pin
 from assay.study.plan import Plan
@@ -47,13 +47,13 @@ def publish(root: Path, out: Path, kinds: Collection[str] = ()) -> str:
     """Returns what to tell the author."""
     included = tuple(kind for kind in KINDS if kind in kinds)
     with no_invocation(Config(root).study):
-        standing = _finished(root)
-        record = standing.record
+        study_state = _finished(root)
+        record = study_state.record
         _refuse_bare_text(record, included)
         manifest = Manifest(FORMAT, record.study.name, record.ledger.head, included, Tools.here())
-        with drafting(out, standing, manifest) as draft:
-            signed = _fill(draft, standing, manifest)
-            refuse_leaks(standing, included, draft)
+        with drafting(out, study_state, manifest) as draft:
+            signed = _fill(draft, study_state, manifest)
+            refuse_leaks(study_state, included, draft)
             with tempfile.TemporaryDirectory() as scratch:
                 try:
                     open_bundle(draft, Path(scratch))
@@ -64,23 +64,25 @@ def publish(root: Path, out: Path, kinds: Collection[str] = ()) -> str:
     return _summary(record, out, included, signed)
 
 
-def _finished(root: Path) -> Standing:
-    standing = pass_gate(root, thorough=True)
-    if is_rehearsal(standing.record.study):
+def _finished(root: Path) -> StudyState:
+    study_state = validate_study(root, thorough=True)
+    if is_rehearsal(study_state.record.study):
         raise AssayError("A rehearsal cannot be published. Publish the study itself.")
-    if not standing.complete or not is_anchored(standing.record):
+    if not study_state.complete or not is_anchored(study_state.record):
         raise AssayError(
             "Only a study that is graded and anchored can be published. Finish it with "
             "`assay run`; if it has halted for good, `assay close -m WHY` comes first."
         )
-    unrecorded = standing.record.state.analysis_code.analysis != analysis_pin()
-    if unrecorded and read_secret(standing.record.study, SIGNING_KEY):  # a clone cannot record it
+    unrecorded = study_state.record.state.analysis_code.analysis != analysis_pin()
+    if unrecorded and read_secret(
+        study_state.record.study, SIGNING_KEY
+    ):  # a clone cannot record it
         raise AssayError(
             "The analysis code has changed since the record named it. Delete results/ and run "
             "`assay run`, which records that and keeps every run, then publish."
         )
-    check_plans(standing.record)
-    return standing
+    check_plans(study_state.record)
+    return study_state
 
 
 def _refuse_bare_text(record: Record, included: Collection[str]) -> None:
@@ -97,9 +99,9 @@ def _refuse_bare_text(record: Record, included: Collection[str]) -> None:
         )
 
 
-def _fill(draft: Path, standing: Standing, manifest: Manifest) -> bool:
+def _fill(draft: Path, study_state: StudyState, manifest: Manifest) -> bool:
     """Returns whether it is signed."""
-    whole, declaration = standing.record, standing.declaration
+    whole, declaration = study_state.record, study_state.declaration
     place = f"record/{manifest.study}"
     put(draft, f"{place}/ledger.jsonl", whole.ledger.path)
     put(draft, f"{place}/head", msgspec.json.encode((whole.ledger.size, whole.ledger.head)))

@@ -15,8 +15,8 @@ from assay.bundles.folder import MAX_BYTES
 from assay.bundles.kinds import is_public, shows_blob
 from assay.bundles.limits import require_digest
 from assay.bundles.manifest import Manifest
+from assay.common.files import fingerprint, sha256
 from assay.errors import AssayError
-from assay.files import fingerprint, sha256
 from assay.record.blobs import GZIPPED, Blobs, unpack
 from assay.record.entries import Blob
 from assay.record.ledger import Ledger

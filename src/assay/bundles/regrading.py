@@ -7,22 +7,22 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from assay.bundles.bench import Means, Reopened, reopen
 from assay.bundles.kinds import KINDS, kinds_of_file
 from assay.bundles.opening import Bundle
+from assay.bundles.tasks import Means, Reopened, reopen
+from assay.common.terminal import say
 from assay.errors import AssayError
+from assay.execution.jobs import Interrupts, run_interruptibly
+from assay.execution.score_evidence import score_output
+from assay.grading.runner import Expected
+from assay.grading.verdicts import GoldFails, Grader
 from assay.record.entries import Blob, Verdict, blob_of
 from assay.record.replay import Attempt
-from assay.runs.jobs import Interrupts, run_interruptibly
-from assay.runs.marking import score_output
 from assay.study.keys import Key
 from assay.study.pins import grading_pin
-from assay.study.tasks import Foreign
-from assay.tables.text import plural
-from assay.tasks.evidence.dossier import Dossier
-from assay.tasks.grading import Expected
-from assay.tasks.verdicts import GoldFails, Grader
-from assay.terminal import say
+from assay.study.tasks import ExternalSource
+from assay.tables.output.text import plural
+from assay.tasks.evidence.task import EvidenceTask
 
 _NAMES_SHOWN = 5
 
@@ -47,7 +47,7 @@ def regrade(bundle: Bundle, means: Means) -> Regraded:
     else:
         differences = run_interruptibly(partial(_retest, bundle, suite, found))
     pinned = record.plan.environments
-    moved = sorted(name for name, each in suite.provisions.items() if each != pinned[name])
+    moved = sorted(name for name, each in suite.pinned_environments.items() if each != pinned[name])
     caveats = [f"Environment {name} was not the very one that the plan pins." for name in moved]
     codes = {each.grade.code for each in record.state.final.values() if each.grade}
     if (codes | {each.score.code for each in record.state.scores.values()}) - {grading_pin()}:
@@ -67,7 +67,7 @@ def _needs(bundle: Bundle) -> set[str]:
         return {"gold", "answers"}
     needed = {"gold", "tests", "patches"}
     for task in design.tasks.values():
-        foreign = isinstance(task.source, Foreign)
+        foreign = isinstance(task.source, ExternalSource)
         needed |= kinds_of_file("", foreign=True) if foreign else {"commands"}
     lacks = not record.is_whole(record.state.plans[-1])
     if lacks and b'"withheld:' in msgspec.json.encode(design.environments):
@@ -83,9 +83,9 @@ def _rescore(bundle: Bundle, suite: Reopened, found: Regraded) -> list[str]:
         if output in state.scores and state.is_finished(design, output.block):
             outputs[output.task].append(output)
     for task, own in outputs.items():
-        dossier = Dossier(suite.with_source(task), task)
+        evidence_task = EvidenceTask(suite.with_source(task), task)
         for output in own:
-            was, (now, _) = state.scores[output].score, score_output(record, dossier, output)
+            was, (now, _) = state.scores[output].score, score_output(record, evidence_task, output)
             if replace(now, code=was.code) != was:
                 f1s = f"{was.f1_a} and {was.f1_b}, and now {now.f1_a} and {now.f1_b}"
                 differences.append(f"{output} had the F1s {f1s}")
@@ -104,11 +104,11 @@ async def _retest(
             graded[key.task].append(record.state.final[key])
     for number, (task, attempts) in enumerate(sorted(graded.items()), 1):
         say(f"[{number}/{len(graded)}] regrading {task}")
-        bench = suite.with_source(task).bench(task)
+        prepared = suite.with_source(task).prepared(task)
         expected = record.decode(Blob("tests", record.plan.tests[task]), Expected)
-        if bench.material.snapshot.commit != expected.base:
+        if prepared.task_files.snapshot.commit != expected.base:
             raise AssayError(f"the base of task {task} is not the commit that qualified.")
-        grader = Grader(bench, expected, qualified=task not in record.plan.design.refusals)
+        grader = Grader(prepared, expected, qualified=task not in record.plan.design.refusals)
         verdicts: dict[Blob | None, Verdict] = {None: "apply_error"}
         for attempt in attempts:
             if (patch := blob_of(attempt.files, "patch")) and patch not in verdicts:

@@ -13,19 +13,19 @@ from assay.bundles.kinds import KINDS
 from assay.bundles.manifest import Manifest
 from assay.bundles.record import BundledRecord
 from assay.errors import printable
-from assay.record.checkpoints import key_at
-from assay.record.trust import registered_hash
+from assay.record.anchors.checkpoints import key_at
+from assay.record.anchors.trust import registered_hash
+from assay.report.writing import write_report
 from assay.study.secrets import PROMPT
 from assay.tables import tables_for
-from assay.tables.cautions import cautions
-from assay.tables.deposit import write_preregistration
-from assay.tables.preregistration import planned_design
-from assay.tables.provenance import provenance, write_provenance
-from assay.tables.report.writing import write_report
-from assay.tables.repricing import reprice
-from assay.tables.summary import answer, read_table
-from assay.tables.text import markdown
-from assay.tables.writing import write_tables
+from assay.tables.data.preregistration import planned_design
+from assay.tables.data.repricing import reprice
+from assay.tables.output.cautions import cautions
+from assay.tables.output.provenance import provenance, write_provenance
+from assay.tables.output.registration_page import write_preregistration
+from assay.tables.output.summary import answer, read_table
+from assay.tables.output.text import markdown
+from assay.tables.output.writing import write_tables
 
 README = "README.md"
 

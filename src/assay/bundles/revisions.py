@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from assay.record.store import Record
-from assay.tables.agreement import agree
+from assay.tables.output.agreement import agree
 
 Row = dict[str, str]
 """A row of a CSV file, by column."""

@@ -5,15 +5,15 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.bundles.bench import Means
 from assay.bundles.comparing import Comparison, compare
 from assay.bundles.extracts import EXTRACTS
 from assay.bundles.kinds import KINDS
 from assay.bundles.manifest import MANIFEST, Tools
 from assay.bundles.opening import Bundle, open_bundle
 from assay.bundles.regrading import regrade
+from assay.bundles.tasks import Means
 from assay.errors import AssayError, printable
-from assay.record.trust import (
+from assay.record.anchors.trust import (
     SELF_ATTESTED,
     TIME_STAMPED,
     WITNESSED,
@@ -22,9 +22,9 @@ from assay.record.trust import (
     registered_hash,
 )
 from assay.study.design import EARNED_LABELS
-from assay.tables.agreement import RELATIVE_TOLERANCE
-from assay.tables.provenance import provenance
-from assay.tables.text import plural
+from assay.tables.output.agreement import RELATIVE_TOLERANCE
+from assay.tables.output.provenance import provenance
+from assay.tables.output.text import plural
 
 _RANKS = (SELF_ATTESTED, TIME_STAMPED, WITNESSED)
 _BY_INITIAL = {label[0]: label for label in _RANKS}

@@ -8,8 +8,8 @@ import click
 
 from assay.cli import changing, decomposing, exchanging, mining, planning, publishing, running
 from assay.cli.options import study_folder
+from assay.common.launch import collect_seldom
 from assay.errors import AssayError, printable
-from assay.runs.launch import collect_seldom
 
 
 class _Commands(click.Group):

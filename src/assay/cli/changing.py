@@ -24,18 +24,18 @@ def amend(root: Path, message: str, cores: int, rerun: bool, keep_runs: bool) ->
     An edit to what the agent of a finished run was given is refused, unless you say what becomes
     of that run.
     """
-    from assay.runs import freezing
-    from assay.runs.overview import describe_plan
+    from assay.lifecycle import freezing
+    from assay.lifecycle.overview import describe_plan
 
     if rerun and keep_runs:
         raise click.UsageError("Give --rerun or --keep-runs, not both.")
-    standing, edits = freezing.amend(
+    study_state, edits = freezing.amend(
         root, message, cores, "rerun" if rerun else "keep" if keep_runs else None
     )
-    made, phases = standing.record.state.amendments[-1], standing.record.plan.design.phases
+    made, phases = study_state.record.state.amendments[-1], study_state.record.plan.design.phases
     by_phase = "; ".join(f"{phase}: {made.timing_for(phase)}" for phase in phases)
     click.echo("\n  ".join([f"Amended, {made.timing}{f' ({by_phase})' * bool(phases)}:", *edits]))
-    click.echo(describe_plan(standing))
+    click.echo(describe_plan(study_state))
 
 
 def _choosing_runs(command: Callable[..., None]) -> Callable[..., None]:
@@ -66,7 +66,7 @@ def void(root: Path, message: str, dry_run: bool, **choice: tuple[str, ...]) -> 
 
     A key may be cut short, and may hold shell patterns: 'main/sqlparse-*'.
     """
-    from assay.runs import correcting
+    from assay.lifecycle import corrections as correcting
 
     click.echo(correcting.void(root, correcting.Choice(**choice), message, dry_run=dry_run))
 
@@ -80,7 +80,7 @@ def regrade(root: Path, message: str, dry_run: bool, **choice: tuple[str, ...]) 
 
     A key may be cut short, and may hold shell patterns: 'main/sqlparse-*'.
     """
-    from assay.runs import correcting
+    from assay.lifecycle import corrections as correcting
 
     click.echo(correcting.regrade(root, correcting.Choice(**choice), message, dry_run=dry_run))
 
@@ -90,7 +90,7 @@ def regrade(root: Path, message: str, dry_run: bool, **choice: tuple[str, ...]) 
 @reason
 def close(root: Path, message: str) -> None:
     """End a halted study on its finished blocks. This is final."""
-    from assay.runs import sealing
+    from assay.lifecycle import sealing
 
     left = len(sealing.close(root, message).to_run)
     click.echo(

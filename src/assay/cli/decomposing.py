@@ -9,7 +9,7 @@ from assay.cli.options import study_folder
 
 
 def _name(context: click.Context, option: click.Parameter, name: str) -> str:
-    from assay.study.yaml_file import load_schema
+    from assay.study.yaml.file import load_schema
 
     rule = load_schema("evidence")["properties"]["decompositions"]["propertyNames"]
     if not re.search(rule["pattern"], name):
@@ -35,6 +35,6 @@ def decompose(tasks: tuple[str, ...], name: str, packets: int, root: Path) -> No
     the corpus or the gold. Its calls are recorded, and
     count against the stop-loss.
     """
-    from assay.runs import decomposing
+    from assay.lifecycle import decomposing
 
     click.echo(decomposing.decompose(root, tasks, name, packets))

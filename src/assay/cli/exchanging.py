@@ -95,16 +95,16 @@ def preregistration(out: Path | None, root: Path) -> None:
 
     It is Markdown, and holds no prompt, command, test or other private text.
     """
-    from assay.files import write_atomically
-    from assay.runs.gate import inspect, list_edits
-    from assay.tables import deposit
+    from assay.common.files import write_atomically
+    from assay.lifecycle.validation import list_edits, load_study
+    from assay.tables.output import registration_page as deposit
 
-    standing = inspect(root)
-    state = standing.record.state
-    if not (standing.committed or state.has_runs):
-        edits = f" as it now stands ({list_edits(standing.edits)})" * bool(standing.edits)
+    study_state = load_study(root)
+    state = study_state.record.state
+    if not (study_state.committed or state.has_runs):
+        edits = f" as it now stands ({list_edits(study_state.edits)})" * bool(study_state.edits)
         raise AssayError(f"The study is not frozen{edits}. Run `assay freeze` first.")
-    document = deposit.preregistration(standing.record)
+    document = deposit.preregistration(study_state.record)
     if out:
         write_atomically(out, document)
     else:

@@ -8,7 +8,7 @@ import click
 
 from assay.cli.options import cores, study_folder
 from assay.errors import printable
-from assay.study.template import write_template
+from assay.study.config.template import write_template
 
 
 @click.command()
@@ -52,22 +52,22 @@ def plan(root: Path, budget: float | None, live: bool) -> None:
 
     It spends nothing, unless --live is given.
     """
-    from assay.runs.gate import inspect
-    from assay.runs.overview import describe_machine, describe_plan, describe_power
+    from assay.lifecycle.overview import describe_machine, describe_plan, describe_power
+    from assay.lifecycle.validation import load_study
 
-    standing = inspect(root)
-    design = standing.declaration.design
-    click.echo(describe_plan(standing))
+    study_state = load_study(root)
+    design = study_state.declaration.design
+    click.echo(describe_plan(study_state))
     if design.cells:
-        click.echo(f"{describe_power(design)}\n{describe_machine(standing)}")
+        click.echo(f"{describe_power(design)}\n{describe_machine(study_state)}")
     if budget:
         from assay.tables.next_study import propose
 
         click.echo(
-            printable(propose(design, standing.record if standing.complete else None, budget))
+            printable(propose(design, study_state.record if study_state.complete else None, budget))
         )
     if live:
-        from assay.runs.live import try_live
+        from assay.lifecycle.checks.live import try_live
 
         click.echo(try_live(root))
 
@@ -81,10 +81,10 @@ def fetch(root: Path, dry_run: bool) -> None:
     Jobs then need no registry, if they see the cache, which ASSAY_CACHE can move. It spends
     nothing, and goes on where it was stopped.
     """
-    from assay.runs import fetching
-    from assay.runs.gate import pass_gate
+    from assay.lifecycle import fetching
+    from assay.lifecycle.validation import validate_study
 
-    fetching.fetch(pass_gate(root), only_estimate=dry_run)
+    fetching.fetch(validate_study(root), only_estimate=dry_run)
 
 
 @click.command()
@@ -92,7 +92,7 @@ def fetch(root: Path, dry_run: bool) -> None:
 @cores
 def freeze(root: Path, cores: int) -> None:
     """Qualify the tasks, commit the plan, and allow spending."""
-    from assay.runs import freezing
-    from assay.runs.overview import describe_plan
+    from assay.lifecycle import freezing
+    from assay.lifecycle.overview import describe_plan
 
     click.echo(describe_plan(freezing.freeze(root, cores)))

@@ -7,7 +7,7 @@ import click
 from assay.bundles.kinds import KINDS
 from assay.cli.options import study_folder
 from assay.errors import printable
-from assay.study.yaml_file import suggest
+from assay.study.yaml.file import suggest
 
 _KINDS_HELP = "\b\nKinds:\n" + "\n".join(f"  {kind:12} {what}" for kind, what in KINDS.items())
 
@@ -120,8 +120,8 @@ def verify(
     if (sources or sandbox or images or run_setup) and not regrade:
         raise click.UsageError("--source, --sandbox, --image and --run-setup go with --regrade.")
     from assay.bundles import verifying
-    from assay.bundles.bench import Means
-    from assay.record.trust import Trust
+    from assay.bundles.tasks import Means
+    from assay.record.anchors.trust import Trust
 
     trust = Trust(tsa_roots, witnesses, keys, plan_hash)
     means = Means(sources, sandbox, images, run_setup) if regrade else None

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from assay.cli.options import snakemake_arguments, study_folder
+from assay.common.launch import launch
 from assay.errors import AssayError
-from assay.runs.launch import launch
-from assay.study.template import WORKFLOW
+from assay.study.config.template import WORKFLOW
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -38,8 +38,8 @@ def rehearse(root: Path, tasks: int | None, built_in: bool, arguments: tuple[str
     Its real harnesses, sandbox, tasks and analysis all run, in .assay/rehearsal. Targets and
     other flags are as for `assay run`.
     """
-    from assay.runs.rehearsal import Terms
-    from assay.runs.rehearsing import prepare_rehearsal
+    from assay.lifecycle.rehearsal import Terms
+    from assay.lifecycle.rehearsing import prepare_rehearsal
 
     arguments = with_slurm_profiles(root, arguments)
     stage = prepare_rehearsal(root, Terms(tasks, built_in))
@@ -74,7 +74,7 @@ def _become_snakemake(root: Path, arguments: tuple[str, ...]) -> None:
 @study_folder
 def status(root: Path) -> None:
     """Show progress, spend and failures so far. Never shows scores."""
-    from assay.runs.gate import inspect
-    from assay.runs.status import describe_status
+    from assay.lifecycle.status import describe_status
+    from assay.lifecycle.validation import load_study
 
-    click.echo(describe_status(inspect(root)))
+    click.echo(describe_status(load_study(root)))

@@ -10,6 +10,8 @@ from msgspec.structs import astuple, replace
 
 from assay.costs.usage import input_tokens
 from assay.record.entries import Usage
+from assay.study.cells import Cell
+from assay.study.design import Design
 from assay.study.prices import Price, Rates, Tariff
 
 _MILLION = 1_000_000
@@ -96,6 +98,11 @@ def multiplier(price: Price, tiers: Iterable[str]) -> Decimal:
     if (known := price.multipliers) is None:
         return Decimal(1)
     return prod((known.get(tier, _DEAREST_MULTIPLIER) for tier in tiers), start=Decimal(1))
+
+
+def costs_money(design: Design, cell: Cell, prices: dict[str, Price]) -> bool:
+    free = all(is_free(prices[model]) for model in cell.models)
+    return not free and cell.model not in design.scripted
 
 
 def is_free(price: Tariff) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from assay.gateway.exchange import Exchange
 from assay.gateway.failures import MAX_WAIT_SECONDS, describe_rate_limit
-from assay.gateway.question import Question
+from assay.gateway.requests import ModelRequest
 from assay.gateway.traffic import Rejection, Stop, Traffic
 from assay.sandboxes import suspensions
 
@@ -70,7 +70,7 @@ class Blame:
             note = f"{paid_by} cannot go on from where {self._last_paid_by} was: {exchange.said}"
             self.note_trouble(Stop("failover", note))
 
-    def note_setback(self, question: Question, began: float, stop: Stop) -> None:
+    def note_setback(self, question: ModelRequest, began: float, stop: Stop) -> None:
         turns = len(question.turns)
         setback = _Setback(turns, question.fingerprint(turns), began, stop)
         others = [each for each in self._setbacks if each.fingerprint != setback.fingerprint]

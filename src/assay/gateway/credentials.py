@@ -12,10 +12,10 @@ from pathlib import Path
 
 import msgspec
 
-from assay.files import write_atomically
+from assay.common.files import write_atomically
+from assay.common.secret_matcher import SecretMatcher
 from assay.gateway.traffic import Stop
 from assay.study.providers import Provider
-from assay.study.secret_matcher import SecretMatcher
 
 COMMAND = "key_command"
 TOKEN_SECONDS = 300

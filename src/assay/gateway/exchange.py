@@ -29,7 +29,7 @@ from assay.gateway.failures import (
 )
 from assay.gateway.meter import Meter
 from assay.gateway.platforms.aws import BrokenFrame
-from assay.gateway.question import Question
+from assay.gateway.requests import ModelRequest
 from assay.gateway.traffic import Stop
 from assay.gateway.upstream import AnswerTooLarge, Upstream
 from assay.sandboxes.suspensions import awake_time
@@ -62,7 +62,7 @@ class Exchange:
 
     def __init__(
         self,
-        question: Question,
+        question: ModelRequest,
         credential: Credential,
         call: Call,
         upstream: Upstream,

@@ -149,7 +149,7 @@ def wait_asked_for(headers: Mapping[str, str], body: str) -> float | None:
     return max(waits, default=None)
 
 
-class Patience:
+class Backoff:
     """Doubles its wait until `seconds` are used up. The provider may ask for longer waits."""
 
     def __init__(self, seconds: float) -> None:

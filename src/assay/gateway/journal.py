@@ -14,8 +14,8 @@ from pathlib import Path
 
 import msgspec
 
+from assay.common.files import make_untracked, remove_tree, sync_folder
 from assay.costs.calls import Call, read_calls
-from assay.files import make_untracked, remove_tree, sync_folder
 from assay.gateway.transcript import Answered, Asked
 
 

@@ -16,7 +16,7 @@ from assay.costs.usage import USAGE_RULES, RawUsage, input_tokens, read_usage
 from assay.gateway.dialects.base import Dialect, Reading
 from assay.gateway.failures import Fault
 from assay.gateway.journal import Journal
-from assay.gateway.question import Question
+from assay.gateway.requests import ModelRequest
 from assay.gateway.tiers import SeenTiers
 from assay.gateway.tool_count import ToolCount
 from assay.gateway.traffic import Stop
@@ -77,12 +77,12 @@ class Meter:
         self._in_flight: dict[int, _Flight] = {}
         self._eased = asyncio.Event()
 
-    async def afford(self, question: Question, wanted: Callable[[], bool]) -> None:
+    async def afford(self, question: ModelRequest, wanted: Callable[[], bool]) -> None:
         """Returns once the run cap and the stop-loss have room for the call at its worst."""
         await self._wait_for_room(question, wanted)
 
     async def admit(
-        self, question: Question, credential: str | None, wanted: Callable[[], bool]
+        self, question: ModelRequest, credential: str | None, wanted: Callable[[], bool]
     ) -> Call:
         """Returns once the call is on disk, so that it is charged even if the worker dies."""
         flight = await self._wait_for_room(question, wanted)
@@ -140,7 +140,7 @@ class Meter:
         del self._in_flight[call.number]
         self._eased.set()
 
-    async def _wait_for_room(self, question: Question, wanted: Callable[[], bool]) -> _Flight:
+    async def _wait_for_room(self, question: ModelRequest, wanted: Callable[[], bool]) -> _Flight:
         while True:
             if not wanted():
                 raise asyncio.CancelledError
@@ -169,7 +169,7 @@ class Meter:
             async with asyncio.timeout(_RECHECK_SECONDS):
                 await self._eased.wait()
 
-    def _estimate(self, question: Question) -> _Flight:
+    def _estimate(self, question: ModelRequest) -> _Flight:
         """A token is at least a byte, so the request's size bounds its input."""
         dialect, request, size = question.dialect, question.request, len(question.outgoing.body)
         remembered = any(request.get(name) for name in dialect.memory_fields)

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
-from assay.files import locked
+from assay.common.files import locked
 from assay.sandboxes.clock import Clock
 
 _POLL_SECONDS = 0.05

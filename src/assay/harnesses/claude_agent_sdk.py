@@ -14,7 +14,7 @@ from assay.harnesses.claude_code import (
     settings_json,
     variables,
 )
-from assay.harnesses.pypi import PACKAGES, PypiPackage, launch_driver, python_running
+from assay.harnesses.install.pypi import PACKAGES, PypiPackage, launch_driver, python_running
 
 _BUNDLED = f"{PACKAGES}/claude_agent_sdk/_bundled/claude"
 

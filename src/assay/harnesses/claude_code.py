@@ -5,7 +5,7 @@ from typing import Any
 
 from assay.harnesses import claude_logs
 from assay.harnesses.base import DUMMY_KEY, PROGRAM, PROMPT, Harness, Launch, Package, Setting
-from assay.harnesses.npm import NpmPackage, npm_cpu
+from assay.harnesses.install.npm import NpmPackage, npm_cpu
 from assay.record.reports import Report
 from assay.sandboxes.relay import GATEWAY
 from assay.sandboxes.session import INBOX

@@ -16,7 +16,7 @@ from assay.harnesses.base import (
     events,
     lines_as,
 )
-from assay.harnesses.npm import NpmPackage, npm_cpu
+from assay.harnesses.install.npm import NpmPackage, npm_cpu
 from assay.record.reports import Report
 from assay.sandboxes.relay import GATEWAY
 from assay.sandboxes.session import INBOX

@@ -7,7 +7,7 @@ from msgspec import Struct
 from assay.harnesses import codex_logs
 from assay.harnesses.base import Launch, Package, Setting, lines_as
 from assay.harnesses.codex import PRINT_CATALOGUE, VARIABLES, Codex, instructions, overrides
-from assay.harnesses.pypi import PACKAGES, PypiPackage, launch_driver
+from assay.harnesses.install.pypi import PACKAGES, PypiPackage, launch_driver
 from assay.record.reports import Report
 
 

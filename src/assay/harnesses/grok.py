@@ -21,15 +21,15 @@ from typing import Any
 
 from assay.harnesses.base import DUMMY_KEY, PROGRAM, PROMPT, Harness, Launch, Setting, events
 from assay.harnesses.grok_report import LOGS, read_report
+from assay.harnesses.install.npm import NpmPackage, npm_cpu
 from assay.harnesses.mcp_scripts import mcp_script_path, mcp_scripts
-from assay.harnesses.npm import NpmPackage, npm_cpu
 from assay.harnesses.openai_api import takes_responses
 from assay.record.reports import Report
 from assay.sandboxes.relay import GATEWAY
 from assay.sandboxes.session import HOME, INBOX
 from assay.study.cells import Cell
 from assay.study.providers import Api
-from assay.study.yaml_file import suggest
+from assay.study.yaml.file import suggest
 
 _QUERY = f"{HOME}/.grok/query.md"
 # Requirements override a config.toml that the cell adds, and leave the rest of it in force.

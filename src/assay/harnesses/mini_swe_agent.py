@@ -20,8 +20,8 @@ from typing import Any
 
 from assay.costs.usage import read_usage
 from assay.harnesses.base import Launch, Setting
+from assay.harnesses.install.pypi import PypiPackage, launch_driver
 from assay.harnesses.neutral import ADDRESS, KEEPS_REASONING, NeutralHarness, inclusive_usage
-from assay.harnesses.pypi import PypiPackage, launch_driver
 from assay.record.entries import Usage
 from assay.study.cells import Cell
 from assay.study.providers import Api

@@ -23,8 +23,8 @@ import re
 from typing import Any
 
 from assay.harnesses.base import DUMMY_KEY, PROGRAM, Harness, Launch, Setting, events
+from assay.harnesses.install.npm import NpmBundle, NpmPackage, npm_cpu, ripgrep
 from assay.harnesses.mcp_scripts import mcp_script_path, mcp_scripts
-from assay.harnesses.npm import NpmBundle, NpmPackage, npm_cpu, ripgrep
 from assay.harnesses.openai_api import takes_responses
 from assay.harnesses.opencode_report import LOGS, read_report
 from assay.record.reports import Report
@@ -32,7 +32,7 @@ from assay.sandboxes.relay import GATEWAY
 from assay.sandboxes.session import INBOX
 from assay.study.cells import Cell
 from assay.study.providers import Api
-from assay.study.yaml_file import suggest
+from assay.study.yaml.file import suggest
 
 _OPENCODE = f"{PROGRAM}/opencode/opencode"
 # ripgrep goes where it would put its download; the agent's shell does not look there.

@@ -15,4 +15,4 @@ class Predictions(Harness):
         return None
 
     def launch(self, setting: Setting) -> Launch:
-        raise NotImplementedError("runs/predicted.py records this cell's attempts")
+        raise NotImplementedError("execution/predicted.py records this cell's attempts")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from assay.errors import AssayError, printable
 from assay.interop.predictions import write_predictions
+from assay.lifecycle.validation import validate_study
 from assay.record.store import Record
-from assay.runs.gate import pass_gate
-from assay.study.yaml_file import suggest
+from assay.study.yaml.file import suggest
 
 EXPORTS: dict[str, Callable[[Record, Path], str]] = {"swebench": write_predictions}
 
@@ -15,8 +15,8 @@ EXPORTS: dict[str, Callable[[Record, Path], str]] = {"swebench": write_predictio
 def export(root: Path, format: str, out: Path | None) -> str:
     if format not in EXPORTS:
         raise AssayError(f"The format {format!r} is not known; {suggest(format, EXPORTS)}")
-    standing = pass_gate(root)
-    record = standing.record
-    if not standing.committed or (record.plan.design.cells and not standing.sealed):
+    study_state = validate_study(root)
+    record = study_state.record
+    if not study_state.committed or (record.plan.design.cells and not study_state.sealed):
         raise AssayError("Only sealed runs are exported. Finish the study with `assay run`.")
     return printable(EXPORTS[format](record, out or root / "results/exports" / format))

@@ -12,14 +12,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from assay.common.files import write_atomically
 from assay.errors import AssayError, printable
-from assay.files import write_atomically
 from assay.interop.loading import load
 from assay.interop.reading import Reading
 from assay.interop.settings import slug
 from assay.interop.source import NO_CHOICES, Choices, Source, check_count
 from assay.interop.study_cells import StudyCells
 from assay.interop.summary import describe_cells, describe_own_rates
+from assay.lifecycle.freezing import amend
+from assay.lifecycle.validation import validate_study
 from assay.record.imports import (
     FOLDER,
     Imported,
@@ -30,9 +32,7 @@ from assay.record.imports import (
     save_import,
 )
 from assay.record.store import Record
-from assay.runs.freezing import amend
-from assay.runs.gate import pass_gate
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.design import EARNED_LABELS
 from assay.study.digests import Digests
 from assay.study.keys import MAIN
@@ -71,7 +71,7 @@ def import_results(
     config = Config(root) if (root / CONFIG).exists() else None
     has_runs = bool(config and Record(config.study).state.has_runs)
     if has_runs:
-        pass_gate(root)  # or the amendment would record other edits under this one's reason
+        validate_study(root)  # or the amendment would record other edits under this one's reason
     earlier = {name: imported for name, _, imported in read_imports(root)}
     loaded = _load_all(sources, " ".join((label or "").split()), choices)
     study = config.study if config else Study(root, _study_name(root))

@@ -10,7 +10,7 @@ from assay.interop.reading import MAX_NAME, Reading, is_name, without_false_zero
 from assay.interop.settings import JOB, Variant, name_apart
 from assay.interop.source import NO_CHOICES, Choices, Source, check_count, read_json
 from assay.record.imports import MAX_REPEATS, describe_key
-from assay.study.yaml_file import suggest
+from assay.study.yaml.file import suggest
 
 
 def load(argument: str, choices: Choices = NO_CHOICES) -> tuple[Source, Reading]:

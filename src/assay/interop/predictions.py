@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from assay.common.files import fingerprint, write_atomically
 from assay.errors import AssayError
-from assay.files import fingerprint, write_atomically
 from assay.interop.settings import slug
 from assay.record.entries import Blob, blob_of
 from assay.record.imports import last_attempts

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import Any
 
+from assay.common.files import sha256
+from assay.common.secret_matcher import is_secret_name, looks_secret
 from assay.errors import AssayError
-from assay.files import sha256
 from assay.record.imports import Settings
-from assay.study.secret_matcher import is_secret_name, looks_secret
 
 EVERY_TASK = ""
 """The scope of a setting that holds for all of a cell's runs."""

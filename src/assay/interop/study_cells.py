@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from assay.common.files import make_untracked, write_atomically
 from assay.errors import AssayError
-from assay.files import make_untracked, write_atomically
 from assay.interop.reading import Reading
 from assay.interop.settings import JOB, Variant, differing, name_apart
 from assay.interop.source import Source

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from assay.interop.reading import OwnRate, Reading
 from assay.record.imports import Run, last_attempts
-from assay.tables.text import plural
+from assay.tables.output.text import plural
 
 _TASKS_SHOWN = 3
 

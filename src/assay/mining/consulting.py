@@ -3,18 +3,18 @@
 import re
 from collections.abc import Callable
 
+from assay.common.files import fingerprint
 from assay.costs.calls import read_calls
 from assay.errors import AssayError
-from assay.files import fingerprint
+from assay.execution.jobs import Interrupts
+from assay.execution.model_probe import REJECTED, Answer, Query, ask
+from assay.execution.recovery import recover_all
 from assay.gateway.conversation import turns_of
+from assay.lifecycle.invocation import commit_plan, log_invocation
 from assay.record.checks import Finding
 from assay.record.entries import blob_of
 from assay.record.store import Record
-from assay.runs.asking import REJECTED, Answer, Query, ask
-from assay.runs.jobs import Interrupts
-from assay.runs.legs import commit_plan, log_leg
-from assay.runs.recovery import recover_all
-from assay.study.config import Config
+from assay.study.config.reader import Config
 
 WRITE, REVIEW = "_write", "_review"
 """The phase of each kind of check."""
@@ -40,11 +40,13 @@ class Consultant:
         """Before anything is bought, and outside any event loop: a free study freezes itself."""
         if self._is_open:
             return
-        standing = commit_plan(self._config.study, 1, then="Prompts can still change after that.")
-        if standing.record.state.closed:
+        study_state = commit_plan(
+            self._config.study, 1, then="Prompts can still change after that."
+        )
+        if study_state.record.state.closed:
             raise AssayError("The study is closed, so nothing more can be bought in it.")
-        log_leg(standing, 1, to_call=True)
-        self.record, self._is_open = standing.record, True
+        log_invocation(study_state, 1, to_call=True)
+        self.record, self._is_open = study_state.record, True
 
     async def ask(
         self,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
+from assay.common.files import as_utf8, write_atomically
 from assay.errors import AssayError
-from assay.files import as_utf8, write_atomically
 from assay.mining.projects.base import Recipe
-from assay.study.config import Config
+from assay.study.config.reader import Config
+from assay.study.config.template import IGNORED, WORKFLOW
 from assay.study.layout import CONFIG
-from assay.study.template import IGNORED, WORKFLOW
 
 _TASKS = "tasks"
 _UNMET = "  # No task has this label yet: "

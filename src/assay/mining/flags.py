@@ -9,10 +9,10 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
-from assay.git import git
+from assay.common.git import git
 from assay.mining.messages import LINK
 from assay.mining.paths import is_code
-from assay.tasks.base import Material
+from assay.workspaces.task_files import TaskFiles
 
 _RUN_TOKENS = 6
 _FILE = re.compile(r'^diff --git "?a/.* "?b/(.*?)"?$', re.MULTILINE)
@@ -39,13 +39,13 @@ _COMMON = frozenset({*sys.stdlib_module_names, *dir(builtins)})
 class Inspection:
     """Of one task's patches, against which any prompt can be held."""
 
-    def __init__(self, material: Material) -> None:
-        self._gold = dict(_files(material.gold, is_code))
-        tests = [_lines(section, "+") for _, section in _files(material.tests, is_code)]
+    def __init__(self, task_files: TaskFiles) -> None:
+        self._gold = dict(_files(task_files.gold, is_code))
+        tests = [_lines(section, "+") for _, section in _files(task_files.tests, is_code)]
         self._tests = "\n".join(tests)
         modules = " ".join(PurePosixPath(path).stem for path in self._gold)
         written = _names(modules).union(*(_names(_lines(s, "+")) for s in self._gold.values()))
-        new = written - _COMMON - _in_base(material, written)
+        new = written - _COMMON - _in_base(task_files, written)
         used = set().union(*map(_names, tests))
         own = {name for names in _DEFINITION.findall(self._tests) for name in names}
         imported = re.findall(r"\b(?:const|let|var) +(\w+) = (?:require|await import)", self._tests)
@@ -96,10 +96,10 @@ def _keep_strings(found: re.Match[str]) -> str:
     return found[0] if is_string else ""
 
 
-def _in_base(material: Material, names: set[str]) -> set[str]:
+def _in_base(task_files: TaskFiles, names: set[str]) -> set[str]:
     if not names:
         return set()
-    tree, wanted = material.snapshot.tree, "\n".join(names).encode() + b"\n"
+    tree, wanted = task_files.snapshot.tree, "\n".join(names).encode() + b"\n"
     search = ("grep", "-I", "-h", "--only-matching", "--word-regexp", "--fixed-strings", "-f", "-")
     found = git(tree, *search, stdin=wanted, accept=(0, 1)) + git(tree, "ls-files")
     return names.intersection(_NAME.findall(found.decode(errors="replace")))

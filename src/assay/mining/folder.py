@@ -12,9 +12,9 @@ import yaml
 from msgspec import Struct
 from msgspec.structs import replace
 
+from assay.common.files import as_utf8, fingerprint, sha256, write_atomically
+from assay.common.git import is_url
 from assay.errors import AssayError
-from assay.files import as_utf8, fingerprint, sha256, write_atomically
-from assay.git import is_url
 from assay.mining.flags import Inspection
 
 NOTES = "mined.json"

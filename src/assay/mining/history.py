@@ -7,12 +7,12 @@ from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 
+from assay.common.files import building_once
+from assay.common.git import GitError, git, is_url
 from assay.errors import AssayError
-from assay.files import building_once
-from assay.git import GitError, git, is_url
 from assay.mining.paths import all_folders_above, is_test_folder
-from assay.study.yaml_file import load_schema
-from assay.tasks.objects import init_repository
+from assay.study.yaml.file import load_schema
+from assay.workspaces.objects import init_repository
 
 _TIP = "refs/mined"
 

@@ -3,18 +3,18 @@
 from functools import cache
 from pathlib import Path
 
+from assay.common.terminal import say
 from assay.errors import AssayError, printable
 from assay.mining.destination import fit_sensitivity
 from assay.mining.flags import Inspection
 from assay.mining.folder import TaskFolder, mined_folders
 from assay.mining.partial import PartialConfig
 from assay.record.store import Record
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.digests import Digests
 from assay.tasks import load_kind
-from assay.tasks.base import Material
 from assay.tasks.loading import Loaded, load_tasks
-from assay.terminal import say
+from assay.workspaces.task_files import TaskFiles
 
 
 class MinedSuite:
@@ -29,11 +29,11 @@ class MinedSuite:
     def with_runs(self) -> set[str]:
         return {attempt.start.key.task for attempt in Record(self.config.study).state.runs()}
 
-    def material(self, name: str) -> Material:
+    def task_files(self, name: str) -> TaskFiles:
         self._loaded = self._loaded or _load(PartialConfig(self.config.study.root, self._tasks))
         loaded, folder = self._loaded[name], self.folders[name].path
         try:
-            material: Material = load_kind(loaded.task.kind).material(
+            task_files: TaskFiles = load_kind(loaded.task.kind).task_files(
                 self.config.study,
                 loaded.task.source,
                 loaded.repo,
@@ -41,7 +41,7 @@ class MinedSuite:
             )
         except AssayError as error:
             raise AssayError(f"{self.config.study.show(folder)}: {error}") from None
-        return material
+        return task_files
 
     def relabel(self) -> dict[str, TaskFolder]:
         """Those whose prompt or patches have changed. A task that has runs is left as it is."""
@@ -49,7 +49,7 @@ class MinedSuite:
         for name in self.with_runs() if stale else ():
             stale.pop(name, None)
         for name, folder in stale.items():
-            folder.relabel(Inspection(self.material(name)))
+            folder.relabel(Inspection(self.task_files(name)))
         if stale:
             self.fit_contrasts()
         return stale

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from assay.common.terminal import say
 from assay.errors import printable
+from assay.execution.jobs import Interrupts
 from assay.mining.candidates import Candidate, Dropped
 from assay.mining.folder import DRAFTED, UNREVIEWED, TaskFolder
 from assay.mining.history import History
@@ -16,8 +18,6 @@ from assay.mining.projects import test_command
 from assay.mining.splitting import Blobs, read_changes, split
 from assay.mining.tally import KEPT, Row, Tally
 from assay.mining.trial import Draft, Trials
-from assay.runs.jobs import Interrupts
-from assay.terminal import say
 
 _BATCH = 200
 _SIZES = ((10, "small"), (100, "medium"))

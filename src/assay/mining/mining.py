@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from assay.common.files import fingerprint, locked, remove_tree
+from assay.common.terminal import say
 from assay.errors import AssayError, printable
-from assay.files import fingerprint, locked, remove_tree
+from assay.execution.jobs import INTERRUPTED, no_invocation, run_interruptibly
 from assay.mining.candidates import Scope, find_candidates
 from assay.mining.destination import Destination, draft_study, find_destination, plain_name
 from assay.mining.folder import mined_folders
@@ -20,11 +22,9 @@ from assay.mining.paths import Language
 from assay.mining.projects import PROJECTS, language_of
 from assay.mining.tally import KEPT, Tally
 from assay.mining.trial import Trials
-from assay.runs.jobs import INTERRUPTED, no_invocation, run_interruptibly
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.layout import CONFIG, Study
-from assay.study.yaml_file import load_schema, suggest
-from assay.terminal import say
+from assay.study.yaml.file import load_schema, suggest
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from assay.study.config import Config
+from assay.study.config.reader import Config
 
 _ABOUT_THE_WHOLE_SUITE = ("phases", "contrasts", "analysis", "contamination", "accounting")
 

@@ -8,20 +8,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from assay.common.files import write_atomically
+from assay.common.terminal import say
 from assay.errors import AssayError, printable
-from assay.files import write_atomically
+from assay.execution.jobs import no_invocation, run_interruptibly
+from assay.lifecycle.status import describe_spend
 from assay.mining import questions
 from assay.mining.consulting import REVIEW, WRITE, Consultant
 from assay.mining.folder import EDITED, Review, TaskFolder, digest
 from assay.mining.labelling import MinedSuite
 from assay.record.integrity import anchor
-from assay.runs.jobs import no_invocation, run_interruptibly
-from assay.runs.status import describe_spend
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.providers import SCRIPTED
-from assay.study.yaml_file import suggest
-from assay.tasks.base import Material
-from assay.terminal import say
+from assay.study.yaml.file import suggest
+from assay.workspaces.task_files import TaskFiles
 
 
 @dataclass
@@ -92,7 +92,7 @@ def _consult(
     desk = _Desk(suite.config, consultant, writer, reviewer)
     for number, name in enumerate(names, 1):
         say(f"[{number}/{len(names)}] {name}")
-        works[name] = desk.work_on(suite.folders[name], suite.material(name))
+        works[name] = desk.work_on(suite.folders[name], suite.task_files(name))
     for name, work in works.items():
         _write_down(suite.folders[name], work)
     lines = [f"{name}  {work.remark}" for name, work in works.items() if work.remark]
@@ -124,7 +124,7 @@ class _Desk:
     writer: str | None
     reviewer: str | None
 
-    def work_on(self, folder: TaskFolder, material: Material) -> _Work:
+    def work_on(self, folder: TaskFolder, task_files: TaskFiles) -> _Work:
         """A rejected prompt is written once more, with the objection in hand."""
         work = _Work(folder.prompt, folder.prompt)
         if self.writer and folder.author == EDITED:
@@ -132,8 +132,8 @@ class _Desk:
         rejected = None
         for _ in range(2):
             if self.writer and not work.remark:
-                self._write(work, questions.to_write(material, folder.notes.draft, rejected))
-            review = self._review(work, material)
+                self._write(work, questions.to_write(task_files, folder.notes.draft, rejected))
+            review = self._review(work, task_files)
             if not review or review.approved or not self.writer or work.remark:
                 break
             rejected = work.prompt, review.reasons
@@ -148,10 +148,10 @@ class _Desk:
         else:
             work.remark = f"not rewritten: cell {self.writer} gave no whole prompt"
 
-    def _review(self, work: _Work, material: Material) -> Review | None:
+    def _review(self, work: _Work, task_files: TaskFiles) -> Review | None:
         if not self.reviewer:
             return None
-        question = questions.to_review(material, work.prompt)
+        question = questions.to_review(task_files, work.prompt)
         answer = self._ask(REVIEW, self.reviewer, question, questions.read_verdict)
         if not (verdict := questions.read_verdict(answer)):
             work.remark = f"not reviewed: cell {self.reviewer} gave no verdict"

@@ -3,7 +3,7 @@
 import re
 
 from assay.mining.flags import Inspection
-from assay.tasks.base import Material
+from assay.workspaces.task_files import TaskFiles
 
 _PATCH_CHARACTERS = 30_000
 _WRITE = """\
@@ -50,16 +50,16 @@ Give your reasons in a few sentences between <reasons> and </reasons>. Then answ
 """
 
 
-def to_write(material: Material, draft: str, rejected: tuple[str, str] | None = None) -> str:
+def to_write(task_files: TaskFiles, draft: str, rejected: tuple[str, str] | None = None) -> str:
     """`rejected` is an earlier prompt, and the objection to it."""
-    needed = ", ".join(Inspection(material).needed)
+    needed = ", ".join(Inspection(task_files).needed)
     question = _WRITE.format(names=f" These seem to be new: {needed}." * bool(needed), draft=draft)
     revise = _REVISE.format(attempt=rejected[0], objection=rejected[1]) if rejected else ""
-    return question + _patches(material) + revise
+    return question + _patches(task_files) + revise
 
 
-def to_review(material: Material, prompt: str) -> str:
-    return _REVIEW.format(prompt=prompt.strip()) + _patches(material)
+def to_review(task_files: TaskFiles, prompt: str) -> str:
+    return _REVIEW.format(prompt=prompt.strip()) + _patches(task_files)
 
 
 def read_prompt(answer: str) -> str | None:
@@ -81,7 +81,7 @@ def _last(tag: str, answer: str) -> str:
     return inside.strip() if opened and closed else ""
 
 
-def _patches(material: Material) -> str:
+def _patches(task_files: TaskFiles) -> str:
     def shown(tag: str, patch: bytes) -> str:
         text = re.sub(
             r"(?s)GIT binary patch\n.*?(?=\ndiff |\Z)", "", patch.decode(errors="replace")
@@ -89,4 +89,4 @@ def _patches(material: Material) -> str:
         cut = "\n[cut short]" * (len(text) > _PATCH_CHARACTERS)
         return f"<{tag}>\n{text[:_PATCH_CHARACTERS]}{cut}\n</{tag}>\n"
 
-    return shown("fix", material.gold) + shown("tests", material.tests)
+    return shown("fix", task_files.gold) + shown("tests", task_files.tests)

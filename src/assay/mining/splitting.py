@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from assay.files import sha256
-from assay.git import git
+from assay.common.files import sha256
+from assay.common.git import git
 from assay.mining.candidates import Candidate, Dropped
 from assay.mining.history import History, Tree
 from assay.mining.paths import (
@@ -16,7 +16,7 @@ from assay.mining.paths import (
     is_test_folder,
     is_within,
 )
-from assay.tasks.objects import make_patch
+from assay.workspaces.objects import make_patch
 
 MOST_FILES = 200
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from assay.common.files import write_atomically
 from assay.errors import AssayError
-from assay.files import write_atomically
-from assay.tables.text import csv_cell
+from assay.tables.output.text import csv_cell
 
 KEPT = "kept"
 MEANINGS = {

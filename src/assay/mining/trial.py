@@ -9,28 +9,28 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from assay.common.files import fingerprint, remove_tree, write_atomically
+from assay.common.git import GitCrash
 from assay.errors import AssayError
-from assay.files import fingerprint, remove_tree, write_atomically
-from assay.git import GitCrash
+from assay.execution.jobs import Interrupts
+from assay.execution.recovery import sweep
+from assay.grading.qualification import Unqualified
+from assay.grading.runner import Expected
+from assay.lifecycle.declaration import Declaration
+from assay.lifecycle.machine import choose_sandbox
+from assay.lifecycle.qualifying import qualify_once
 from assay.mining.candidates import Dropped
 from assay.mining.destination import Destination
 from assay.mining.flags import Inspection
 from assay.mining.folder import Notes, TaskFolder
 from assay.mining.partial import PartialConfig
-from assay.runs.declaration import Declaration
-from assay.runs.jobs import Interrupts
-from assay.runs.machine import choose_sandbox
-from assay.runs.qualifying import qualify_once
-from assay.runs.recovery import sweep
 from assay.sandboxes import SANDBOXES, load_sandbox
 from assay.sandboxes.base import Sandbox, SandboxError
 from assay.study.digests import Digests
 from assay.study.pins import grading_pin
-from assay.study.plan import Provision
+from assay.study.plan import PinnedEnvironment
 from assay.study.secrets import SALT, read_secret
-from assay.tasks.grading import Expected
 from assay.tasks.loading import load_tasks
-from assay.tasks.qualification import Unqualified
 from assay.tasks.suite import Suite
 
 
@@ -53,7 +53,7 @@ class Trials:
         self._config = PartialConfig(destination.root, destination.tasks)
         self._tasks, self._repo = destination.tasks, repo
         self._stage = self._config.study.cache / "mining" / "stage"
-        self._venue: tuple[Sandbox, dict[str, Provision]] | None = None
+        self._venue: tuple[Sandbox, dict[str, PinnedEnvironment]] | None = None
         self._snapshots = (self._config.study.cache / "snapshots").resolve()
         self._wanted = set(self._snapshots.glob("*"))
         self._made: set[Path] = set()
@@ -77,8 +77,8 @@ class Trials:
             declaration = self._declare(stage)
             suite = self._suite(declaration)
             try:
-                material = (await asyncio.to_thread(suite.bench, draft.name)).material
-                folders = {material.snapshot.folder, material.snapshot.tree.resolve().parent}
+                task_files = (await asyncio.to_thread(suite.prepared, draft.name)).task_files
+                folders = {task_files.snapshot.folder, task_files.snapshot.tree.resolve().parent}
                 self._made |= folders
                 stored = await qualify_once(
                     suite, draft.name, declaration.tests[draft.name], interrupts
@@ -93,7 +93,7 @@ class Trials:
             remove_tree(stage)
         expected = msgspec.json.decode(stored, type=Expected)
         self._wanted |= folders
-        self._keep(draft, expected, await asyncio.to_thread(Inspection, material))
+        self._keep(draft, expected, await asyncio.to_thread(Inspection, task_files))
         return expected
 
     def clear(self) -> None:
@@ -124,10 +124,10 @@ class Trials:
                 cause = "mining runs the repository's code, so list a sandbox other than none."
                 raise config.file.error(("sandbox",), cause)
             isolated = replace(design, sandbox=real)
-            name, provisions = choose_sandbox(
+            name, pinned_environments = choose_sandbox(
                 Declaration(config, isolated, declaration.operations, {}), None
             )
-            self._venue = load_sandbox(name), provisions
+            self._venue = load_sandbox(name), pinned_environments
             sweep(self._venue[0])
         return Suite(config.study, design, declaration.operations, *self._venue)
 

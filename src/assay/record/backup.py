@@ -12,12 +12,12 @@ from typing import BinaryIO
 
 import msgspec
 
+from assay.common.files import locked, sha256, write_atomically
+from assay.common.terminal import say
 from assay.errors import AssayError
-from assay.files import locked, sha256, write_atomically
 from assay.record.blobs import Blobs
 from assay.record.entries import Entry
 from assay.study.layout import Study
-from assay.terminal import say
 
 _COMPARED_BYTES = 4096
 """Of the copy's end. Each line names the one before it, so the end stands for the whole."""

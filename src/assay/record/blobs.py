@@ -11,8 +11,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from assay.common.files import sha256, write_atomically
 from assay.errors import AssayError
-from assay.files import sha256, write_atomically
 from assay.record.entries import Blob
 from assay.study.digests import digest_file
 from assay.study.layout import Study

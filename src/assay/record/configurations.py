@@ -7,7 +7,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 
-from assay.files import fingerprint
+from assay.common.files import fingerprint
 from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.study.conditions import Conditions, conditions_of

@@ -97,7 +97,7 @@ class Facts:
     """By the `seq` that brought each."""
     files: list[Blob] = field(default_factory=list)
     """Of every entry, in order."""
-    leg_seq: int = -1
+    invocation_seq: int = -1
     operations: Blob | None = None
     halt: entries.Halt | None = None
     """Of the current leg."""

@@ -6,7 +6,7 @@ from itertools import islice
 
 import msgspec
 
-from assay.files import sha256
+from assay.common.files import sha256
 from assay.record.entries import BODIES, Entry
 from assay.record.replay import State
 from assay.record.store import Record

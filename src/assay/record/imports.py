@@ -12,8 +12,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from assay.common.files import sha256, write_atomically
 from assay.errors import AssayError
-from assay.files import sha256, write_atomically
 from assay.record.entries import Blob, Outcome, Usage, Verdict
 from assay.study.design import Import, Series
 from assay.study.keys import MAIN

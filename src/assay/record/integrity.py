@@ -7,17 +7,22 @@ from typing import Protocol
 
 import msgspec
 
+from assay.common.files import write_atomically
+from assay.common.terminal import say
 from assay.errors import AssayError
-from assay.files import write_atomically
+from assay.record.anchors.checkpoints import (
+    head_checkpoint,
+    is_signed,
+    known_roots,
+    verify_own_checkpoints,
+)
+from assay.record.anchors.signer import require_extension, sign_onward
+from assay.record.anchors.timeline import lasting_anchors, plan_sizes
+from assay.record.anchors.witness import GitWitness, Unavailable
 from assay.record.blobs import damaged
-from assay.record.checkpoints import head_checkpoint, is_signed, known_roots, verify_own_checkpoints
-from assay.record.signer import require_extension, sign_onward
 from assay.record.store import Record
-from assay.record.timeline import lasting_anchors, plan_sizes
-from assay.record.witness import GitWitness, Unavailable
 from assay.study.anchors import Witness
 from assay.study.layout import CONFIG
-from assay.terminal import say
 
 
 class Anchor(Protocol):
@@ -123,7 +128,7 @@ def _holds_head(record: Record, witness: Witness) -> bool:
 def _open(record: Record, witness: Witness) -> Anchor:
     if witness.git:
         return GitWitness(record, witness)
-    from assay.record.authority import Authority  # slow to import
+    from assay.record.anchors.authority import Authority  # slow to import
 
     return Authority(record, witness)
 

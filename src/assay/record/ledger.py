@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 import msgspec
 
+from assay.common.files import locked, make_untracked, sync_folder, write_atomically
 from assay.errors import AssayError
-from assay.files import locked, make_untracked, sync_folder, write_atomically
 from assay.record.backup import Backup, holds
 from assay.record.blobs import Blobs, damaged
 from assay.record.entries import BODIES, FORMAT_VERSION, Blob, Body, Entry, Recovery

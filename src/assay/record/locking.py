@@ -8,8 +8,8 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
+from assay.common.files import locked, make_untracked, write_atomically
 from assay.errors import AssayError
-from assay.files import locked, make_untracked, write_atomically
 from assay.study.layout import Study
 
 MOUNTS = Path("/proc/self/mounts")

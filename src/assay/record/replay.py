@@ -63,7 +63,7 @@ class State(Facts):
             case entries.Rekey(key):
                 self.signing_keys[entry.seq] = key
             case entries.Leg():
-                self.leg_seq, self.halt = entry.seq, None
+                self.invocation_seq, self.halt = entry.seq, None
                 self.operations = blob_of(entry.files, "operations")
             case entries.Halt():
                 self.halt = body

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assay.files import locked, make_untracked
+from assay.common.files import locked, make_untracked
 from assay.record.blobs import Blobs
 from assay.record.entries import Blob, Start
 from assay.record.imports import Imported

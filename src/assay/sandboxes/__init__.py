@@ -6,10 +6,10 @@ from assay.sandboxes.base import Sandbox
 
 # By name, so that a worker imports only the one that it uses.
 SANDBOXES = {
-    "docker": "assay.sandboxes.docker:Docker",
-    "bubblewrap": "assay.sandboxes.bubblewrap:Bubblewrap",
-    "apptainer": "assay.sandboxes.apptainer:Apptainer",
-    "none": "assay.sandboxes.none:NoSandbox",
+    "docker": "assay.sandboxes.backends.docker.backend:Docker",
+    "bubblewrap": "assay.sandboxes.backends.bubblewrap:Bubblewrap",
+    "apptainer": "assay.sandboxes.backends.apptainer:Apptainer",
+    "none": "assay.sandboxes.backends.none:NoSandbox",
 }
 
 

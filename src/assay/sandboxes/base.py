@@ -10,9 +10,9 @@ from typing import Literal, Protocol
 from assay.errors import AssayError
 from assay.study.cells import Limits
 from assay.study.environments import Environment, Service
-from assay.study.plan import Provision
+from assay.study.plan import PinnedEnvironment
 
-Breach = Literal["memory", "processes", "disk", "output"]
+ExceededLimit = Literal["memory", "processes", "disk", "output"]
 
 
 def process_cap(limits: Limits) -> int:
@@ -63,12 +63,12 @@ class Overlay:
 
 
 @dataclass(frozen=True)
-class Enclosure:
+class SandboxSpec:
     """One sandbox to start."""
 
     scratch: Path
     """Its folder on the host. The name also marks whatever else the back end makes for it."""
-    provision: Provision
+    pinned_environment: PinnedEnvironment
     limits: Limits
     mounts: tuple[Mount, ...]
     hidden: tuple[Path, ...]
@@ -79,10 +79,10 @@ class Enclosure:
 
 
 @dataclass(frozen=True)
-class Backstage:
+class ServiceWorkspace:
     """Where migrations and services with no image run: on the base, which no job can touch."""
 
-    enclosure: Enclosure
+    sandbox_spec: SandboxSpec
     env: dict[str, str]
     cwd: str
 
@@ -98,10 +98,10 @@ class Sidecars(Protocol):
 
 
 @dataclass(frozen=True)
-class Autopsy:
+class ExitDiagnosis:
     """Why a sandbox ended, from evidence that its job cannot forge."""
 
-    breach: Breach | None = None
+    exceeded_limit: ExceededLimit | None = None
     killed: bool = False
     """From outside, as by an operator or the engine's restart."""
     complaint: str = ""
@@ -118,10 +118,10 @@ class Box(Protocol):
     @property
     def writer(self) -> asyncio.StreamWriter: ...
 
-    async def examine(self) -> Autopsy:
+    async def examine(self) -> ExitDiagnosis:
         """Wait for a sandbox that is ending by itself."""
 
-    async def breach(self) -> Breach | None:
+    async def exceeded_limit(self) -> ExceededLimit | None:
         """That part of the autopsy alone."""
 
     async def destroy(self) -> None:
@@ -136,16 +136,16 @@ class Sandbox(ABC):
         """Why it cannot run these environments here, and what to install; else None."""
 
     @abstractmethod
-    def provide(self, environment: Environment, dockerfile: Path | None) -> Provision:
+    def provide(self, environment: Environment, dockerfile: Path | None) -> PinnedEnvironment:
         """Build or fetch the environment, if need be, and identify it."""
 
     def provide_again(
-        self, environment: Environment, dockerfile: Path | None, pinned: Provision
-    ) -> Provision:
+        self, environment: Environment, dockerfile: Path | None, pinned: PinnedEnvironment
+    ) -> PinnedEnvironment:
         """As `provide`, but an image that is still the pinned one keeps its pinned identity."""
         return self.provide(environment, dockerfile)
 
-    def has(self, provision: Provision) -> bool:
+    def has(self, pinned_environment: PinnedEnvironment) -> bool:
         """Whether a pinned environment is at hand, whatever its name points to by now."""
         return False
 
@@ -154,16 +154,18 @@ class Sandbox(ABC):
         return text
 
     @abstractmethod
-    async def start(self, enclosure: Enclosure) -> Box: ...
+    async def start(self, sandbox_spec: SandboxSpec) -> Box: ...
 
-    def sidecars(self, enclosure: Enclosure, backstage: Backstage | None) -> Sidecars:
+    def sidecars(
+        self, sandbox_spec: SandboxSpec, service_workspace: ServiceWorkspace | None
+    ) -> Sidecars:
         raise SandboxError("Only Docker can run services.")
 
-    async def bytes_elsewhere(self, enclosure: Enclosure) -> int:
+    async def bytes_elsewhere(self, sandbox_spec: SandboxSpec) -> int:
         """What its job has written outside its scratch folder."""
         return 0
 
-    async def clear(self, enclosure: Enclosure) -> None:  # noqa: B027
+    async def clear(self, sandbox_spec: SandboxSpec) -> None:  # noqa: B027
         """Remove its services and overlays."""
 
     def reap(self) -> None:  # noqa: B027 - most back ends leave nothing

@@ -7,13 +7,13 @@ from contextlib import suppress
 
 from assay.sandboxes import relay
 
-Door = Callable[[], asyncio.Protocol]
+Endpoint = Callable[[], asyncio.Protocol]
 
 MAX_UNREAD_BYTES = 256 << 20
 
 
 class Connections:
-    def __init__(self, door: Door | None, to_relay: asyncio.StreamWriter) -> None:
+    def __init__(self, door: Endpoint | None, to_relay: asyncio.StreamWriter) -> None:
         self._door = door
         self._to_relay = to_relay
         self._open: dict[int, tuple[asyncio.StreamWriter, asyncio.Task[None]]] = {}

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from assay.sandboxes.base import Autopsy, Breach, SandboxError
+from assay.sandboxes.base import ExceededLimit, ExitDiagnosis, SandboxError
 from assay.study.environments import Environment
-from assay.study.plan import Provision
+from assay.study.plan import PinnedEnvironment
 
 PATH = f"{Path(sys.executable).parent}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LOG = "sandbox.log"
 
 
-def host_provision() -> Provision:
+def host_provision() -> PinnedEnvironment:
     """Names the system's release and Python's. Packages on the host are not pinned."""
     system = platform.system()
     with suppress(OSError):
@@ -25,7 +25,9 @@ def host_provision() -> Provision:
         system = f"{release['ID']} {release.get('VERSION_ID', '')}".strip()
     musl = any(Path("/lib").glob("ld-musl-*")) and platform.libc_ver()[0] != "glibc"
     python = "{}.{}".format(*sys.version_info)
-    return Provision(f"host: {system}, Python {python}", platform.machine() + "-musl" * musl)
+    return PinnedEnvironment(
+        f"host: {system}, Python {python}", platform.machine() + "-musl" * musl
+    )
 
 
 def needs_an_image(environments: dict[str, Environment]) -> str | None:
@@ -86,12 +88,12 @@ class ChildBox:
     async def read(self, size: int) -> bytes:
         return await self._reader.readexactly(size)
 
-    async def examine(self) -> Autopsy:
+    async def examine(self) -> ExitDiagnosis:
         killed = await self._process.wait() < 0
-        return Autopsy(None, killed, self._log.read_text(errors="replace"))
+        return ExitDiagnosis(None, killed, self._log.read_text(errors="replace"))
 
-    async def breach(self) -> Breach | None:
-        return (await self.examine()).breach
+    async def exceeded_limit(self) -> ExceededLimit | None:
+        return (await self.examine()).exceeded_limit
 
     async def destroy(self) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies

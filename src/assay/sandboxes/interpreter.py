@@ -8,19 +8,19 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from assay.files import building_once, fingerprint
+from assay.common.files import building_once, fingerprint
 from assay.sandboxes.base import Mount, SandboxError
 from assay.study.layout import shared_cache
-from assay.study.plan import Provision
+from assay.study.plan import PinnedEnvironment
 
 _LENT = "/assay/python"
 _ISOLATED = ("-I", "-S")  # from the workspace, the user's site and PYTHON* variables
 _LEFT_OUT = ("site-packages", "test", "config-*", "idlelib", "*tkinter*", "ensurepip", "*.opt-?.*")
 
 
-def python_for(provision: Provision) -> tuple[tuple[str, ...], tuple[Mount, ...]]:
+def python_for(pinned_environment: PinnedEnvironment) -> tuple[tuple[str, ...], tuple[Mount, ...]]:
     """The command that runs the relay, and the mounts that it needs."""
-    if provision.has_python:
+    if pinned_environment.has_python:
         return ("python3", *_ISOLATED), ()
     folder = shared_cache() / "python" / interpreter_id()[:16]
     with building_once(folder) as draft:

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Literal
 
 from assay.sandboxes import relay
-from assay.sandboxes.base import Backstage, Breach, Enclosure, Layer, Mount, Sandbox
-from assay.sandboxes.connections import Door
+from assay.sandboxes.base import ExceededLimit, Layer, Mount, Sandbox, SandboxSpec, ServiceWorkspace
+from assay.sandboxes.connections import Endpoint
 from assay.sandboxes.interpreter import python_for
 from assay.sandboxes.layers import find_room
 from assay.study.cells import Limits
 from assay.study.environments import Service
-from assay.study.plan import Provision
+from assay.study.plan import PinnedEnvironment
 
 WORKSPACE = "/workspace"
 HOME = "/assay/home"
@@ -29,15 +29,15 @@ _ENV = {"HOME": HOME, "LANG": "C.UTF-8", "EMAIL": "agent@sandbox.invalid"}
 _START_RELAY = "import sys; sys.path += [__file__.rpartition('/')[0]]; import relay; relay.run()"
 _MARSHAL_VERSION = 4  # every Python since 3.4 reads it
 
-Limit = Literal["time", "stopped"] | Breach
+Limit = Literal["time", "stopped"] | ExceededLimit
 
 
 @dataclass(frozen=True)
-class Venue:
+class RuntimeEnvironment:
     """Where a task's jobs run."""
 
     sandbox: Sandbox
-    provision: Provision
+    pinned_environment: PinnedEnvironment
     hidden: tuple[Path, ...]
     workdirs: tuple[str, ...] = (WORKSPACE,)
     """Where the workspace appears. Jobs start in the first."""
@@ -58,7 +58,7 @@ class Job:
     """To appear in INBOX."""
     stdin: str = os.devnull
     mounts: tuple[Mount, ...] = ()
-    door: Door | None = None
+    door: Endpoint | None = None
     """Makes the protocol that answers a connection from inside."""
     on_end: Callable[["Ending"], None] = lambda ending: None
     """Told at once, since it takes a while to clear the sandbox away."""
@@ -76,10 +76,10 @@ class Ending:
     """The monotonic time at which the worker last woke, if it was suspended during the job."""
 
 
-def enclose(venue: Venue, scratch: Path, job: Job) -> Enclosure:
+def specify_sandbox(runtime_env: RuntimeEnvironment, scratch: Path, job: Job) -> SandboxSpec:
     workspace = scratch / "workspace"
     mounts: tuple[Mount, ...] = (
-        *(Mount(workspace, each, writable=True) for each in venue.workdirs),
+        *(Mount(workspace, each, writable=True) for each in runtime_env.workdirs),
         Mount(scratch / "home", HOME, writable=True),
         Mount(scratch / "out", OUTBOX, writable=True),
         Mount(scratch / "in", INBOX),
@@ -89,12 +89,19 @@ def enclose(venue: Venue, scratch: Path, job: Job) -> Enclosure:
     _copy_relay(scratch / "in")
     for name, content in job.files.items():
         (scratch / "in" / name).write_bytes(content)
-    python, python_mounts = python_for(venue.provision)
+    python, python_mounts = python_for(runtime_env.pinned_environment)
     mounts += job.mounts + python_mounts
     argv = (*python, f"{INBOX}/start-relay.py")
-    overlays = find_room(venue.layers, workspace, venue.workdirs)
-    return Enclosure(
-        scratch, venue.provision, job.limits, mounts, venue.hidden, argv, overlays, venue.services
+    overlays = find_room(runtime_env.layers, workspace, runtime_env.workdirs)
+    return SandboxSpec(
+        scratch,
+        runtime_env.pinned_environment,
+        job.limits,
+        mounts,
+        runtime_env.hidden,
+        argv,
+        overlays,
+        runtime_env.services,
     )
 
 
@@ -107,20 +114,24 @@ def _copy_relay(inbox: Path) -> None:
         shutil.copy(cache_from_source(relay.__file__), inbox / "__pycache__")
 
 
-def set_backstage(venue: Venue, scratch: Path, limits: Limits) -> Backstage | None:
+def prepare_service_workspace(
+    runtime_env: RuntimeEnvironment, scratch: Path, limits: Limits
+) -> ServiceWorkspace | None:
     """None if no service needs it."""
-    if all(service.image and not service.migrate for service in venue.services):
+    if all(service.image and not service.migrate for service in runtime_env.services):
         return None
     folder = scratch / "backstage"
     folder.mkdir()
-    venue.stage_base(folder / "workspace")
-    enclosure = replace(enclose(venue, folder, Job((), limits, 0)), scratch=scratch)
-    return Backstage(enclosure, _ENV | venue.env, venue.workdirs[0])
+    runtime_env.stage_base(folder / "workspace")
+    sandbox_spec = replace(
+        specify_sandbox(runtime_env, folder, Job((), limits, 0)), scratch=scratch
+    )
+    return ServiceWorkspace(sandbox_spec, _ENV | runtime_env.env, runtime_env.workdirs[0])
 
 
-def describe(job: Job, venue: Venue, mounts: tuple[Mount, ...]) -> bytes:
+def describe(job: Job, runtime_env: RuntimeEnvironment, mounts: tuple[Mount, ...]) -> bytes:
     """For the relay."""
-    sandbox, env = venue.sandbox, _ENV | venue.env | job.env
+    sandbox, env = runtime_env.sandbox, _ENV | runtime_env.env | job.env
     script_at = 2 if job.argv[:2] in (("/bin/sh", "-c"), ("sh", "-c")) else None
     return marshal.dumps(
         {
@@ -129,7 +140,7 @@ def describe(job: Job, venue: Venue, mounts: tuple[Mount, ...]) -> bytes:
                 for at, word in enumerate(job.argv)
             ],
             "env": {name: sandbox.locate(value, mounts) for name, value in env.items()},
-            "cwd": sandbox.locate(venue.workdirs[0], mounts),
+            "cwd": sandbox.locate(runtime_env.workdirs[0], mounts),
             "processes": job.limits.processes,
             "memory": job.limits.memory_mb << 20,
             "stdin": sandbox.locate(job.stdin, mounts),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from assay.files import locked, remove_tree
+from assay.common.files import locked, remove_tree
 from assay.sandboxes import allocation
 from assay.sandboxes.base import SandboxError
 

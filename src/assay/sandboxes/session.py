@@ -11,27 +11,27 @@ from typing import TypeVar
 
 from assay.sandboxes import relay, suspensions
 from assay.sandboxes.base import (
-    Autopsy,
     Box,
-    Breach,
     DiskFull,
-    Enclosure,
     EngineDown,
+    ExceededLimit,
+    ExitDiagnosis,
     SandboxError,
+    SandboxSpec,
 )
 from assay.sandboxes.base import SandboxLost as SandboxLost
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.connections import Connections
-from assay.sandboxes.disk import disk_bytes, until_over
 from assay.sandboxes.jobs import HOME as HOME
 from assay.sandboxes.jobs import INBOX as INBOX
 from assay.sandboxes.jobs import OUTBOX as OUTBOX
 from assay.sandboxes.jobs import WORKSPACE as WORKSPACE
 from assay.sandboxes.jobs import Ending as Ending
 from assay.sandboxes.jobs import Job as Job
-from assay.sandboxes.jobs import Limit, describe, enclose, set_backstage
-from assay.sandboxes.jobs import Venue as Venue
-from assay.sandboxes.output import Output
+from assay.sandboxes.jobs import Limit, describe, prepare_service_workspace, specify_sandbox
+from assay.sandboxes.jobs import RuntimeEnvironment as RuntimeEnvironment
+from assay.sandboxes.limits.disk import disk_bytes, until_over
+from assay.sandboxes.limits.output import Output
 from assay.sandboxes.scratch import is_full
 
 BROKE_SANDBOX = -1
@@ -47,7 +47,11 @@ T = TypeVar("T")
 
 
 async def run_job(
-    venue: Venue, scratch: Path, job: Job, stop: asyncio.Event, clock: Clock | None = None
+    runtime_env: RuntimeEnvironment,
+    scratch: Path,
+    job: Job,
+    stop: asyncio.Event,
+    clock: Clock | None = None,
 ) -> Ending:
     """Run `job` on `scratch`/workspace. When this returns or raises, all its processes are dead.
 
@@ -56,7 +60,7 @@ async def run_job(
     """
     cancelled = asyncio.Event()
     with suspensions.watching():
-        running = asyncio.create_task(_run(venue, scratch, job, (stop, cancelled), clock))
+        running = asyncio.create_task(_run(runtime_env, scratch, job, (stop, cancelled), clock))
         try:
             return await asyncio.shield(running)
         finally:
@@ -68,21 +72,25 @@ async def run_job(
 
 
 async def _run(
-    venue: Venue, scratch: Path, job: Job, stops: tuple[asyncio.Event, ...], clock: Clock | None
+    runtime_env: RuntimeEnvironment,
+    scratch: Path,
+    job: Job,
+    stops: tuple[asyncio.Event, ...],
+    clock: Clock | None,
 ) -> Ending:
-    enclosure = await asyncio.to_thread(enclose, venue, scratch, job)
-    description = describe(job, venue, enclosure.mounts)
+    sandbox_spec = await asyncio.to_thread(specify_sandbox, runtime_env, scratch, job)
+    description = describe(job, runtime_env, sandbox_spec.mounts)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(
-            _once_engine_is_up, partial(venue.sandbox.clear, enclosure), stops
+            _once_engine_is_up, partial(runtime_env.sandbox.clear, sandbox_spec), stops
         )
-        box = await _once_engine_is_up(partial(venue.sandbox.start, enclosure), stops)
+        box = await _once_engine_is_up(partial(runtime_env.sandbox.start, sandbox_spec), stops)
         stack.push_async_callback(_once_engine_is_up, box.destroy, stops)
         session = _Session(
-            box, job, clock, scratch, partial(venue.sandbox.bytes_elsewhere, enclosure)
+            box, job, clock, scratch, partial(runtime_env.sandbox.bytes_elsewhere, sandbox_spec)
         )
         stack.callback(session.connections.close_all)
-        async with _serving(venue, enclosure, stops) as failures:
+        async with _serving(runtime_env, sandbox_spec, stops) as failures:
             ending = await session.ending(await session.run(description, (*stops, *failures)))
         job.on_end(ending)
     return ending
@@ -90,14 +98,19 @@ async def _run(
 
 @asynccontextmanager
 async def _serving(
-    venue: Venue, enclosure: Enclosure, stops: tuple[asyncio.Event, ...]
+    runtime_env: RuntimeEnvironment, sandbox_spec: SandboxSpec, stops: tuple[asyncio.Event, ...]
 ) -> AsyncIterator[tuple[asyncio.Event, ...]]:
     """Yields what is set if a service fails. Then the job's ending does not count: this raises."""
-    if not venue.services:
+    if not runtime_env.services:
         yield ()
         return
-    backstage = await asyncio.to_thread(set_backstage, venue, enclosure.scratch, enclosure.limits)
-    sidecars, failed = venue.sandbox.sidecars(enclosure, backstage), asyncio.Event()
+    service_workspace = await asyncio.to_thread(
+        prepare_service_workspace, runtime_env, sandbox_spec.scratch, sandbox_spec.limits
+    )
+    sidecars, failed = (
+        runtime_env.sandbox.sidecars(sandbox_spec, service_workspace),
+        asyncio.Event(),
+    )
     await sidecars.start(lambda: any(stop.is_set() for stop in stops))
 
     async def failure() -> SandboxLost | None:
@@ -162,7 +175,7 @@ class _Session:
         self._heartbeat_at: float | None = None
         self._scratch = scratch
         self._elsewhere = elsewhere
-        self._breach: Breach | None = None
+        self._exceeded_limit: ExceededLimit | None = None
         self._seal = secrets.token_bytes(relay.SEAL_BYTES)
 
     async def run(self, description: bytes, stops: tuple[asyncio.Event, ...]) -> Limit | None:
@@ -194,7 +207,7 @@ class _Session:
                 if is_full(self._scratch):
                     raise DiskFull(f"The disk that holds {self._scratch.parent} filled up.")
             listening.result()
-            return self._breach
+            return self._exceeded_limit
         finally:
             for task in tasks:
                 task.cancel()
@@ -211,20 +224,20 @@ class _Session:
     async def ending(self, limit: Limit | None) -> Ending:
         """Raises if the job ended through no fault of its own."""
         seconds = self._clock.seconds if self.started else 0.0
-        exit_code, autopsy = self.exit_code, Autopsy()
+        exit_code, diagnosis = self.exit_code, ExitDiagnosis()
         if limit is None and exit_code in (None, _SIGKILLED):
-            autopsy = await self._box.examine()
+            diagnosis = await self._box.examine()
         elif limit is None and exit_code not in (0, BROKE_SANDBOX):
-            limit = await self._box.breach()
-        limit = limit or autopsy.breach
-        cause = " ".join(autopsy.complaint.split())[-500:] or "it gave no reason"
+            limit = await self._box.exceeded_limit()
+        limit = limit or diagnosis.exceeded_limit
+        cause = " ".join(diagnosis.complaint.split())[-500:] or "it gave no reason"
         # An engine that kills a whole container may get to the job before the relay.
-        if limit is None and exit_code in (None, _SIGKILLED) and autopsy.engine_down:
+        if limit is None and exit_code in (None, _SIGKILLED) and diagnosis.engine_down:
             raise EngineDown(f"The sandbox was killed from outside, with its engine: {cause}.")
         if limit is None and exit_code is None:
             if not self.started:
                 raise _cannot_start(self._job, cause)
-            if autopsy.killed:
+            if diagnosis.killed:
                 raise SandboxLost(f"The sandbox was killed from outside: {cause}.")
             exit_code = self._broke(cause)
         woke = max((until for _, until in suspensions.since(self._began)), default=None)
@@ -236,7 +249,7 @@ class _Session:
 
     async def _listen(self) -> None:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
-            while self.exit_code is None and not self._breach:
+            while self.exit_code is None and not self._exceeded_limit:
                 if await self._box.read(relay.SEAL_BYTES) != self._seal:
                     if not self.started:
                         raise _cannot_start(self._job, "its python3 prints something as it starts")
@@ -265,10 +278,10 @@ class _Session:
             case relay.EXIT:
                 self.exit_code = int(payload)
             case relay.CROWDED:
-                self._breach = "processes"
+                self._exceeded_limit = "processes"
             case relay.STARVED:
-                self.exit_code, self._breach = int(payload), "memory"
+                self.exit_code, self._exceeded_limit = int(payload), "memory"
         if kind in (relay.EXIT, relay.CROWDED, relay.STARVED):
             self.connections.send(relay.EXIT, 0)  # the receipt, which lets the relay end
         if self.stdout.floods or self.stderr.floods:
-            self._breach = "output"
+            self._exceeded_limit = "output"

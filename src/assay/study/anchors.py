@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from assay.errors import AssayError
-from assay.study.yaml_file import MAX_BYTES, YamlFile
+from assay.study.yaml.file import MAX_BYTES, YamlFile
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----")
 

@@ -3,7 +3,7 @@
 import hmac
 from dataclasses import dataclass, field
 
-from assay.study.yaml_file import Place, YamlFile, as_tuple
+from assay.study.yaml.file import Place, YamlFile, as_tuple
 
 REST_LETTERS = 16
 """How many letters and digits, at its end, the model must supply."""

@@ -38,10 +38,10 @@ def conditions_of(plan: Plan, key: Key) -> Conditions:
         "client": plan.clients.get(key.cell),
         "api": design.apis.get(cell.provider),
     }
-    provision = plan.provision(key.task)
+    pinned_environment = plan.pinned_environment(key.task)
     machine: dict[str, object] = {
         "sandbox": plan.sandbox,
-        "environment": (provision.digest, provision.platform),
-        "build": program.digests.get(provision.platform) if program else None,
+        "environment": (pinned_environment.digest, pinned_environment.platform),
+        "build": program.digests.get(pinned_environment.platform) if program else None,
     }
     return Conditions(setup, limits, machine)

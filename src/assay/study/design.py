@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType, convert, to_builtins
 from msgspec.structs import replace
 
-from assay.files import fingerprint
+from assay.common.files import fingerprint
 from assay.study.accounting import Accounting
 from assay.study.analysis import Contrast, Declared, Measure, Side, default_family
 from assay.study.anchors import Witness

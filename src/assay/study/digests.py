@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from assay.files import write_atomically
+from assay.common.files import write_atomically
 
 # A file changed twice within one tick of a coarse clock keeps its ctime.
 SETTLED_NS = 2 * 10**9

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType, convert
 
 from assay.study.digests import digest_file
-from assay.study.yaml_file import YamlFile
+from assay.study.yaml.file import YamlFile
 
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 """The kernel's names for Docker's types of CPU."""

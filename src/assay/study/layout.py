@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.files import make_untracked
+from assay.common.files import make_untracked
 
 CONFIG = "config/config.yaml"
 PROVENANCE = "results/provenance.json"

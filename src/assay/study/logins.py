@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from assay.study.cells import Cell
-from assay.study.yaml_file import YamlFile, as_tuple
+from assay.study.yaml.file import YamlFile, as_tuple
 
 
 class Login(Struct, frozen=True):

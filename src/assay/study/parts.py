@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assay.files import fingerprint
+from assay.common.files import fingerprint
 from assay.study.keys import MAIN, Block, Key
 
 EVIDENCE = "evidence"

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from assay.files import sha256
+from assay.common.files import sha256
 from assay.study.analysis import Selection
 
 Stratum = Literal["discordant", "both_pass", "both_fail"]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assay.files import fingerprint, sha256
+from assay.common.files import fingerprint, sha256
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -19,40 +19,38 @@ ANALYSIS_REVISION = 1
 """Raised when a release changes a figure or a column. `bundles/revisions.py` says how."""
 
 # These start jobs, talk to the user, or make a study's inputs, which the plan commits to.
-_OUTSIDE = """
-    __init__.py py.typed console.py dag.py terminal.py cli/* interop/* mining/* workflow/*
-"""
+_OUTSIDE = "__init__.py py.typed common/terminal.py cli/* interop/* mining/* workflow/* shipped/*"
 # These make the plan, which has its own hash, or keep bytes safe without reading their meaning.
 _NO_PIN = """
-    study/*config.py study/schemas/* study/yaml_file.py study/template.py study/pins.py
-    study/digests.py study/layout.py study/anchors.py record/ledger.py record/blobs.py
-    record/inherited.py record/integrity.py record/checkpoints.py record/signer.py
-    record/witness.py record/remote.py record/authority.py record/stamps.py record/sightings.py
-    record/survey.py record/locking.py record/protocol.py
-    runs/anchoring.py runs/status.py runs/overview.py runs/projection.py
+    study/config/* study/yaml/* study/pins.py study/digests.py study/layout.py study/anchors.py
+    record/ledger.py record/blobs.py record/backup.py record/cache.py record/integrity.py
+    record/blob_checks.py record/locking.py record/audit.py record/anchors/authority.py
+    record/anchors/checkpoints.py record/anchors/checks.py record/anchors/remote.py
+    record/anchors/signer.py record/anchors/stamps.py record/anchors/witness.py
+    lifecycle/status.py lifecycle/overview.py lifecycle/losses.py
 """
 _GRADING_ONLY = """
-    runs/scoring.py runs/marking.py runs/qualifying.py tasks/junit.py tasks/plant*.py
-    tasks/qualification.py tasks/evidence/metric.py tasks/evidence/marks.py
-    tasks/verdicts.py tasks/reruns.py tasks/gold_tests.py tasks/report_files.py
+    grading/* execution/grade_block.py execution/score_evidence.py lifecycle/qualifying.py
+    tasks/evidence/metric.py tasks/evidence/marks.py
 """
 _ANALYSIS_ONLY = """
     study/analysis.py study/accounting.py costs/billing.py costs/components.py
-    costs/price_tables.py record/trust.py record/timeline.py record/history.py
+    costs/price_tables.py record/anchors/trust.py record/anchors/timeline.py record/history.py
 """
+_IN_A_SANDBOX = "tasks/* workspaces/* environments/* sandboxes/* common/git.py common/files.py"
 _COVERS = {
-    "execution": """runs/* gateway/* harnesses/* sandboxes/* tasks/* costs/* record/* study/*
-        git.py files.py""",
-    "grading": f"""{_GRADING_ONLY} tasks/* sandboxes/* git.py files.py record/outputs.py
-        study/plan.py study/parts.py study/tasks.py study/environments.py""",
-    "analysis": """tables/* stats/* costs/* record/* study/* gateway/conversation.py
+    "execution": f"""{_IN_A_SANDBOX} execution/* lifecycle/* gateway/* harnesses/* costs/* record/*
+        study/* common/*""",
+    "grading": f"""{_GRADING_ONLY} {_IN_A_SANDBOX} record/outputs.py study/plan.py study/parts.py
+        study/tasks.py study/environments.py""",
+    "analysis": """tables/* report/* stats/* costs/* record/* study/* gateway/conversation.py
         gateway/events.py gateway/transcript.py bundles/* tasks/evidence/marks.py
-        tasks/evidence/stored.py errors.py files.py""",
+        tasks/evidence/stored.py errors.py common/files.py""",
 }
 _LEAVES = {
-    "execution": f"{_NO_PIN} {_GRADING_ONLY} {_ANALYSIS_ONLY}",
+    "execution": f"{_NO_PIN} {_GRADING_ONLY} {_ANALYSIS_ONLY} common/terminal.py",
     "grading": "",
-    "analysis": f"{_NO_PIN} study/providers.py study/logins.py study/setup_files.py",
+    "analysis": f"{_NO_PIN} study/providers.py study/logins.py",
 }
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from assay.files import fingerprint
+from assay.common.files import fingerprint
 from assay.study.design import Design
 from assay.study.keys import Key
 from assay.study.parts import SYNTHESIS
@@ -17,7 +17,7 @@ from assay.study.prices import Price
 MAX_RETRIES = 2
 
 
-class Provision(Struct, frozen=True):
+class PinnedEnvironment(Struct, frozen=True):
     """An environment as a sandbox provides it."""
 
     digest: str
@@ -42,7 +42,7 @@ class Program(Struct, frozen=True):
 class Plan(Struct, frozen=True, dict=True):
     design: Design
     sandbox: str
-    environments: dict[str, Provision]
+    environments: dict[str, PinnedEnvironment]
     prices: dict[str, Price]
     price_sources: dict[str, str]
     programs: dict[str, Program]
@@ -100,11 +100,11 @@ class Plan(Struct, frozen=True, dict=True):
             *synthesis,
             plan.design.tasks[task].files,
             plan.tests[task],
-            plan.provision(task).digest,
+            plan.pinned_environment(task).digest,
             plan.design.limits.for_tests,
         )
 
-    def provision(self, task: str) -> Provision:
+    def pinned_environment(self, task: str) -> PinnedEnvironment:
         return self.environments[self.design.tasks[task].environment]
 
 

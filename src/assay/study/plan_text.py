@@ -19,14 +19,14 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import fields, replace
 
+from assay.common.files import sha256
 from assay.errors import AssayError
-from assay.files import sha256
 from assay.study.cells import Cell, McpServer
 from assay.study.design import Script
 from assay.study.environments import Environment, Service, is_sif
 from assay.study.plan import Plan
 from assay.study.secrets import PROMPT
-from assay.study.tasks import Commit, Folder, Foreign, Release, Releases, Task
+from assay.study.tasks import Commit, ExternalSource, Folder, Release, Releases, Task
 
 SETTINGS, COMMANDS, REFUSALS, RELEASES = TOPICS = (
     "plan_settings",
@@ -66,7 +66,7 @@ _PUBLIC: dict[type, tuple[str, str]] = {
 _SOURCE_DIGESTS: dict[type, tuple[str, ...]] = {
     Commit: ("base",),
     Folder: ("digest",),
-    Foreign: ("base",),
+    ExternalSource: ("base",),
 }
 _TEXT_TYPES = (str, str | None, tuple[str, ...], tuple[str, ...] | None, dict[str, str])
 _COMMITMENT = re.compile(rb'"withheld:([0-9a-f]{64})"')
@@ -173,14 +173,16 @@ def _rewrite_digests(plan: Plan, change: Callable[[str, str], str]) -> Plan:
         name: ENVIRONMENTS if _is_private(each) else SOURCES
         for name, each in design.environments.items()
     }
-    provisions = {
+    pinned_environments = {
         name: fields_of(each, topics[name], "digest", "contents")
         for name, each in plan.environments.items()
     }
     tasks = {name: task(spec) for name, spec in design.tasks.items()}
     design = replace(design, cells=cells, environments=environments, tasks=tasks)
     setup_blobs, salt = _rewrite(plan.setup_blobs, SETUP, change), change(BLOB_SALT, plan.salt)
-    return replace(plan, design=design, environments=provisions, setup_blobs=setup_blobs, salt=salt)
+    return replace(
+        plan, design=design, environments=pinned_environments, setup_blobs=setup_blobs, salt=salt
+    )
 
 
 def _is_private(environment: Environment) -> bool:

@@ -7,8 +7,8 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from assay.common.files import as_utf8
 from assay.errors import AssayError
-from assay.files import as_utf8
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct, convert
 
+from assay.common.secret_matcher import has_secret_shape, is_secret_name
 from assay.study.cells import Cell
-from assay.study.secret_matcher import has_secret_shape, is_secret_name
-from assay.study.yaml_file import Place, YamlFile, as_tuple, suggest
+from assay.study.yaml.file import Place, YamlFile, as_tuple, suggest
 
 SCRIPTED = "scripted"
 """The provider whose models are scripts."""

@@ -3,7 +3,7 @@
 import hmac
 import secrets
 
-from assay.files import locked, make_untracked, write_atomically
+from assay.common.files import locked, make_untracked, write_atomically
 from assay.study.layout import Study
 
 SALT = "salt"

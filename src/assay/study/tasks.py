@@ -29,7 +29,7 @@ class Releases(Struct, frozen=True, tag="releases"):
     tests: tuple[str, ...]
 
 
-class Foreign(Struct, frozen=True, tag="foreign"):
+class ExternalSource(Struct, frozen=True, tag="foreign"):
     """A task in another tool's format: what Assay had to be told, or to settle, about it."""
 
     base: str | None = None
@@ -39,7 +39,7 @@ class Foreign(Struct, frozen=True, tag="foreign"):
 
 class Task(Struct, frozen=True):
     kind: str
-    source: Commit | Folder | Releases | Foreign
+    source: Commit | Folder | Releases | ExternalSource
     environment: str
     test: str
     files: dict[str, str]

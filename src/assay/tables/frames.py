@@ -8,7 +8,7 @@ import pandas as pd
 
 from assay.stats.results import Interval, NotEstimable
 from assay.study.analysis import Contrast
-from assay.tables.preregistration import Item
+from assay.tables.data.preregistration import Item
 
 Cells = dict[str, Any]
 

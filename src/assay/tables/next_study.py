@@ -11,8 +11,8 @@ from assay.stats.results import NotEstimable
 from assay.study.analysis import ALPHA, ASSUMED_DEVIATION
 from assay.study.design import Design
 from assay.study.keys import MAIN
-from assay.tables.analysis import Analysis
-from assay.tables.pairs import paired_runs
+from assay.tables.data.analysis import Analysis
+from assay.tables.definitions.pairs import paired_runs
 
 _ANY_NUMBER = 100_000
 

@@ -4,18 +4,18 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-from assay.tasks.base import Kind
+from assay.tasks.kind import Kind
 
 # By name, so that a worker imports only the one that it uses.
 KINDS = {
-    "repository": "assay.tasks.repository:RepositoryKind",
-    "release": "assay.tasks.release:ReleaseKind",
+    "repository": "assay.tasks.repository.kind:RepositoryKind",
+    "release": "assay.tasks.release.kind:ReleaseKind",
     "evidence": "assay.tasks.evidence.kind:EvidenceKind",
 }
 FORMATS = {
-    "swebench": "assay.tasks.swebench:SwebenchFormat",
-    "harbor": "assay.tasks.harbor:HarborFormat",
-    "kattis": "assay.tasks.kattis:KattisFormat",
+    "swebench": "assay.tasks.swebench.kind:SwebenchFormat",
+    "harbor": "assay.tasks.harbor.kind:HarborFormat",
+    "kattis": "assay.tasks.kattis.kind:KattisFormat",
 }
 """Other tools' tasks."""
 

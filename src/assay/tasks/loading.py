@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from assay.errors import AssayError, printable
+from assay.grading.hidden_data import DATA, commitment, list_digests
+from assay.grading.qualification import Declared
 from assay.study.canaries import Canary, read_canaries
-from assay.study.config import Config
-from assay.study.dates import read_day
+from assay.study.config.dates import read_day
+from assay.study.config.reader import Config
 from assay.study.digests import Digests
 from assay.study.secrets import opening
 from assay.study.tasks import Task
-from assay.study.yaml_file import YamlFile, load_schema, suggest
+from assay.study.yaml.file import YamlFile, load_schema, suggest
 from assay.tasks import KINDS, load_kind
-from assay.tasks.foreign import SUITE, Refused, find_tasks
-from assay.tasks.foreign_loading import ForeignLoader, own_environments
-from assay.tasks.hidden import DATA, commitment, list_digests
-from assay.tasks.qualification import Declared
-from assay.tasks.repository import locate_repo
-from assay.tasks.sizes import refuse_large
+from assay.tasks.external import SUITE, Refused, find_tasks
+from assay.tasks.external_loading import ExternalLoader, own_environments
+from assay.tasks.repository.kind import locate_repo
+from assay.workspaces.task_files import refuse_large
 
 _ID = re.compile(r"\w[\w.+@=,-]{0,149}")
 
@@ -39,7 +39,7 @@ def load_tasks(config: Config, salt: bytes, digests: Digests) -> dict[str, Loade
     formats = find_tasks(config.study, root)
     if not formats:
         raise config.file.error(("tasks",), f"{root} holds no task folder.")
-    foreign = ForeignLoader(config, root, formats, salt, digests)
+    foreign = ExternalLoader(config, root, formats, salt, digests)
     loaded, refusals = {}, []
     for name in config.sample(foreign.chosen()):
         if not _ID.fullmatch(name):

@@ -5,24 +5,23 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from assay.common.git import is_url
+from assay.environments.apply import apply_environment
 from assay.errors import AssayError
-from assay.git import is_url
+from assay.grading.hidden_data import DATA, Hidden, commitment
+from assay.grading.runner import PreparedTask
 from assay.sandboxes.base import Sandbox
-from assay.sandboxes.session import Venue
+from assay.sandboxes.session import RuntimeEnvironment
 from assay.study.design import Design
 from assay.study.layout import Study
 from assay.study.operations import Operations
-from assay.study.plan import Provision
+from assay.study.plan import PinnedEnvironment
 from assay.study.secrets import SALT, read_secret
-from assay.study.tasks import Foreign
+from assay.study.tasks import ExternalSource
 from assay.tasks import load_kind
-from assay.tasks.base import Material
-from assay.tasks.equipping import equip
-from assay.tasks.foreign import Opened, load_format, place_of
-from assay.tasks.grading import Bench
-from assay.tasks.hidden import DATA, Hidden, commitment
-from assay.tasks.release import downloads
-from assay.tasks.sizes import MAX_PROMPT_BYTES, refuse_large
+from assay.tasks.external import Opened, load_format, place_of
+from assay.tasks.release.kind import downloads
+from assay.workspaces.task_files import MAX_PROMPT_BYTES, TaskFiles, refuse_large
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Suite:
     design: Design
     operations: Operations
     sandbox: Sandbox
-    provisions: dict[str, Provision]
+    pinned_environments: dict[str, PinnedEnvironment]
 
     def prompt(self, task: str) -> bytes:
         content = self.read(task, "prompt.md")
@@ -47,28 +46,30 @@ class Suite:
             raise AssayError("its prompt.md is empty.")
         return text.replace("\r\n", "\n").encode()
 
-    def bench(self, task: str) -> Bench:
+    def prepared(self, task: str) -> PreparedTask:
         environment = self.design.environments[self.design.tasks[task].environment]
-        return equip(self.study, environment, self._bare_bench(task))
+        return apply_environment(self.study, environment, self._prepare_without_setup(task))
 
-    def material(self, task: str) -> Material:
+    def task_files(self, task: str) -> TaskFiles:
         """With no run of its environment's setup."""
-        return self._bare_bench(task).material
+        return self._prepare_without_setup(task).task_files
 
-    def _bare_bench(self, task: str) -> Bench:
+    def _prepare_without_setup(self, task: str) -> PreparedTask:
         spec = self.design.tasks[task]
         repo = self.operations.repos.get(task)
         environment = self.design.environments[spec.environment]
-        venue, limits = self.venue(spec.environment), self.design.limits
+        runtime_env, limits = self.runtime_env(spec.environment), self.design.limits
         read, hidden = partial(self.read, task), self._hidden(task)
-        if isinstance(spec.source, Foreign):
-            opened = Opened(self.study, spec.source, repo, read, hidden, environment, venue, limits)
-            return load_format(spec.kind).bench(opened)
-        material = load_kind(spec.kind).material(self.study, spec.source, repo, read)
+        if isinstance(spec.source, ExternalSource):
+            opened = Opened(
+                self.study, spec.source, repo, read, hidden, environment, runtime_env, limits
+            )
+            return load_format(spec.kind).prepared(opened)
+        task_files = load_kind(spec.kind).task_files(self.study, spec.source, repo, read)
         command = hidden.mark + spec.test if hidden else spec.test
-        return Bench(material, command, venue, limits, hidden=hidden)
+        return PreparedTask(task_files, command, runtime_env, limits, hidden=hidden)
 
-    def venue(self, environment: str) -> Venue:
+    def runtime_env(self, environment: str) -> RuntimeEnvironment:
         repos = [
             unquote(urlsplit(repo).path) if is_url(repo) else repo
             for repo in sorted({*self.operations.repos.values()})
@@ -78,12 +79,12 @@ class Suite:
         data = (self._data(name) for name, task in self.design.tasks.items() if DATA in task.files)
         places: tuple[str | Path, ...] = (".", self.operations.tasks, *repos, *data)
         hidden = (*(self.study.root / place for place in places), downloads())
-        return Venue(self.sandbox, self.provisions[environment], hidden)
+        return RuntimeEnvironment(self.sandbox, self.pinned_environments[environment], hidden)
 
     def read(self, task: str, name: str) -> bytes:
         spec, path = self.design.tasks[task], self._place(task)
         try:
-            if isinstance(spec.source, Foreign):
+            if isinstance(spec.source, ExternalSource):
                 content = load_format(spec.kind).read(path, task, spec.source, name)
             else:
                 refuse_large(path := path / name, self.study.show(path))
@@ -103,7 +104,7 @@ class Suite:
 
     def _data(self, task: str) -> Path:
         """All of a foreign task's folder is hidden."""
-        whole = isinstance(self.design.tasks[task].source, Foreign)
+        whole = isinstance(self.design.tasks[task].source, ExternalSource)
         return self._place(task) if whole else self._place(task) / DATA
 
     def _hidden(self, task: str) -> Hidden | None:

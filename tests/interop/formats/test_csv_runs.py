@@ -6,7 +6,7 @@ from support.data import public
 from assay.errors import AssayError
 from assay.interop.loading import load
 from assay.record.imports import Run
-from assay.tables.text import csv_cell
+from assay.tables.output.text import csv_cell
 
 CLEAN = """\
 task,cell,verdict,cost_usd,family

@@ -7,12 +7,12 @@ import yaml
 from msgspec.json import encode
 from support.study import Folder
 
+from assay.lifecycle.freezing import freeze
 from assay.record.blobs import pack
 from assay.record.imports import Imported, Run, Turn, save_import
-from assay.runs.freezing import freeze
+from assay.report.writing import write_report
 from assay.tables import tables_for
-from assay.tables.report.writing import write_report
-from assay.tables.writing import write_tables
+from assay.tables.output.writing import write_tables
 
 MARKUP = "</script><!--<img src=x onerror=document.title='run'>"
 MATH = r"$\frac{1}{$ \end{document} {{7*7}} & 模型"

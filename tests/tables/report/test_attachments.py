@@ -1,7 +1,7 @@
 from assay.record.blobs import Blobs
 from assay.record.imports import Turn
+from assay.report.attachments import MOST_IN_FILE, Attachments, shorten, shorten_turns
 from assay.study.layout import Study
-from assay.tables.report.attachments import MOST_IN_FILE, Attachments, shorten, shorten_turns
 
 
 def test_long_text_keeps_both_ends_and_counts_the_rest():

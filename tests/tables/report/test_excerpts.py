@@ -3,9 +3,9 @@ from support import evidence
 from support.evidence import finish, found, writes
 from support.study import Folder
 
+from assay.report.writing import write_report
 from assay.tables import tables_for
-from assay.tables.report.writing import write_report
-from assay.tables.writing import write_tables
+from assay.tables.output.writing import write_tables
 
 MARKUP = "<img src=x onerror=document.title='run'>"
 

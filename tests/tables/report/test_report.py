@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 from support.study import CHECKOUT
 
 from assay.record.imports import Run
-from assay.tables.report import FIGURE_TITLES, FIGURES, REPORT
-from assay.tables.report.components import components_by_cell
+from assay.report.components import components_by_cell
+from assay.tables.output.report_files import FIGURE_TITLES, FIGURES, REPORT
 
 
 def words(study, figure):
@@ -57,7 +57,7 @@ def test_snakemake_reports_the_figures_and_tables(reported, tmp_path):
 
 
 def test_a_snakefile_can_import_the_paths_at_no_cost():
-    check = "import sys, assay.tables.report; assert not {'matplotlib', 'numpy'} & {*sys.modules}"
+    check = "import sys, assay.report; assert not {'matplotlib', 'numpy'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

@@ -5,7 +5,7 @@ from msgspec.structs import astuple
 
 from assay.costs.calls import Call
 from assay.record.entries import Finish, Spend
-from assay.tables.traces.timing import split_time
+from assay.tables.data.traces.timing import split_time
 
 CASES = {
     "overlapping calls count once": ([(1, 4), (3, 4), (4, 1), (10, 2)], 20, 0, (8, 12, 0)),

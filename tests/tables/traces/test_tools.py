@@ -6,9 +6,9 @@ import pytest
 from support.provider import HANG_UP, PATHS, doors, event, reply
 
 from assay.record.reports import ToolOutput
-from assay.tables.traces.answers import tools_asked
-from assay.tables.traces.cuts import was_cut
-from assay.tables.traces.tools import follow_tools
+from assay.tables.data.traces.answers import tools_asked
+from assay.tables.data.traces.cuts import was_cut
+from assay.tables.data.traces.tools import follow_tools
 
 
 @pytest.fixture

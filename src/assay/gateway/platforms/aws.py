@@ -9,7 +9,7 @@ from zlib import crc32
 
 from yarl import URL
 
-from assay.files import sha256
+from assay.common.files import sha256
 from assay.gateway.credentials import AwsKeys
 
 _PRELUDE = struct.Struct(">III")  # the frame's length, its headers' length, and their checksum

@@ -2,7 +2,7 @@
 
 import base64
 
-from assay.files import fingerprint
+from assay.common.files import fingerprint
 from assay.study.design import Script
 from assay.study.keys import Key
 

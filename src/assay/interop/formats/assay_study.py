@@ -17,13 +17,13 @@ from assay.record.entries import blob_of
 from assay.record.imports import Run
 from assay.record.store import Record
 from assay.study.cells import Cell
-from assay.study.config import Config
+from assay.study.config.reader import Config
 from assay.study.keys import Key
 from assay.study.layout import CONFIG
 from assay.study.plan import Plan
-from assay.tables.observations import Row, load_rows
-from assay.tables.outputs import output_rows
-from assay.tables.provenance import own_labels
+from assay.tables.data.observations import Row, load_rows
+from assay.tables.data.outputs import output_rows
+from assay.tables.output.provenance import own_labels
 
 
 def read(source: Source) -> Reading | None:

@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
+from assay.common.secret_matcher import looks_secret
 from assay.errors import AssayError
 from assay.interop.reading import MAX_AMOUNT, MAX_NAME, Reading, is_name, verdict_of
 from assay.interop.settings import Variant, is_variable, stated
@@ -20,8 +21,7 @@ from assay.interop.source import Source, read_text
 from assay.record.entries import Outcome, Usage, Verdict
 from assay.record.imports import MAX_REPEATS, Run
 from assay.study.keys import MAIN
-from assay.study.secret_matcher import looks_secret
-from assay.tables.text import from_csv_cell
+from assay.tables.output.text import from_csv_cell
 
 _ALIASES = {"worker": "cell", "f1_a": "score", "f1_b": "score_b"}
 _VERDICTS = {

@@ -20,7 +20,7 @@ from assay.interop.settings import EVERY_TASK, JOB, Variant, stated
 from assay.interop.source import RANGE_ADVICE, Choices, Source, is_plain_file, peek, read_json
 from assay.record.entries import Usage
 from assay.record.imports import Run
-from assay.study.yaml_file import suggest
+from assay.study.yaml.file import suggest
 
 _RESULT = "result.json"
 _WITHOUT_A_MODEL = ("oracle", "nop")

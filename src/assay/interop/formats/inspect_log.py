@@ -33,7 +33,7 @@ from assay.interop.source import (
 )
 from assay.record.entries import Outcome, Usage
 from assay.record.imports import Run
-from assay.study.yaml_file import suggest
+from assay.study.yaml.file import suggest
 
 if sys.version_info >= (3, 14):
     import zipfile

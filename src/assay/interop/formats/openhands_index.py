@@ -18,7 +18,7 @@ from assay.interop.reading import (
 from assay.interop.settings import Variant, stated
 from assay.interop.source import Source, is_plain_file, read_json
 from assay.record.imports import Run
-from assay.tables.text import plural
+from assay.tables.output.text import plural
 
 _FOLDER = "instance_results"
 _BENCHMARKS = ("swe-bench", "swe-bench-multimodal", "swt-bench", "commit0", "gaia")

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from assay.common.files import fingerprint, is_junk_file
 from assay.errors import AssayError
-from assay.files import fingerprint, is_litter
 from assay.study.digests import Digests
 from assay.tasks.evidence.text import composed, decode
 
@@ -25,7 +25,9 @@ class Corpus(Documents):
         if not folder.is_dir():
             raise AssayError(f"{shown} is missing; it is the folder of the task's documents.")
         with os.scandir(folder) as listing:
-            entries = [it for it in listing if not (it.name.startswith(".") or is_litter(it.name))]
+            entries = [
+                it for it in listing if not (it.name.startswith(".") or is_junk_file(it.name))
+            ]
         if not 0 < len(entries) <= MAX_DOCUMENTS:
             count = f"{len(entries):,} documents"
             raise AssayError(f"{shown} holds {count}; it takes 1 to {MAX_DOCUMENTS:,}.")

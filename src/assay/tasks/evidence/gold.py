@@ -9,8 +9,7 @@ import msgspec
 
 from assay.errors import AssayError
 from assay.tasks.evidence.text import composed, decode, name_key
-
-MAX_GOLD_BYTES = 32 << 20
+from assay.workspaces.task_files import MAX_GOLD_BYTES
 
 _Text = Annotated[str, msgspec.Meta(min_length=1, max_length=500)]
 

@@ -8,10 +8,10 @@ from assay.errors import AssayError
 from assay.study.digests import Digests
 from assay.study.layout import Study
 from assay.study.tasks import Folder
-from assay.tasks.base import Material
 from assay.tasks.evidence.corpus import Corpus
-from assay.tasks.objects import commit_index
-from assay.tasks.snapshot import make_snapshot
+from assay.workspaces.objects import commit_index
+from assay.workspaces.snapshot import make_snapshot
+from assay.workspaces.task_files import TaskFiles
 
 CORPUS, GOLD = "corpus", "gold.json"
 
@@ -25,8 +25,8 @@ class EvidenceKind:
             raise AssayError(f"{CORPUS}/{name} is a copy of the gold key; move it out.")
         return Folder(corpus.digest(digests))
 
-    def material(
+    def task_files(
         self, study: Study, source: Folder, repo: str | None, read: Callable[[str], bytes]
-    ) -> Material:
+    ) -> TaskFiles:
         """Every agent starts in the same empty repository. There is no patch, gold or other."""
-        return Material(make_snapshot(study, "empty", commit_index), b"", b"")
+        return TaskFiles(make_snapshot(study, "empty", commit_index), b"", b"")

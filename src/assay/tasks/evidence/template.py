@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from assay.study.template import write_study
+from assay.study.config.template import write_study
 from assay.tasks.evidence.synthetic import write_suite
 
 _CONFIG = """\

@@ -1,0 +1,124 @@
+"""Plumbing for files: litter, byte order marks, hashing, atomic writes and locks."""
+
+import codecs
+import errno
+import fcntl
+import hashlib
+import os
+import re
+import secrets
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+FINDER_FILE = ".DS_Store"
+_LITTER = re.compile(
+    rf"{re.escape(FINDER_FILE)}|__MACOSX|\._.*|Thumbs\.db|desktop\.ini|__pycache__"
+    r"|.*~|#.*#|\..*\.sw[op]"
+)
+
+
+def is_junk_file(name: str) -> bool:
+    """What file managers, archivers, editors and Python leave beside a user's own files."""
+    return bool(_LITTER.fullmatch(name))
+
+
+def as_utf8(saved: bytes) -> bytes:
+    """Without a byte order mark, even the UTF-16 one that PowerShell's `>` writes."""
+    if saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return saved.decode("utf-16", errors="replace").encode()
+    return saved.removeprefix(codecs.BOM_UTF8)
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def fingerprint(*values: object) -> str:
+    """A digest of plain values and structs, whatever the order of their mappings."""
+    return sha256(msgspec.json.encode(values, order="sorted"))
+
+
+def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Readers see the old content or the new. `durable` content also survives a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path, within: int | None = None) -> None:
+    """`within` is an open folder, from which a relative path starts."""
+    descriptor = os.open(folder, os.O_RDONLY, dir_fd=within)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_untracked(folder: Path, mode: int = 0o777) -> Path:
+    """Create a folder that git ignores, wherever the study is kept."""
+    folder.mkdir(mode, parents=True, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", b"*\n")
+    return folder
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Yields whether it holds the lock, which the kernel frees if its holder dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            held = False
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                raise
+            raise OSError(
+                f"The file system of {path.parent} has no working locks ({error.strerror}). "
+                "Use a folder on another one."
+            ) from None
+        else:
+            held = True
+        yield held
+
+
+@contextmanager
+def building_once(folder: Path) -> Iterator[Path | None]:
+    """Yield a draft folder to fill, which then becomes `folder`; or None if that exists."""
+    if folder.exists():
+        yield None
+        return
+    with locked(folder.with_name(f".{folder.name}.lock")):
+        if folder.exists():
+            yield None
+            return
+        draft = folder.with_name(f".{folder.name}.draft")
+        remove_tree(draft)
+        draft.mkdir()
+        yield draft
+        draft.rename(folder)
+
+
+def remove_tree(*paths: Path) -> None:
+    """Remove trees of any depth and with any modes, following no symlink."""
+    there = [path for path in paths if os.path.lexists(path)]
+    remove: list[str | Path] = ["rm", "-rf", "--", *there]
+    if there and subprocess.run(remove, stderr=subprocess.DEVNULL).returncode:
+        left = (path for path in there if path.exists() and not path.is_symlink())
+        subprocess.run(["chmod", "-R", "u+rwX", *left], check=False)
+        subprocess.run(remove, check=True)

@@ -1,0 +1,1 @@
+"""Buys and grades runs. Start reading at `attempt.py`, which is one attempt's life."""

@@ -1,0 +1,23 @@
+"""Waits out a full disk, under the record or under the workspaces."""
+
+import shutil
+from pathlib import Path
+
+from assay.common.terminal import say
+from assay.execution.jobs import Interrupts
+from assay.record.store import Record
+from assay.sandboxes.scratch import scratch_root
+
+_ROOM_BYTES = 32 << 20
+
+
+def lacks_room(record: Record) -> Path | None:
+    folders = filter(Path.exists, (scratch_root(), record.study.record))
+    return next((each for each in folders if shutil.disk_usage(each).free < _ROOM_BYTES), None)
+
+
+async def wait_for_room(record: Record, interrupts: Interrupts, what: str = "The study") -> None:
+    if folder := lacks_room(record):
+        say(f"The disk that holds {folder} is full. {what} is waiting: free some space.")
+    while lacks_room(record):
+        await interrupts.sleep(0.5)

@@ -1,0 +1,108 @@
+"""Tells a provider's outage from one key's trouble, by putting a small question to the model."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from assay.common.files import locked
+from assay.common.terminal import say
+from assay.costs.calls import total_spend
+from assay.errors import AssayError
+from assay.execution.budget import Budget
+from assay.execution.jobs import Interrupts
+from assay.execution.model_probe import Answer, Query, ask
+from assay.gateway.journal import Journal
+from assay.record.checks import Finding, finding_of
+from assay.record.replay import Attempt
+from assay.record.store import Record
+from assay.study.keys import Key
+
+OUTAGE = "_outage"
+"""The phase of these checks."""
+PATIENCE = 15
+"""How many times its `retry_seconds` a study waits for a provider, before it pauses."""
+_QUESTION = "Reply with the one word OK.", 512
+_DOWN = ("provider", "unreachable", "rate_limit")
+_POLL_SECONDS = 0.2
+
+
+async def met_an_outage(record: Record, seq: int, budget: Budget, interrupts: Interrupts) -> bool:
+    """For an attempt that its provider failed: did that fail a small question too, meanwhile?"""
+    key = record.state.attempts[seq].start.key
+    if not _can_ask(record, key):
+        return False
+    try:
+        spend = total_spend(Journal(record.journal_path(seq)).calls(), record.plan.prices)
+        budget.give_back(key, spend.charged_usd)
+        await _find(record, key, seq, "failed", interrupts)
+    except (AssayError, OSError):  # nothing shows that the key is to blame
+        return True
+    return any(result != "passed" for result in _results(record, key, seq))
+
+
+async def wait_out(record: Record, key: Key, interrupts: Interrupts) -> bool:
+    """Whether the key's provider came back in time."""
+    name = record.plan.design.cell_of(key).provider
+    seconds = record.operations.providers[name].retry_seconds
+    give_up, since = time.monotonic() + PATIENCE * seconds, record.ledger.size - 1
+    if seconds:
+        say(f"Provider {name} is down. {key} is waiting for it, and has used no retry.")
+    while time.monotonic() < give_up:
+        await _find(record, key, since, "passed", interrupts)
+        if "passed" in _results(record, key, since):
+            return True
+        next_question = time.monotonic() + seconds
+        while time.monotonic() < next_question:
+            await interrupts.sleep(_POLL_SECONDS)
+    return False
+
+
+async def _find(record: Record, key: Key, since: int, sought: str, interrupts: Interrupts) -> None:
+    """Asks once, unless another worker finds `sought` first. One worker asks at a time."""
+    model = record.plan.design.cell_of(key).model
+    assert model
+    while True:
+        with locked(record.study.record / "locks" / OUTAGE, wait=False) as my_turn:
+            record.ledger.refresh()
+            if sought in _results(record, key, since):
+                return
+            if my_turn:
+                query = Query(OUTAGE, key.cell, model, *_QUESTION)
+                await ask(record, query, partial(_judge, model), interrupts)
+                return
+        await interrupts.sleep(_POLL_SECONDS)
+
+
+def _judge(model: str, answer: Answer) -> Finding:
+    """A refusal shows a provider that is up. An answer that took retries shows one that was not."""
+    cause, retried = answer.conclusion.cause, answer.call and answer.call.number > 1
+    if cause in _DOWN or retried:
+        return Finding("failed", model)
+    return Finding("inconclusive" if cause == "stop_loss" else "passed", model)
+
+
+def _results(record: Record, key: Key, since: int) -> list[str]:
+    attempts = _of_model(record, key)
+    asked = (each for each in attempts if each.seq > since and each.start.key.phase == OUTAGE)
+    return [finding_of(record, each).result for each in asked]
+
+
+def _can_ask(record: Record, key: Key) -> bool:
+    """Not a server that has served agents, yet never a question: it would always seem down."""
+    cell = record.plan.design.cell_of(key)
+    if key.is_check or cell.login or cell.provider not in record.operations.providers:
+        return False
+    ended = [each.start.key for each in _of_model(record, key) if _was_served(each)]
+    return not ended or any(each.is_check for each in ended)
+
+
+def _was_served(attempt: Attempt) -> bool:
+    return bool(attempt.finish and attempt.finish.outcome != "infra")
+
+
+def _of_model(record: Record, key: Key) -> Iterator[Attempt]:
+    """The finished attempts and checks of any cell that has the key's model."""
+    cells = record.plan.design.cells
+    alike = {name for name, cell in cells.items() if cell.model == cells[key.cell].model}
+    attempts = record.state.attempts.values()
+    return (each for each in attempts if each.finish and each.start.key.cell in alike)

@@ -1,0 +1,49 @@
+"""The attempt of a `predictions` cell: its patch is taken from a file, and no agent runs."""
+
+import io
+from contextlib import suppress
+from zipfile import ZipFile
+
+from assay.common.files import fingerprint, locked, write_atomically
+from assay.execution.finishing import Conclusion, Remains, finish_attempt
+from assay.record.store import Record
+from assay.study.keys import Key
+from assay.study.predictions import read_predictions
+from assay.tasks.suite import Suite
+from assay.workspaces.changes import DoesNotApply
+from assay.workspaces.patch_file import read_patch
+
+
+def take_prediction(record: Record, suite: Suite, key: Key) -> Conclusion:
+    digest = record.plan.design.cell_of(key).predictions
+    assert digest
+    patch = prediction_of(record, digest, key.task)
+    conclusion = Conclusion("completed")
+    if patch is None:  # a leaderboard counts it as unresolved
+        patch, conclusion = b"", Conclusion.of("no_prediction")
+    with suppress(DoesNotApply):  # as it is, it gets the verdict `apply_error`
+        patch = read_patch(patch, suite.task_files(key.task).snapshot)
+    with record.ledger.writing():
+        seq = record.start(key)
+        finish_attempt(record, seq, conclusion, Remains(files={"patch": patch}, elsewhere=True))
+    return conclusion
+
+
+def prediction_of(record: Record, digest: str, task: str) -> bytes | None:
+    """The file may be large, so it is parsed once, into an archive with a member for each task."""
+    path = record.study.cache / "predictions" / f"{digest}.zip"
+    with locked(path.with_suffix(".lock")):
+        if not path.exists():
+            patches = read_predictions(record.setup_file(digest))
+            write_atomically(path, _archive(patches), durable=True)
+    with ZipFile(path) as archive, suppress(KeyError):
+        return archive.read(fingerprint(task))
+    return None
+
+
+def _archive(patches: dict[str, bytes]) -> bytes:
+    content = io.BytesIO()
+    with ZipFile(content, "w") as archive:
+        for task, patch in patches.items():
+            archive.writestr(fingerprint(task), patch)
+    return content.getvalue()

@@ -1,0 +1,89 @@
+"""Settles what a killed worker left: its attempt, its reservation and its sandbox."""
+
+from contextlib import suppress
+from decimal import Decimal
+
+from assay.common.files import remove_tree
+from assay.errors import AssayError
+from assay.execution.disk_space import lacks_room
+from assay.execution.endings import has_ended, keep_workspace, read_ending, store_ending
+from assay.execution.finishing import Conclusion, finish_attempt
+from assay.record.entries import Reserve
+from assay.record.locking import require_locks
+from assay.record.store import Record
+from assay.sandboxes import load_sandbox
+from assay.sandboxes.base import Sandbox, SandboxError
+from assay.sandboxes.scratch import abandoned_scratch, discard_scratch, sweep_scratch
+from assay.study.keys import Block
+
+
+def recover(record: Record, block: Block) -> None:
+    """The caller has claimed the block, so whoever left these is dead."""
+    record.ledger.refresh()
+    for attempt in [each for key, each in record.state.running.items() if key.block == block]:
+        _settle(record, attempt.seq)
+    with record.ledger.writing() as state:
+        if block in state.holds:
+            record.ledger.append(Reserve(block, Decimal(0)))
+
+
+def _settle(record: Record, seq: int) -> None:
+    conclusion = Conclusion.of("killed")
+    if scratch := has_ended(record, seq):
+        keep_workspace(record, seq, scratch)  # the study may have moved
+    if scratch and (ended := read_ending(scratch)):
+        load_sandbox(record.plan.sandbox).reap()  # nothing may be alive while the patch is taken
+        try:
+            store_ending(record, seq, scratch, ended)
+        except (AssayError, OSError) as error:
+            if folder := lacks_room(record):
+                raise AssayError(
+                    f"The disk that holds {folder} is full, and a finished run is waiting. "
+                    "Free some space, and run the same command."
+                ) from None
+            note = f"Its agent had ended, but its workspace could not be read: {error}"
+            conclusion = Conclusion.of("machine", note)
+    if record.state.attempts[seq].finish is None:
+        finish_attempt(record, seq, conclusion)
+    if scratch:
+        discard_scratch(scratch)
+
+
+def recover_all(record: Record) -> None:
+    record.ledger.refresh()
+    require_locks(record.study)  # or a live worker could be taken for dead
+    for block in sorted(_busy(record), key=str):
+        with record.claim(block) as abandoned:
+            if abandoned:
+                recover(record, block)
+    _remove_spent_journals(record)
+
+
+def require_quiet(record: Record) -> None:
+    recover_all(record)
+    if busy := _busy(record):
+        raise AssayError(f"{len(busy)} block(s) are still running. Let them finish, or stop them.")
+
+
+def sweep(sandbox: Sandbox) -> None:
+    sandbox.reap()
+    sweep_scratch()
+
+
+def sweep_if_need_be(record: Record) -> None:
+    """For a worker that died after this leg's own sweep."""
+    _remove_spent_journals(record)
+    if abandoned_scratch():
+        with suppress(SandboxError):  # the job itself will wait for the engine
+            sweep(load_sandbox(record.plan.sandbox))
+
+
+def _remove_spent_journals(record: Record) -> None:
+    """Of workers that were killed just after they had written a finish."""
+    for journal in record.journal_path(0).parent.glob("[0-9]*"):
+        if (attempt := record.state.attempts.get(int(journal.name))) and attempt.finish:
+            remove_tree(journal)
+
+
+def _busy(record: Record) -> set[Block]:
+    return {*record.state.holds, *(key.block for key in record.state.running)}

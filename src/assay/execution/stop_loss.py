@@ -1,0 +1,63 @@
+"""A stop-loss that is lowered in the config takes effect while the study runs."""
+
+from decimal import Decimal
+from functools import lru_cache
+
+import msgspec
+from msgspec.structs import replace
+
+from assay.common.terminal import say
+from assay.costs.prices import dollars
+from assay.errors import AssayError
+from assay.record.entries import Leg
+from assay.record.store import Record
+from assay.study.layout import CONFIG, Study
+from assay.study.yaml.file import YamlFile
+
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "study": {"type": "string"},
+        "limits": {"type": "object", "properties": {"stop_loss_usd": {"type": "number"}}},
+    },
+}
+"""Only what is needed here, so that neither a zero nor a mistake elsewhere is in the way."""
+
+
+def follow_config(record: Record) -> None:
+    """Log a lower stop-loss as a new leg, so that every worker and every reader has it."""
+    if (declared := declared_stop_loss(record.study)) is None or not _is_lower(declared, record):
+        return
+    with record.ledger.writing() as state:
+        if not _is_lower(declared, record):  # another worker was first
+            return
+        leg = next(each.body for each in reversed(state.events) if isinstance(each.body, Leg))
+        operations = replace(record.operations, stop_loss_usd=declared)
+        blob = record.blobs.put("operations", msgspec.json.encode(operations))
+        record.ledger.append(replace(leg, stop_loss_usd=declared), blob)
+    say(f"{CONFIG} has changed. The stop-loss is now {dollars(declared)}.")
+
+
+def declared_stop_loss(study: Study) -> Decimal | None:
+    """None if the config has none, or cannot be read, as when it is half edited."""
+    try:
+        status = (study.root / CONFIG).stat()
+    except OSError:
+        return None
+    return _read(study, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=1)
+def _read(study: Study, version: object) -> Decimal | None:
+    try:
+        values = YamlFile(study.root / CONFIG, CONFIG).read(_SCHEMA)
+    except (AssayError, OSError):
+        return None
+    usd = values.get("limits", {}).get("stop_loss_usd")
+    is_valid = values.get("study") == study.name and usd is not None and usd >= 0
+    return Decimal(str(usd)) if is_valid else None
+
+
+def _is_lower(usd: Decimal, record: Record) -> bool:
+    logged = record.operations.stop_loss_usd
+    return logged is not None and usd < logged

@@ -1,0 +1,1 @@
+"""Runs a task's tests on a patch, and decides the verdict."""

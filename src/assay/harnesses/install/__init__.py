@@ -1,0 +1,1 @@
+"""Installs agent programs from npm and PyPI, pinned by hash."""

@@ -1,0 +1,102 @@
+"""Downloads a program's archives ahead of its install. Unlike npm and uv, it can resume a file."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from assay.common.files import locked
+from assay.errors import AssayError
+
+_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    name: str
+    algorithm: str
+    digest: str
+    size: int | None
+    unpacked_size: int | None = None
+
+
+def shelf_of(folder: Path) -> Path:
+    """If this exists, it holds every archive of the program that will be installed in `folder`."""
+    return folder.with_name(f".{folder.name}.archives")
+
+
+def bytes_at_hand(folder: Path) -> int:
+    shelves = (shelf_of(folder), _unfinished(folder))
+    return sum(path.stat().st_size for shelf in shelves for path in shelf.glob("*"))
+
+
+def download_all(folder: Path, downloads: list[Download]) -> None:
+    """What needs a password or a proxy is left to the package manager, which knows them."""
+    draft = _unfinished(folder)
+    with locked(draft.with_suffix(".lock")):
+        if folder.exists() or shelf_of(folder).exists() or not downloads:
+            return
+        draft.mkdir(exist_ok=True)
+        if all(_download(each, draft / Path(each.name).name) for each in downloads):
+            draft.rename(shelf_of(folder))
+
+
+def remove_archives(folder: Path) -> None:
+    for shelf in (shelf_of(folder), _unfinished(folder)):
+        shutil.rmtree(shelf, ignore_errors=True)
+
+
+def size_at(url: str) -> int | None:
+    if (response := _ask(url, method="HEAD")) is None:
+        return None
+    with response:
+        return int(response.headers.get("content-length") or 0) or None
+
+
+def _unfinished(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.unfinished")
+
+
+def _download(download: Download, path: Path) -> bool:
+    from http.client import HTTPException
+
+    have = path.stat().st_size if path.exists() else 0
+    if have and _is_whole(download, path):
+        return True
+    response = _ask(download.url, headers={"Range": f"bytes={have}-"} if have else {})
+    if response is None:
+        return False
+    # A server may ignore the range, and send it all.
+    with response, path.open("ab" if response.status == 206 else "wb", buffering=0) as file:
+        try:
+            while chunk := response.read1(1 << 20):
+                file.write(chunk)
+            cut = bool(response.length)
+        except (HTTPException, ConnectionError, TimeoutError):
+            cut = True
+    if cut:
+        raise AssayError(f"The download of {download.name} was cut short, and is kept.")
+    if not _is_whole(download, path):
+        path.unlink()
+        raise AssayError(f"{download.name} did not match its hash, and was removed.")
+    return True
+
+
+def _is_whole(download: Download, path: Path) -> bool:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, download.algorithm).hexdigest() == download.digest
+
+
+def _ask(url: str, **options: Any) -> Any:
+    """None if it is refused."""
+    from http.client import HTTPException  # these two are slow to import
+    from urllib.request import Request, urlopen
+
+    if not url.startswith(("http://", "https://")):
+        return None
+    try:
+        return urlopen(Request(url, **options), timeout=_SECONDS)
+    except (OSError, HTTPException):
+        return None

@@ -1,0 +1,1 @@
+"""Checks of the models that a study makes before it buys a run."""

@@ -1,0 +1,1 @@
+"""Signed checkpoints, and the witnesses and time stamps that anchor them."""

@@ -1,0 +1,48 @@
+"""What the report is made from: statistics from the CSV tables, runs from the record."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from assay.record.store import Record
+from assay.report.components import Parts, components_by_cell
+from assay.report.selection import Selection, Shown, against_leaders, in_order
+from assay.study.analysis import Contrast
+from assay.tables import tables_for
+from assay.tables.data.analysis import Analysis
+from assay.tables.data.preregistration import planned_design
+from assay.tables.output.provenance import provenance
+from assay.tables.output.summary import Row, read_table
+
+
+class Results:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.analysis = Analysis(record)
+        self.source = provenance(record)
+        self.table_names = tables_for(record.plan.design, *filter(None, [planned_design(record)]))
+        self.rates = self.read("rates")
+        self.contrasts = self.read("contrasts")
+        self.costs = {row["cell"]: row for row in self.read("costs")}
+
+    def read(self, name: str) -> list[Row]:
+        return read_table(self.record.study.root / "results", name)
+
+    @cached_property
+    def selection(self) -> Selection:
+        if self.analysis.design.analysis.contrasts is None:
+            return against_leaders(self.contrasts, self.rates)
+        return in_order(self.contrasts)
+
+    @cached_property
+    def components(self) -> dict[str, Parts]:
+        return components_by_cell(self.read("cost_components"))
+
+    def declaration(self, shown: Shown) -> Contrast:
+        """The table keeps the order of the declarations."""
+        declared = (item.spec for item in self.analysis.contrasts)
+        return [each for each in declared if each.measure != "attenuation"][shown.place]
+
+    def ranked(self, cells: Iterable[str]) -> list[str]:
+        """Highest rate first, on the first score and decomposition that each cell has."""
+        rates = {row["cell"]: float(row["rate"]) for row in reversed(self.rates) if row["rate"]}
+        return sorted(cells, key=lambda cell: -rates.get(cell, -1))

@@ -1,0 +1,89 @@
+"""Which contrasts to draw, when there are too many to draw them all."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from assay.tables.output.summary import REVERSED, Row
+
+MOST_ROWS = 40
+
+Scope = tuple[str, str]
+"""A measure and a decomposition."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A row of `contrasts`, perhaps turned round so that the leader comes second."""
+
+    place: int
+    row: Row
+    leader: str | None = None
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.row["first"] == self.leader else 1
+
+    @property
+    def cells(self) -> list[str]:
+        return [self.row["first"], self.row["second"]][:: self.sign]
+
+    @property
+    def conclusion(self) -> str:
+        found = self.row["conclusion"]
+        return found if self.sign > 0 else REVERSED.get(found, found)
+
+    def numbers(self, *columns: str) -> list[float]:
+        """Those that the table has."""
+        return [self.sign * float(self.row[name]) + 0.0 for name in columns if self.row[name]]
+
+
+@dataclass(frozen=True)
+class Selection:
+    shown: list[Shown]
+    left_out: str = ""
+
+
+def scope_of(row: Row) -> Scope:
+    return row["measure"], row["decomposition"]
+
+
+def ranked_by_scope(rates: Iterable[Row]) -> dict[Scope, list[Row]]:
+    scopes = defaultdict(list)
+    for row in rates:
+        scopes[scope_of(row)].append(row)
+    return {
+        scope: sorted(rows, key=lambda row: -float(row["rate"] or -1))
+        for scope, rows in scopes.items()
+    }
+
+
+def in_order(contrasts: list[Row]) -> Selection:
+    shown = [Shown(place, row) for place, row in enumerate(contrasts[:MOST_ROWS])]
+    return Selection(shown, _left_out(shown, contrasts, "the first that were declared"))
+
+
+def against_leaders(contrasts: list[Row], rates: list[Row]) -> Selection:
+    if len(contrasts) <= MOST_ROWS:
+        return in_order(contrasts)
+    places = {
+        (scope_of(row), frozenset((row["first"], row["second"]))): place
+        for place, row in enumerate(contrasts)
+    }
+    scopes, shown = ranked_by_scope(rates), []
+    for scope, (leader, *others) in scopes.items():
+        for other in others[: max(1, MOST_ROWS // len(scopes))]:
+            place = places.get((scope, frozenset((leader["cell"], other["cell"]))))
+            if place is not None:
+                shown.append(Shown(place, contrasts[place], leader["cell"]))
+    rule = (
+        "the next-highest cells against the one with the highest rate. That leader was picked "
+        "after the scores, and p is still adjusted for every pair"
+    )
+    return Selection(shown, _left_out(shown, contrasts, rule))
+
+
+def _left_out(shown: list[Shown], contrasts: list[Row], rule: str) -> str:
+    if len(shown) == len(contrasts):
+        return ""
+    return f"Shown: {len(shown)} of {len(contrasts):,} contrasts, {rule}. contrasts.csv has all."

@@ -1,0 +1,1 @@
+"""The sandbox back ends, and what they share."""

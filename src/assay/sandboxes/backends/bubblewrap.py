@@ -1,0 +1,128 @@
+"""Bubblewrap: the host's system directories, read-only, in fresh namespaces."""
+
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from assay.sandboxes.backends.confined import ConfinedBox, new_group, temporary_mounts
+from assay.sandboxes.backends.host_view import host_view, shown_paths
+from assay.sandboxes.backends.identity import HOSTNAME, identity_mounts
+from assay.sandboxes.base import Box, Mount, Overlay, Sandbox, SandboxSpec
+from assay.sandboxes.host import host_provision, needs_an_image, spawn
+from assay.sandboxes.layers import copy_instead
+from assay.sandboxes.limits import cgroups
+from assay.sandboxes.pinning import with_additions
+from assay.sandboxes.session import WORKSPACE
+from assay.study.environments import Environment
+from assay.study.plan import PinnedEnvironment
+
+_ISOLATION = (
+    "--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session --as-pid-1"
+)
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_PROFILE = "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict"
+# The shell joins its groups before it becomes bubblewrap, so that no child starts outside them.
+_JOIN = (
+    'while [ "$1" != -- ]; do echo $$ > "$1/cgroup.procs" || exit; shift; done; shift; exec "$@"'
+)
+
+
+class Bubblewrap(Sandbox):
+    def obstacle(self, environments: dict[str, Environment]) -> str | None:
+        if reason := needs_an_image(environments):
+            return reason
+        if not shutil.which("bwrap"):
+            return "it is not installed (on Linux, install the package bubblewrap)"
+        if any(path.is_relative_to(WORKSPACE) for path in shown_paths()):
+            return f"a task's workspace would cover Assay's Python (install it outside {WORKSPACE})"
+        done = _try("--proc", "/proc")
+        if done.returncode and _apparmor_restricts():
+            return (
+                "AppArmor restricts unprivileged user namespaces here, as on Ubuntu 24.04 "
+                f"({done.stderr.strip()}). Have root install apparmor-profiles, copy "
+                f"{_PROFILE} into /etc/apparmor.d, and run `systemctl reload apparmor`"
+            )
+        if done.returncode:
+            return f"it needs unprivileged user namespaces ({done.stderr.strip()})"
+        return None
+
+    def provide(self, environment: Environment, dockerfile: Path | None) -> PinnedEnvironment:
+        return with_additions(host_provision(), environment)
+
+    async def start(self, sandbox_spec: SandboxSpec) -> Box:
+        arguments = await asyncio.to_thread(_arguments, sandbox_spec)
+        with new_group(sandbox_spec) as group:
+            # The job cannot signal bubblewrap, so if that dies of a signal, it came from outside.
+            process, init = await _launch(arguments, sandbox_spec.scratch, group)
+            return ConfinedBox(process, init, group, sandbox_spec)
+
+    def reap(self) -> None:
+        cgroups.reap()
+
+
+def _apparmor_restricts() -> bool:
+    with suppress(OSError):
+        return _APPARMOR_SWITCH.read_text().strip() == "1"
+    return False
+
+
+def _try(*mounts: str) -> subprocess.CompletedProcess[str]:
+    """With a job's view. To bind all of / fails whenever a mount anywhere goes away meanwhile."""
+    trial = ["bwrap", *_ISOLATION.split(), *host_view(()), *mounts, "/bin/sh", "-c", ":"]
+    return subprocess.run(trial, capture_output=True, text=True, start_new_session=True)
+
+
+def _arguments(sandbox_spec: SandboxSpec) -> list[str]:
+    arguments = [*_ISOLATION.split(), "--hostname", HOSTNAME, "--chdir", "/"]
+    arguments += ["--proc", "/proc", "--dev", "/dev"]
+    for mount in temporary_mounts(sandbox_spec.scratch):
+        arguments += _bind(mount)
+    arguments += host_view(sandbox_spec.hidden)
+    for mount in (*sandbox_spec.mounts, *identity_mounts(sandbox_spec.scratch)):
+        arguments += _bind(mount)
+    for number, overlay in enumerate(sandbox_spec.overlays):
+        arguments += _overlay(overlay, sandbox_spec.scratch / f"overlay-{number}")
+    return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--", *sandbox_spec.argv]
+
+
+def _overlay(overlay: Overlay, folder: Path) -> list[str]:
+    """It takes a recent bubblewrap and kernel, and a file system that can hold the changes."""
+    for name in ("changes", "work"):
+        (folder / name).mkdir(parents=True)
+    mount = [
+        "--overlay-src",
+        f"{overlay.source}",
+        "--overlay",
+        f"{folder}/changes",
+        f"{folder}/work",
+    ]
+    if len(overlay.targets) == 1 and _try(*mount, WORKSPACE).returncode == 0:
+        return [*mount, *overlay.targets]
+    copy_instead((overlay,))
+    return []
+
+
+def _bind(mount: Mount) -> list[str]:
+    return ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
+
+
+async def _launch(
+    arguments: list[str], scratch: Path, group: cgroups.Cgroup | None
+) -> tuple[asyncio.subprocess.Process, psutil.Process | None]:
+    """Bubblewrap, and process 1 of its sandbox unless that has failed already."""
+    join = ["/bin/sh", "-c", _JOIN, "sh", *map(str, group.folders), "--"] if group else []
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as info:
+        with os.fdopen(writing, "wb"):
+            argv = [*join, shutil.which("bwrap") or "bwrap", "--info-fd", str(writing), *arguments]
+            process = await spawn(argv, scratch, [writing])
+        said = await asyncio.to_thread(info.read)
+    with suppress(ValueError, psutil.NoSuchProcess):
+        return process, psutil.Process(json.loads(said)["child-pid"])
+    return process, None

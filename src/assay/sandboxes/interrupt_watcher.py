@@ -1,0 +1,36 @@
+"""Lets a thread learn of Ctrl-C, though the signal's handler belongs to another."""
+
+import asyncio
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from assay.errors import AssayError
+from assay.sandboxes.session import Ending, Job, RuntimeEnvironment, run_job
+
+_POLL_SECONDS = 0.1
+
+
+class InterruptWatcher:
+    """An idle child, which dies of the signal because it is in this process's group."""
+
+    def __init__(self, child: subprocess.Popen[bytes]) -> None:
+        self._child = child
+
+    async def run_job(self, runtime_env: RuntimeEnvironment, scratch: Path, job: Job) -> Ending:
+        stop = asyncio.Event()
+        running = asyncio.create_task(run_job(runtime_env, scratch, job, stop))
+        while not running.done():
+            if self._child.poll() is not None:
+                stop.set()
+            await asyncio.wait([running], timeout=_POLL_SECONDS)
+        if stop.is_set() and running.result().exit_code != 0:
+            raise AssayError("Interrupted. Run the same command to go on.")
+        return running.result()
+
+
+@contextmanager
+def looking_out() -> Iterator[InterruptWatcher]:
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        yield InterruptWatcher(child)

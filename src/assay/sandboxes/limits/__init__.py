@@ -1,0 +1,1 @@
+"""Limits on a job's memory, processes, disk and output."""

@@ -1,0 +1,1 @@
+"""Reads a study's `config.yaml`, one file for each section."""

@@ -1,0 +1,1 @@
+"""Turns the record into the rows and arrays that tables are computed from."""

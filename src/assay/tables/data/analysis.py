@@ -1,0 +1,253 @@
+"""What every table starts from: the runs, and each contrast's values task by task."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from assay.common.files import fingerprint
+from assay.record.store import Record
+from assay.stats.sample import SCORE, Floats, Mask, Sample
+from assay.study.analysis import Contrast, Convention, Selection, Side, Spec
+from assay.study.design import Design, Series
+from assay.tables.data.matrices import ScoreMatrices, ScoreMatrix, make_book
+from assay.tables.data.observations import Row, at_other_prices, load_rows
+from assay.tables.data.outputs import scored_rows
+from assay.tables.data.preregistration import PLANNED, POST_HOC, Item, itemise, planned_design
+
+T = TypeVar("T")
+S = TypeVar("S", bound=Spec)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One measure of one side, over every task of the study."""
+
+    runs: Floats
+    scored: Mask
+    means: Sample
+    """Zero where a task has no score, so always select by `scored`."""
+    pass_or_fail: bool
+
+
+@dataclass(frozen=True)
+class Paired:
+    tasks: Mask
+    """Those selected, and scored on both sides."""
+    dropped_tasks: int
+    first: Sample
+    second: Sample
+
+    @cached_property
+    def differences(self) -> Sample:
+        return self.first - self.second
+
+
+class Analysis:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.design = record.plan.design
+        self.phase = self.design.primary_phase()
+        self.convention = self.design.analysis.convention
+        self.seed = int(fingerprint(self.design.seed)[:8], 16)
+        self._planned = planned_design(record)
+        self._kept: dict[object, Any] = {}
+
+    @cached_property
+    def paid(self) -> list[Row]:
+        """Every attempt that can have cost money: the runs, and the checks."""
+        return load_rows(self.record)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for row in self.paid if not row.is_check]
+
+    @cached_property
+    def scored(self) -> list[Row]:
+        """The rows that can have a score: in an evidence study, outputs and not packets."""
+        return scored_rows(self.record, self.rows)
+
+    @cached_property
+    def book(self) -> ScoreMatrices:
+        return make_book(self.design, self.scored)
+
+    @cached_property
+    def rows_by_cell(self) -> dict[str, list[Row]]:
+        return self._by_cell(self.rows)
+
+    @cached_property
+    def paid_by_cell(self) -> dict[str, list[Row]]:
+        return self._by_cell(self.paid)
+
+    @cached_property
+    def paid_by_phase(self) -> dict[tuple[str, str], list[Row]]:
+        """By cell and phase. Phases are in running order, and checks come after them."""
+        order = dict.fromkeys(series.phase for series in self.design.series())
+        groups: dict[tuple[str, str], list[Row]] = {}
+        for cell, rows in self.paid_by_cell.items():
+            groups |= {(cell, phase): [] for phase in order}
+            for row in rows:
+                groups.setdefault((cell, row.phase), []).append(row)
+        return {place: rows for place, rows in groups.items() if rows}
+
+    def _by_cell(self, rows: list[Row]) -> dict[str, list[Row]]:
+        """The planned cells, then any that an amendment removed: they still cost money."""
+        cells: dict[str, list[Row]] = {cell: [] for cell in self.design.cell_names()}
+        for row in rows:
+            cells.setdefault(row.cell, []).append(row)
+        return cells
+
+    def under(self, price_table: str) -> "Analysis":
+        """The same study, had it paid other prices."""
+
+        def make() -> Analysis:
+            other, table = Analysis(self.record), self.design.accounting.price_tables[price_table]
+            other.paid = [at_other_prices(row, price_table, table) for row in self.paid]
+            return other
+
+        return self.keep(("under", price_table), make)
+
+    def planned_price_table(self, name: str) -> bool:
+        """Prices that were chosen in the light of the scores can favour a cell."""
+        then = self._planned.accounting.price_tables if self._planned else {}
+        return then.get(name) == self.design.accounting.price_tables[name]
+
+    @cached_property
+    def contrasts(self) -> list[Item[Contrast]]:
+        return self.items(Design.contrasts)
+
+    def final_rows(self, cell: str) -> list[Row]:
+        """The last attempt of each of its runs in the primary phase."""
+        return self._final(self.keep("scored", lambda: self._by_cell(self.scored)).get(cell, []))
+
+    def final_attempts(self, cell: str) -> list[Row]:
+        """The same, but for each packet of an output."""
+        return self._final(self.rows_by_cell[cell])
+
+    def _final(self, rows: list[Row]) -> list[Row]:
+        return [row for row in rows if row.final and row.in_analysis and row.phase == self.phase]
+
+    def primary_series(self) -> list[Series]:
+        primary = (series for series in self.book.sheets if series.phase == self.phase)
+        return sorted(primary, key=lambda series: series.decomposition)
+
+    def items(self, listing: Callable[[Design], Iterable[S]]) -> list[Item[S]]:
+        return itemise(self._planned, self.design, listing)
+
+    def standing_of(self, cell: str | None) -> str:
+        """Whether a description of this cell, under the declared convention, was planned."""
+        planned = self._planned
+        if planned is None or planned.analysis.convention != self.convention:
+            return POST_HOC
+        return PLANNED if cell is None or cell in planned.cells else POST_HOC
+
+    def keep(self, key: object, make: Callable[[], T]) -> T:
+        """Work out once what several tables, or thousands of pairs, share."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        value: T = self._kept[key]
+        return value
+
+    def sheet(self, side: Side, decomposition: str = "") -> ScoreMatrix:
+        def make() -> ScoreMatrix:
+            blank = ScoreMatrix.blank((len(self.book.tasks), len(self.book.repeats)))
+            series = (
+                Series(phase, decomposition, side.cell) for phase in side.phases or [self.phase]
+            )
+            return ScoreMatrix.pooled([self.book.sheets.get(each, blank) for each in series])
+
+        return self.keep((side, decomposition), make)
+
+    def scores(
+        self, side: Side, decomposition: str, measure: str, convention: Convention
+    ) -> Scores:
+        def make() -> Scores:
+            if measure != "attenuation":
+                runs = self.sheet(side, decomposition).values(measure, convention)
+                return _average(runs, bounded=measure.startswith("score"))
+            a, b = self.both_outputs(side, decomposition, convention)
+            return Scores(b.runs - a.runs, a.scored & b.scored, b.means - a.means, False)
+
+        return self.keep((side, decomposition, measure, convention), make)
+
+    def both_outputs(
+        self, side: Side, decomposition: str, convention: Convention
+    ) -> tuple[Scores, Scores]:
+        """A and B over the same runs, or a repeat that lacks one would look like attenuation."""
+        sheet = self.sheet(side, decomposition)
+        a, b = (sheet.values(measure, convention) for measure in ("score", "score_b"))
+        lacking = np.isnan(a + b)
+        first, second = (_average(np.where(lacking, np.nan, each), bounded=True) for each in (a, b))
+        return first, second
+
+    def sides(self, contrast: Contrast) -> tuple[Scores, Scores]:
+        scope = contrast.decomposition, contrast.measure, contrast.convention
+        return self.scores(contrast.first, *scope), self.scores(contrast.second, *scope)
+
+    def pair(self, contrast: Contrast) -> Paired:
+        first, second = self.sides(contrast)
+        selected = self.select(contrast.where)
+        tasks = selected & first.scored & second.scored
+        ours, theirs = (
+            self.sheet(side, contrast.decomposition).planned.any(axis=1)
+            for side in (contrast.first, contrast.second)
+        )
+        same_phases = contrast.first.phases == contrast.second.phases
+        planned = selected & ((ours | theirs) if same_phases else (ours & theirs))
+        return Paired(tasks, int((planned & ~tasks).sum()), first.means[tasks], second.means[tasks])
+
+    def extremes(self, contrast: Contrast) -> tuple[Sample, ...]:
+        """The paired differences at their lowest and highest, whatever the unknown calls cost.
+
+        There is one sample if the differences are exact, and none if a cost has no bound.
+        """
+        paired = self.pair(contrast)
+        if contrast.measure != "cost":
+            return (paired.differences,)
+        sides, part = (contrast.first, contrast.second), contrast.decomposition
+        graded = self.pair(replace(contrast, measure="score")).tasks
+        for sheet in (self.sheet(side, part) for side in sides):
+            if (sheet.ran & np.isnan(sheet.most_cost))[graded].any():
+                return ()
+        first, second = (
+            self.scores(side, part, "most_cost", contrast.convention).means[paired.tasks]
+            for side in sides
+        )
+        low, high = paired.first - second, first - paired.second
+        return (paired.differences,) if np.array_equal(low.values, high.values) else (low, high)
+
+    def select(self, where: Selection) -> Mask:
+        mask = np.ones(len(self.book.tasks), bool)
+        for label, values in where.items():
+            mask &= np.isin(self.label(label), values)
+        return mask
+
+    def label(self, name: str) -> np.ndarray:
+        """Of each task; empty where it has none."""
+        labels = self.keep("labels", self.design.task_labels)
+        return self.keep(
+            ("label", name),
+            lambda: np.array([labels.get(task, {}).get(name, "") for task in self.book.tasks]),
+        )
+
+
+def _average(runs: Floats, *, bounded: bool) -> Scores:
+    counted = np.isfinite(runs)
+    counts, totals = counted.sum(axis=1), np.nansum(runs, axis=1)
+    pass_or_fail = bounded and bool(np.isin(runs[counted], (0, 1)).all())
+    if pass_or_fail:
+        means = Sample.of_counts(totals.astype(int), np.maximum(counts, 1))
+    elif bounded:
+        # A score is the decimal that was written down, so that ties are exact.
+        exact = (
+            [Fraction(repr(score)) for score in task[keep].tolist()]
+            for task, keep in zip(runs, counted, strict=True)
+        )
+        means = Sample.of([sum(task, Fraction(0)) / max(len(task), 1) for task in exact], SCORE)
+    else:
+        means = Sample(totals / np.maximum(counts, 1))
+    return Scores(runs, counts > 0, means, pass_or_fail)

@@ -1,0 +1,125 @@
+"""A series of runs as arrays of tasks by repeats. NaN is a run that has no such value."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from math import isnan
+from typing import Self
+
+import numpy as np
+from msgspec.structs import astuple
+
+from assay.stats.sample import Floats, Mask
+from assay.study.analysis import Convention
+from assay.study.design import Design, Series
+from assay.tables.data.observations import Row
+
+
+@dataclass(frozen=True)
+class ScoreMatrix:
+    planned: Mask
+    due: Mask
+    """Planned, and not left out by a halt."""
+    ran: Mask
+    not_judged: Mask
+    """The tests timed out, or the patch did not apply."""
+    score: Floats
+    score_b: Floats
+    cost: Floats
+    """What is known of the cost of all the key's attempts."""
+    most_cost: Floats
+    """The same with each unknown call at its worst. NaN if an attempt's cost has no bound."""
+    reported_cost: Floats
+    time: Floats
+
+    @classmethod
+    def blank(cls, shape: tuple[int, int]) -> Self:
+        arrays = (
+            np.zeros(shape, bool) if each.type is Mask else np.full(shape, np.nan)
+            for each in fields(cls)
+        )
+        return cls(*arrays)
+
+    @classmethod
+    def pooled(cls, sheets: Sequence[Self]) -> Self:
+        return cls(
+            *(np.hstack([getattr(sheet, each.name) for sheet in sheets]) for each in fields(cls))
+        )
+
+    def values(self, measure: str, convention: Convention) -> Floats:
+        values: Floats = getattr(self, measure)
+        if measure in ("cost", "most_cost", "time"):
+            counted = np.isfinite(self.values("score", convention))
+            if measure != "time":  # a task's ungraded runs were part of the price of the others
+                wasted = np.where(self.ran & ~counted, values, 0).sum(axis=1, keepdims=True)
+                values = values + wasted / np.maximum(counted.sum(axis=1, keepdims=True), 1)
+            return np.where(counted, values, np.nan)
+        if convention == "pass_fail":
+            return np.where(self.not_judged, np.nan, values)
+        if convention == "planned":
+            return np.where(self.due & np.isnan(values), 0, values)
+        return values
+
+
+@dataclass(frozen=True)
+class ScoreMatrices:
+    tasks: list[str]
+    """Every sheet has a row for each of these."""
+    repeats: list[int]
+    """And a column for each of these."""
+    sheets: dict[Series, ScoreMatrix]
+
+
+def make_book(design: Design, rows: list[Row]) -> ScoreMatrices:
+    rows = [row for row in rows if row.in_analysis]
+    tasks = sorted({*design.tasks, *(row.task for row in rows)})
+    own = (cell.repeats for cells in design.cells_by_phase.values() for cell in cells.values())
+    own_repeats = range(1, max(own, default=0) + 1)
+    repeats = sorted({*own_repeats, *(row.repeat for row in rows)})
+    sheets = {series: ScoreMatrix.blank((len(tasks), len(repeats))) for series in design.series()}
+    book = ScoreMatrices(tasks, repeats, sheets)
+    _fill(book, rows)
+    tried: dict[tuple[str, str], Mask] = defaultdict(lambda: np.zeros(len(tasks), bool))
+    for series, sheet in sheets.items():
+        tried[series.phase, series.decomposition] |= sheet.ran.any(axis=1)
+    for series, sheet in sheets.items():
+        if cell := design.cells_by_phase.get(series.phase, {}).get(series.cell):
+            sheet.planned[np.isin(tasks, design.tasks_in(series)), : cell.repeats] = True
+            sheet.due[:] = sheet.ran
+        else:
+            sheet.planned[:] = sheet.due[:] = _presumed_plan(
+                sheet.ran, tried[series.phase, series.decomposition]
+            )
+    return book
+
+
+def _fill(book: ScoreMatrices, rows: Iterable[Row]) -> None:
+    task_at = {task: index for index, task in enumerate(book.tasks)}
+    repeat_at = {repeat: index for index, repeat in enumerate(book.repeats)}
+    sheets = {astuple(series): sheet for series, sheet in book.sheets.items()}
+    for row in rows:
+        sheet = sheets[row.phase, row.decomposition, row.cell]
+        at = task_at[row.task], repeat_at[row.repeat]
+        retried = sheet.ran[at]
+        for array, usd in (
+            (sheet.most_cost, row.at_most_usd),
+            (sheet.reported_cost, row.reported_cost_usd),
+        ):
+            array[at] = np.nan if usd is None else float(usd) + (array[at] if retried else 0)
+        if row.known_usd is not None:
+            earlier = sheet.cost[at] if retried else 0
+            sheet.cost[at] = float(row.known_usd) + (0 if isnan(earlier) else earlier)
+        sheet.ran[at] = True
+        if row.final and row.score is not None:
+            sheet.not_judged[at] = row.verdict in ("timeout", "apply_error")
+            sheet.score[at], sheet.time[at] = row.score, row.wall_seconds
+            sheet.score_b[at] = np.nan if row.score_b is None else row.score_b
+
+
+def _presumed_plan(ran: Mask, tasks: Mask) -> Mask:
+    """An import brings no plan: take each task that was tried, at this cell's usual repeats."""
+    counts = ran.sum(axis=1)
+    tally = Counter(counts[counts > 0].tolist())
+    usual = max(tally, key=lambda count: (tally[count], count))
+    free = ran.any(axis=0) & ~ran & tasks[:, None]
+    return np.asarray(ran | (free & (free.cumsum(axis=1) <= (usual - counts)[:, None])))

@@ -1,0 +1,153 @@
+"""Every attempt in one form, whether the study made it or imported it."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from operator import attrgetter
+
+from msgspec.structs import astuple, replace
+
+from assay.costs.components import Charge
+from assay.costs.price_tables import price_total
+from assay.record.causes import FREE_RETRIES
+from assay.record.entries import Usage
+from assay.record.imports import Run, last_attempts
+from assay.record.replay import Attempt
+from assay.record.store import Record
+from assay.study.accounting import Override
+from assay.study.parts import output_of
+from assay.tables.data.repricing import Repriced, read_repriced
+
+HARNESS_ONLY = "harness only"
+
+_ORDER = attrgetter("phase", "task", "decomposition", "cell", "repeat", "part", "attempt")
+
+
+class Row(Run, frozen=True, gc=False):
+    known_usd: Decimal | None = None
+    """The part of its cost that is known."""
+    at_most_usd: Decimal | None = None
+    calls: int | None = None
+    unknown_calls: int | None = None
+    config_hash: str | None = None
+    in_analysis: bool = True
+    """False outside the plan's finished blocks: part of a block would break the pairs."""
+    final: bool = True
+    is_check: bool = False
+    repriced: Repriced | None = None
+    """None for an import."""
+    part: str = ""
+    """Of a packet or a synthesis, which has no score of its own."""
+    sandbox_seconds: float | None = None
+
+    @property
+    def charges(self) -> tuple[Charge, ...]:
+        return self.repriced.charges if self.repriced else ()
+
+    @property
+    def reported_usage(self) -> Usage | None:
+        return self.repriced.summary.reported_usage if self.repriced else None
+
+    @property
+    def usage_source(self) -> str:
+        if self.repriced is None:
+            return "import"
+        return HARNESS_ONLY if self.repriced.login else "gateway"
+
+    @property
+    def counted(self) -> bool:
+        judged = self.outcome != "infra" if self.part else self.score is not None
+        return self.final and self.in_analysis and judged
+
+
+def load_rows(record: Record) -> list[Row]:
+    """All that cost money, checks too."""
+    rows = [*_own(record), *_imported(record)]
+    return sorted(rows, key=_ORDER)
+
+
+def at_other_prices(row: Row, name: str, table: dict[str, Override]) -> Row:
+    """An imported cell that the table does not name keeps its cost, as a model would its price."""
+    if row.repriced:
+        quote = row.repriced.quotes[name]
+        cost = quote.known_usd if quote.complete else None
+        return replace(row, cost_usd=cost, known_usd=quote.known_usd, at_most_usd=quote.at_most_usd)
+    if row.cell in table:
+        cost = price_total(row.usage, table[row.cell])
+        return replace(row, cost_usd=cost, known_usd=cost, at_most_usd=cost)
+    return row
+
+
+def own_row(attempt: Attempt, repriced: Repriced, *, in_analysis: bool, final: bool) -> Row:
+    key, finish, spend = attempt.start.key, attempt.finish, repriced.spend
+    assert finish
+    grade = attempt.grade if in_analysis and not attempt.voided else None
+    known = spend.cost_usd == spend.charged_usd or not spend.unknown_calls
+    row = Row(
+        task=key.task,
+        cell=key.cell,
+        repeat=key.repeat,
+        phase=key.phase,
+        decomposition=output_of(key).part if key.part else "",
+        attempt=attempt.start.attempt,
+        outcome=finish.outcome,
+        cause=finish.cause,
+        verdict=grade.verdict if grade else None,
+        score=grade.score if grade else None,
+        cost_usd=spend.cost_usd if known else None,
+        reported_cost_usd=repriced.summary.reported_cost_usd,
+        usage=None if spend.unknown_calls else spend.usage,
+        wall_seconds=finish.wall_seconds,
+        tool_calls=repriced.tool_calls,
+        files=(*attempt.files, *attempt.grade_files),
+        known_usd=spend.cost_usd,
+        at_most_usd=spend.charged_usd,
+        calls=spend.calls,
+        unknown_calls=spend.unknown_calls,
+        config_hash=attempt.start.config_hash,
+        interrupted=finish.interrupted,
+        voided=attempt.voided,
+        in_analysis=in_analysis,
+        final=final,
+        is_check=key.is_check,
+        repriced=repriced,
+        part=key.part,
+        sandbox_seconds=finish.sandbox_seconds,
+    )
+    unknown = (
+        "cost_usd",
+        "known_usd",
+        "at_most_usd",
+        "usage",
+        "calls",
+        "unknown_calls",
+        "repriced",
+    )
+    return replace(row, **dict.fromkeys(unknown)) if finish.elsewhere else row
+
+
+def _own(record: Record) -> Iterator[Row]:
+    state, design, repriced = record.state, record.plan.design, read_repriced(record)
+    counted = set(state.counted_keys(design))
+    reporting = {
+        attempt.start.key.cell
+        for seq, attempt in state.attempts.items()
+        if repriced[seq].summary.reported_cost_usd is not None
+    }
+    for attempt in state.attempts.values():
+        key, seq = attempt.start.key, attempt.seq
+        final = state.final.get(key) is attempt
+        row = own_row(attempt, repriced[seq], in_analysis=key in counted, final=final)
+        # An attempt that bought nothing has nothing to report, and must not hide its retry's word.
+        idle = key.cell in reporting and not row.calls and row.reported_cost_usd is None
+        yield replace(row, reported_cost_usd=Decimal(0)) if idle else row
+
+
+def _imported(record: Record) -> Iterator[Row]:
+    for imported in record.imports:
+        last = last_attempts(imported.runs)
+        for run in imported.runs:
+            cost, final = run.cost_usd, last[run.identity] is run
+            # A CSV has only the cause to go by, and so has an import that was stored without it.
+            free = run.outcome == "infra" and run.cause in FREE_RETRIES
+            run = replace(run, interrupted=run.interrupted or free)
+            yield Row(*astuple(run), known_usd=cost, at_most_usd=cost, final=final)  # type: ignore[misc]

@@ -1,0 +1,149 @@
+"""Prices every call again from its raw usage, under the plan in force and its price tables."""
+
+import csv
+import io
+from bisect import bisect
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Raw, Struct, field
+from msgspec.structs import astuple, replace
+
+from assay.costs.calls import Call, price_call, read_calls, total_spend
+from assay.costs.components import Charge, charges
+from assay.costs.price_tables import Quote, quote
+from assay.costs.stated import Stated, compare_stated
+from assay.record.entries import Spend, Usage, blob_of
+from assay.record.replay import Attempt
+from assay.record.store import Record
+from assay.study.prices import Price
+from assay.tables.data.traces.summaries import Summaries, Summary
+from assay.tables.data.traces.timing import TimeSplit, split_time
+from assay.tables.output.provenance import provenance, results_are_current
+from assay.tables.output.receipts import write_result
+from assay.tables.output.text import csv_cell
+
+CALLS = "results/costs/calls.csv"
+SPEND = "results/costs/attempts.json"
+
+_CHARGES = msgspec.json.Decoder(tuple[Charge, ...])
+_KEY = ("phase", "task", "cell", "repeat", "attempt")
+_CALL = ("dialect", "model", "served_model", "result", "status", "seconds", "tool_calls")
+_ORIGIN = ("credential", "backend", "drifted", "refused_model")
+_ANSWER = ("stop_reason", "refusal_category", "service_tier", "region", "stated_usd")
+_COLUMNS = (
+    *(*_KEY, "call", *_CALL, *Usage.__struct_fields__, "cost_usd", "cost_usd_at_most", "label"),
+    *("started", *_ORIGIN, "part", *_ANSWER),
+)
+
+
+class Repriced(Struct, frozen=True, omit_defaults=True, gc=False):
+    spend: Spend
+    tool_calls: int | None
+    """None for an agent that has no model."""
+    packed_charges: Raw = field(default=Raw(b"[]"), name="charges")
+    """Half of a large study's file, and few tables need them."""
+    quotes: dict[str, Quote] = {}
+    """By price table."""
+    time: TimeSplit = TimeSplit()
+    summary: Summary = Summary()
+    login: bool = False
+    """If so, its usage is the harness's word."""
+    stated: Stated | None = None
+    served: dict[str, dict[str, int]] = {}
+    """By the model that was asked for, how many calls each name answered."""
+
+    @property
+    def charges(self) -> tuple[Charge, ...]:
+        return _CHARGES.decode(self.packed_charges)
+
+
+def reprice_attempt(calls: list[Call], prices: dict[str, Price]) -> Repriced:
+    tool_calls = sum(call.tool_calls for call in calls) if calls else None
+    by_model = charges(calls, prices)
+    spend = by_model[0].spend if len(by_model) == 1 else total_spend(calls, prices)
+    return Repriced(spend, tool_calls, Raw(msgspec.json.encode(by_model)))
+
+
+def calls_of(record: Record, attempt: Attempt) -> list[Call]:
+    blob = blob_of(attempt.files, "calls")
+    return read_calls(record.blobs.get(blob)) if blob else []
+
+
+def had_login(record: Record, attempt: Attempt) -> bool:
+    """Under the plan of its time."""
+    amended = bisect(record.state.amendments, attempt.seq, key=lambda amendment: amendment.seq)
+    cell = record.plan_history[amended].design.cells.get(attempt.start.key.cell)
+    return bool(cell and cell.login)
+
+
+def run_tests(record: Record, attempt: Attempt, calls: list[Call], summary: Summary) -> Repriced:
+    """All that the tables need to know of one attempt's blobs."""
+    assert attempt.finish
+    prices, login = record.plan.prices, had_login(record, attempt)
+    tables = record.plan.design.accounting.price_tables.items()
+    return replace(
+        reprice_attempt(calls, prices),
+        quotes={name: quote(calls, prices, table) for name, table in tables},
+        time=split_time([] if login else calls, attempt.finish),
+        summary=summary,
+        login=login,
+        stated=compare_stated(calls, prices),
+        served={} if login else _served(calls),
+    )
+
+
+def _served(calls: list[Call]) -> dict[str, dict[str, int]]:
+    served: dict[str, dict[str, int]] = {}
+    for call in calls:
+        if call.served_model:
+            names = served.setdefault(call.model, {})
+            names[call.served_model] = names.get(call.served_model, 0) + 1
+    return served
+
+
+def call_cells(call: Call, prices: dict[str, Price]) -> dict[str, object]:
+    cost, most = price_call(call, prices[call.model])
+    counts = astuple(usage) if (usage := call.tokens) else (None,) * 5
+    return {
+        "call": call.number,
+        "started": datetime.fromtimestamp(call.started, UTC).isoformat(timespec="milliseconds"),
+        **{name: getattr(call, name) for name in (*_CALL, *_ORIGIN, *_ANSWER)},
+        **dict(zip(Usage.__struct_fields__, counts, strict=True)),
+        "cost_usd": cost,
+        "cost_usd_at_most": most,
+    }
+
+
+def reprice(record: Record) -> None:
+    prices, label = record.plan.prices, provenance(record).label
+    spends: dict[int, Repriced] = {}
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(_COLUMNS)
+    for attempt, calls, repriced in _examine_all(record):
+        key, spends[attempt.seq] = attempt.start.key, repriced
+        place = key.phase, key.task, key.cell, key.repeat, attempt.start.attempt
+        shared = dict(zip(_KEY, place, strict=True), label=label, part=key.part)
+        for call in calls:
+            cells = shared | call_cells(call, prices)
+            table.writerow([csv_cell(cells[column]) for column in _COLUMNS])
+    write_result(record.study, CALLS, text.getvalue().encode())
+    write_result(record.study, SPEND, msgspec.json.encode(spends))
+
+
+def read_repriced(record: Record) -> dict[int, Repriced]:
+    """By the `seq` of each attempt's start."""
+    path = record.study.root / SPEND
+    if results_are_current(record) and path.exists():
+        return msgspec.json.decode(path.read_bytes(), type=dict[int, Repriced])
+    return {attempt.seq: repriced for attempt, _, repriced in _examine_all(record)}
+
+
+def _examine_all(record: Record) -> Iterator[tuple[Attempt, list[Call], Repriced]]:
+    summaries = Summaries(record)
+    for attempt in record.state.attempts.values():
+        calls = calls_of(record, attempt)
+        yield attempt, calls, run_tests(record, attempt, calls, summaries.of(attempt, calls))
+    summaries.save()

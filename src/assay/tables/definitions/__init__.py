@@ -1,0 +1,1 @@
+"""The tables themselves, one function for each."""

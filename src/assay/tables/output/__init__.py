@@ -1,0 +1,1 @@
+"""Writes tables and other results, and knows when they are stale."""

@@ -1,0 +1,147 @@
+"""What results were made from. They are rebuilt whenever this would read differently."""
+
+import msgspec
+from msgspec import Struct
+
+from assay.common.files import remove_tree, write_atomically
+from assay.errors import AssayError
+from assay.record.anchors.trust import claimed_label
+from assay.record.cache import open_record
+from assay.record.checks import contamination_label
+from assay.record.configurations import mixed_cells
+from assay.record.entries import Void, blob_of
+from assay.record.replay import Attempt
+from assay.record.store import Record
+from assay.study.layout import PROVENANCE, Study
+from assay.study.parts import SYNTHESIS, is_synthesis
+from assay.study.pins import Pins
+from assay.tables.data.preregistration import overall
+from assay.tables.output.receipts import altered_results, forget_results, write_result
+
+PLAN = "results/plan.json"
+_PROJECTIONS = (
+    "tables",
+    "costs",
+    "runs",
+    "traces",
+    "diffs",
+    "verdicts",
+    "answers",
+    "pools",
+    "figures",
+    "report.html",
+    "preregistration.md",
+)
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+
+class Amended(Struct, frozen=True):
+    timing: str
+    reason: str
+
+
+class Provenance(Struct, frozen=True):
+    study: str
+    label: str
+    analysis: str
+    plan_hash: str
+    ledger_entries: int
+    ledger_head: str
+    witnesses: list[str]
+    amendments: list[Amended]
+    code_at_freeze: Pins
+    analysis_code: str
+    recorded_analysis_code: str
+    """The same, unless these results come from code that the ledger does not name."""
+
+
+def own_labels(record: Record) -> list[str]:
+    """What must be said of the study's own runs, wherever they are shown."""
+    state, design = record.state, record.plan.design
+    fate = "dropped" if design.unqualified == "drop" else "kept"
+    labels = [
+        design.label,
+        "scripted" * bool(design.scripted),
+        "subscription" * any(cell.login for cell in design.cells.values()),
+        f"{len(design.refusals)} unqualified {fate}" * bool(design.refusals),
+        "with outside patches" * any(cell.predictions for cell in design.cells.values()),
+        "halted" * state.closed,
+        "with voids" * any(isinstance(each.body, Void) for each in state.interventions),
+        "with restarted syntheses"
+        * (
+            SYNTHESIS in state.started
+            and any(is_synthesis(key) and _restarted(tried) for key, tried in state.by_key.items())
+        ),
+        "mixed configurations" * bool(mixed_cells(record)),
+        contamination_label(record),
+    ]
+    return list(filter(None, labels))
+
+
+def _restarted(attempts: list[Attempt]) -> bool:
+    """A program that never started cannot have shown an answer."""
+    earlier = (each.finish for each in attempts[:-1] if each.finish)
+    return any(finish.cause != "setup" or finish.spend.calls for finish in earlier)
+
+
+def provenance(record: Record) -> Provenance:
+    state, design = record.state, record.plan.design
+    assert state.freeze
+    labels = [
+        *own_labels(record),
+        *(label for each in design.imports.values() for label in each.labels),
+        ("with imports" if design.cells else "imported") * bool(design.imports),
+        "not concurrent" * bool(design.cells and design.imports),
+        # A signature on imported results says nothing of how they were made.
+        claimed_label(record) * bool(design.cells),
+    ]
+    amendments = [
+        Amended(each.timing if design.cells else "after scores", record.blobs.get(reason).decode())
+        for each in state.amendments
+        if (reason := blob_of(each.files, "reason"))
+    ]
+    return Provenance(
+        study=design.study,
+        label=", ".join(dict.fromkeys(filter(None, labels))),
+        analysis=overall(record),
+        plan_hash=record.plan_hash,
+        ledger_entries=record.ledger.size,
+        ledger_head=record.ledger.head,
+        witnesses=[witness.name for witness in design.witnesses],
+        amendments=amendments,
+        code_at_freeze=state.freeze.code,
+        analysis_code=record.analysis_code,
+        recorded_analysis_code=state.analysis_code.analysis,
+    )
+
+
+def to_json(value: object) -> bytes:
+    return msgspec.json.format(_ENCODER.encode(value)) + b"\n"
+
+
+def results_are_current(record: Record) -> bool:
+    path = record.study.root / PROVENANCE
+    same = record.frozen and path.exists() and path.read_bytes() == to_json(provenance(record))
+    return same and not altered_results(record.study)
+
+
+def write_provenance(record: Record) -> None:
+    write_atomically(record.study.root / PROVENANCE, to_json(provenance(record)))
+
+
+def start_results(record: Record) -> None:
+    """Clear away what an earlier record made, so that no stale file can pass for a fresh one."""
+    results = record.study.root / "results"
+    forget_results(record.study)
+    (record.study.root / PROVENANCE).unlink(missing_ok=True)
+    for name in _PROJECTIONS:
+        remove_tree(results / name)
+    write_result(record.study, PLAN, to_json(record.plan.without_salts()))
+
+
+def open_checked(study: Study) -> Record:
+    """The record, just as the checksum found it."""
+    record = open_record(study)
+    if not results_are_current(record):
+        raise AssayError("The record has changed since its checksum. Run the same command.")
+    return record

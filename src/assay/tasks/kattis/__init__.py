@@ -1,0 +1,1 @@
+"""Contest problems in the Kattis package format."""

@@ -1,0 +1,1 @@
+"""Tasks between two releases of a Python package."""

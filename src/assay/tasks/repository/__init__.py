@@ -1,0 +1,1 @@
+"""Tasks in a git repository or a plain folder."""

@@ -1,0 +1,1 @@
+"""Tasks from SWE-bench records."""

@@ -1,0 +1,174 @@
+"""A SWE-bench record as a task, judged by the official script and log parser."""
+
+import asyncio
+import re
+import shlex
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from assay.common.files import fingerprint, write_atomically
+from assay.errors import AssayError
+from assay.grading.junit import foreign_id
+from assay.grading.qualification import Declared
+from assay.grading.runner import (
+    GradingRun,
+    Judge,
+    Planted,
+    PreparedTask,
+    log_of,
+    reported,
+    run_test_job,
+)
+from assay.sandboxes.session import INBOX, Job
+from assay.study.pins import grading_pin
+from assay.study.secrets import PROMPT
+from assay.study.tasks import Commit, ExternalSource
+from assay.tasks.external import SUITE, Description, Opened, Refused
+from assay.tasks.image_snapshot import snapshot_of_image
+from assay.tasks.repository.kind import material_of, snapshot_at
+from assay.tasks.swebench.package import ask, release_for
+from assay.tasks.swebench.records import Instance, read_records
+
+_RECORD = "record.json"
+_START, _END = ">>>>> Start Test Output", ">>>>> End Test Output"
+_ENVIRONMENT = {
+    "workdir": "/testbed",
+    # The official images activate this in root's .bashrc, which no job reads.
+    "env": {"PATH": "/opt/miniconda3/envs/testbed/bin:$PATH"},
+}
+_UNITTEST_NAME = re.compile(r"(\w+) \(([\w.]+?)(?:\.\1)?\)")
+_PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) (\S+::.*?)(?: - .*)?$", re.MULTILINE)
+_PYTEST_XFAIL = re.compile(r"^XFAIL (\S+::.*?)(?: - .*)?$", re.MULTILINE)
+
+
+class SwebenchFormat:
+    def describe(self, place: Path, task: str, settings: dict[str, Any]) -> Description:
+        record = read_records(place)[task]
+        assets = record.image_assets
+        if assets.get("test_patch") if isinstance(assets, dict) else assets:
+            raise Refused("its tests need pictures that are fetched from the network.")
+        if not record.FAIL_TO_PASS:
+            raise Refused("its FAIL_TO_PASS is empty, so an empty patch would pass.")
+        if record.eval_script and not (record.log_parser and _has_marks(record.eval_script)):
+            raise Refused("it lacks a log_parser, or its eval_script does not mark its tests.")
+        if record.eval_script and record.eval_type not in ("pass_and_fail", "fail_only"):
+            raise Refused("its eval_type is neither pass_and_fail nor fail_only.")
+        published = None
+        with suppress(ValueError):
+            published = date.fromisoformat((record.created_at or "")[:10])
+        image = f"swebench/sweb.eval.x86_64.{task.lower()}:latest".replace("__", "_1776_")
+        lists = (record.FAIL_TO_PASS, record.PASS_TO_PASS)
+        return Description(
+            ExternalSource(base=record.base_commit),
+            Declared(*(tuple(_test_id(record, name) for name in names) for names in lists)),
+            (_RECORD,),
+            _ENVIRONMENT | {"image": record.image or image},
+            settings.get("repo", "").replace("{repo}", record.repo) or None,
+            {"repo": record.repo},
+            published,
+        )
+
+    def read(self, place: Path, task: str, source: ExternalSource, part: str) -> bytes:
+        if (record := read_records(place).get(task)) is None:
+            raise AssayError(f"{place} has lost {task} since the plan was frozen.")
+        if part == PROMPT:
+            return record.problem_statement.encode()
+        return msgspec.json.encode(record, order="sorted")
+
+    def prepared(self, task: Opened) -> PreparedTask:
+        record = msgspec.json.decode(task.read(_RECORD), type=Instance)
+        lines = _script(task, record).splitlines(keepends=True)
+        start = max(number for number, line in enumerate(lines) if _START in line)
+        end = max(number for number, line in enumerate(lines) if _END in line)
+        before, tests, after = lines[:start], lines[start:end], lines[end:]
+        if task.repo:
+            snapshot = snapshot_at(task.study, task.repo, Commit(record.base_commit))
+        else:
+            advice = f"Name its repository with `repo` in {SUITE}."
+            snapshot = snapshot_of_image(task, record.base_commit, advice)
+        task_files = material_of(snapshot, record.patch.encode(), record.test_patch.encode())
+        judge = _Judge(record, "".join(before), "".join(after))
+        command = f"# {fingerprint(record)}\n{''.join(tests)}"
+        return PreparedTask(task_files, command, task.runtime_env, task.limits, judge=judge)
+
+
+@dataclass
+class _Judge(Judge):
+    record: Instance
+    before: str
+    after: str
+    """The official script, around the bench's command."""
+    takes_plant = True
+    silence = "the official log parser found no result on the gold"
+    advice = " Its tests get no network here."
+
+    async def test(
+        self, prepared: PreparedTask, scratch: Path, planted: Planted | None, stop: asyncio.Event
+    ) -> GradingRun:
+        command, files = prepared.command, {}
+        if planted:  # once the script has put the hidden tests in place
+            files["tests"] = planted.content
+            command = f"cat {INBOX}/tests > {shlex.quote(f'/testbed/{planted.path}')}\n"
+            command += planted.planting.command
+        files["eval.sh"] = f"{self.before}{command}{self.after}".encode()
+        argv = ("/bin/sh", "-c", f"exec bash {INBOX}/eval.sh 2>&1")
+        seconds = prepared.limits.test_seconds
+        # The script reinstalls the project, and pip would spend a while finding no network.
+        job = Job(argv, prepared.limits, seconds, {"PIP_NO_INDEX": "1"}, files)
+        ending = await run_test_job(prepared.runtime_env, scratch, job, stop)
+        log = ending.stdout.decode(errors="replace")
+        answer = await asyncio.to_thread(ask, self.record, log, seconds)
+        if answer.unmet is None:
+            return reported(None, log_of(ending), ending.limit == "time")
+        # The parsers believe the last line about a test, which the patch's code could print.
+        unmet = answer.unmet.union(_PYTEST_FAILURE.findall(log))
+        passed: dict[str, bool] = defaultdict(lambda: True)
+        xfailed = {name for name, status in answer.statuses.items() if status == "XFAIL"}
+        xfailed.update(_PYTEST_XFAIL.findall(log))
+        for name in (*self.record.FAIL_TO_PASS, *self.record.PASS_TO_PASS):
+            passed[_test_id(self.record, name)] &= name not in unmet
+            # Officially an xfail is a pass. This entry counts against it unless the gold has one.
+            if _is_among(name, xfailed):
+                passed[f"{_test_id(self.record, name)} without an xfail"] = False
+        for name, status in answer.statuses.items():
+            if planted and planted.planting.name in name and status != "SKIPPED":
+                passed[_test_id(self.record, name)] &= status in ("PASSED", "XFAIL")
+        return reported(passed, log_of(ending), ending.limit == "time")
+
+
+def _is_among(name: str, reported_names: set[str]) -> bool:
+    """Some published names are cut short in the middle of their parameters."""
+    if name.count("[") > name.count("]"):
+        return any(each.startswith(name) for each in reported_names)
+    return name in reported_names
+
+
+def _has_marks(script: str) -> bool:
+    return 0 <= script.rfind(_START) < script.rfind(_END)
+
+
+def _script(task: Opened, record: Instance) -> str:
+    path = task.study.cache / "swebench" / fingerprint(record, grading_pin())
+    if not path.exists():
+        answer = ask(record)
+        if answer.lacks:
+            raise AssayError(f"swebench {release_for(record).version} lacks {answer.lacks}.")
+        write_atomically(path, answer.script.encode())
+    return path.read_bytes().decode()
+
+
+def _test_id(record: Instance, name: str) -> str:
+    """It names the test's module where that is known, so that a plant can be put beside it."""
+    if found := _UNITTEST_NAME.fullmatch(name):
+        return f"{found[2]}::{found[1]}"
+    owner = "tests"
+    if "::" not in name:
+        files = re.findall(r"^\+\+\+ b/(\S+)\.py$", record.test_patch, re.MULTILINE)
+        owner = files[0] if len(files) == 1 else owner
+    return foreign_id(name, owner)

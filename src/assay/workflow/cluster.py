@@ -1,0 +1,100 @@
+"""Jobs on other machines: what their controller does for them, and how each one begins."""
+
+import atexit
+import os
+import secrets
+import threading
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from subprocess import CalledProcessError
+
+from assay.common.files import remove_tree
+from assay.common.terminal import say
+from assay.errors import AssayError
+from assay.execution.jobs import open_suite
+from assay.lifecycle.machine import make_ready
+from assay.record.locking import hold_beacon, require_beacon, require_shared_locks
+from assay.record.store import Record
+from assay.sandboxes import allocation
+from assay.study.layout import Study
+
+_CONTROLLER = "ASSAY_CONTROLLER"
+_POLL_SECONDS = 2
+
+
+class Controller:
+    """Holds the lock that its jobs probe, and shows what they say."""
+
+    def __init__(self, study: Study) -> None:
+        require_shared_locks(study)
+        name = os.environ[_CONTROLLER] = secrets.token_hex(8)
+        self._study = study
+        self._beacon = hold_beacon(study, name)
+        self._folder = _progress(study, name)
+        self._folder.mkdir(parents=True)
+        self._shown = Counter[Path]()
+        self._done = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+        atexit.register(self.close)
+
+    def close(self) -> None:
+        if self._done.is_set():
+            return
+        self._done.set()
+        self._watcher.join()
+        self._show()
+        self._beacon.close()
+        # NFS remembers that a name was missing, such as a failure's, until its folder is read.
+        for folder in (self._study.cache, self._study.cache / "failures"):
+            list(folder.glob("*"))
+        with suppress(CalledProcessError):  # a cancelled job may still be writing
+            remove_tree(self._folder)
+
+    def _watch(self) -> None:
+        while not self._done.wait(_POLL_SECONDS):
+            with suppress(OSError):
+                self._show()
+
+    def _show(self) -> None:
+        for path in sorted(self._folder.glob("[!.]*")):
+            last = path.suffix == ".done"
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                file.seek(self._shown[path.with_suffix("")])
+                if lines := file.read().rpartition(b"\n")[0]:
+                    self._shown[path.with_suffix("")] += len(lines) + 1
+                    say(lines.decode(errors="replace"))
+            if last:
+                path.unlink()
+
+
+def enter_node(study: Study) -> None:
+    """Before a job writes to the record, or spends."""
+    if not (controller := os.environ.get(_CONTROLLER)):
+        raise AssayError(
+            "A job did not get its controller's environment variables, and spent nothing. "
+            "Have the executor export them all, and do not use --no-hooks."
+        )
+    require_shared_locks(study)
+    require_beacon(study, controller)
+    # A file for each job, since appends from several machines can overwrite each other.
+    path = _progress(study, controller) / secrets.token_hex(8)
+    os.dup2(os.open(path, os.O_CREAT | os.O_WRONLY | os.O_DSYNC, 0o666), 2)
+    atexit.register(_mark_done, path)
+    allocation.enter()
+    record = Record(study)
+    try:
+        make_ready(record.plan, open_suite(record))
+    except AssayError as error:
+        raise AssayError(f"Node {allocation.node()} cannot run the study. {error}") from None
+
+
+def _mark_done(path: Path) -> None:
+    """So that the controller reads only the files of running jobs."""
+    with suppress(OSError):
+        path.rename(path.with_suffix(".done"))
+
+
+def _progress(study: Study, controller: str) -> Path:
+    return study.cache / "progress" / controller

@@ -1,0 +1,108 @@
+"""What the terminal shows of a Snakemake invocation. Its log file keeps every line."""
+
+import atexit
+import logging
+import re
+import signal
+
+from snakemake.logging import logger
+
+from assay.common.terminal import say
+from assay.errors import printable
+from assay.execution.budget import HALTED
+from assay.execution.jobs import INTERRUPTED, begin_invocation, has_failures, take_failures
+from assay.lifecycle.losses import describe_losses
+from assay.lifecycle.status import describe_halt, describe_spend
+from assay.record.backup import Displaced
+from assay.record.cache import open_record
+from assay.study.layout import Study
+from assay.study.parts import is_synthesis
+from assay.tables.output.cautions import cautions
+from assay.tables.output.provenance import provenance, results_are_current
+from assay.tables.output.report_files import REPORT
+from assay.tables.output.summary import answer, read_table
+
+_ROUTINE_EVENTS = ("job_info", "job_started", "job_finished", "progress", "resources_info")
+_ROUTINE_LINES = re.compile(
+    "Select jobs|Touching|Removing output|Using shell|Rules claiming|Activating conda"
+    r"|Job \d+ has been submitted|Submitted job"
+)
+_UNEXPLAINED = (
+    "A job was cancelled, was killed or could not be submitted: see above. "
+    "Finished runs are kept; run the same command to go on."
+)
+
+
+def say_last(text: str) -> None:
+    """Below all that Snakemake has to say."""
+    atexit.register(say, "\n" + printable(text))
+
+
+class Console:
+    def __init__(self, study: Study, *, verbose: bool) -> None:
+        self._study = study
+        self._verbose = verbose
+        self._explained = self._interrupted = False
+
+    def on_start(self) -> None:
+        begin_invocation(self._study)
+        if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+            signal.signal(signal.SIGINT, self._on_ctrl_c)
+        for handler in logger.handlers:
+            if handler.name == "DefaultStreamHandler" and not self._verbose:
+                handler.addFilter(self._is_news)
+
+    def on_success(self) -> None:
+        take_failures(self._study)  # of jobs that a cluster started again
+        record, results = open_record(self._study), self._study.root / "results"
+        if not results_are_current(record):
+            return
+        lines = []
+        if all((results / f"tables/{name}.csv").exists() for name in ("contrasts", "rates")):
+            source = provenance(record)
+            sentences = answer(read_table(results, "contrasts"), read_table(results, "rates"))
+            lines.append(f"Contrasts ({source.label}; {source.analysis}):")
+            lines += (f"  {sentence}" for sentence in sentences)
+        lines += cautions(results)
+        finals = record.state.final.items() if record.plan.design.synthesizes else ()
+        made = [each.finish for key, each in finals if is_synthesis(key)]
+        if failed := sum(not finish or finish.outcome != "completed" for finish in made):
+            lines.append(f"{failed} of {len(made)} syntheses failed: see `assay status`.")
+        lines += describe_losses(record)
+        if record.plan.design.cells:
+            lines.append(describe_spend(record, None))
+        lines.append(f"Results are in {results}, and the record in {self._study.record}.")
+        if (self._study.root / REPORT).exists():
+            lines.append(f"The report is {self._study.root / REPORT}.")
+        else:
+            lines.append("For a report with figures, build the target `results`.")
+        say_last("\n".join(lines))
+
+    def on_error(self, *, on_cluster: bool) -> None:
+        messages = take_failures(self._study) or [INTERRUPTED] * self._interrupted
+        self._explained = bool(messages)
+        try:
+            if HALTED in messages and (record := open_record(self._study)).state.halt:
+                messages[messages.index(HALTED)] = describe_halt(record)
+        except Displaced as error:
+            messages.append(str(error))
+        # Jobs that met the same trouble may each have added a line of their own to it.
+        messages = [
+            each
+            for each in dict.fromkeys(messages)
+            if not any(other.startswith(f"{each}\n") for other in messages)
+        ]
+        if messages or on_cluster:
+            say_last("\n\n".join(messages) or _UNEXPLAINED)
+
+    def _on_ctrl_c(self, *_: object) -> None:
+        """A job that it ends before it has begun cannot say so itself."""
+        self._interrupted = True
+        raise KeyboardInterrupt
+
+    def _is_news(self, line: logging.LogRecord) -> bool:
+        """Jobs report their own progress, and explain their own failures."""
+        if self._explained or self._interrupted or has_failures(self._study):
+            return False
+        event = getattr(line, "event", None)
+        return event not in _ROUTINE_EVENTS and not _ROUTINE_LINES.match(str(line.msg))
