@@ -5,7 +5,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 ROWS = re.findall(
     r"^\|[^|]+\| ([\d,]+)( MB| GB)? \|.* `([\w.]+)` \|$",
-    (ROOT / "docs/limits.md").read_text(),
+    (ROOT / "docs/reference/limits.md").read_text(),
     re.MULTILINE,
 )
 UNITS = {"": 1, " MB": 1 << 20, " GB": 1 << 30}
@@ -28,4 +28,4 @@ def test_each_limit_on_input_is_stated():
         if path.relative_to(source).parts[0] not in ("stats", "tables")  # these choose a method
         for name in re.findall(r"^(MAX_\w+) = ", path.read_text(), re.MULTILINE)
     }
-    assert defined - {constant for _, _, constant in ROWS} == set(), "add these to docs/limits.md"
+    assert defined - {constant for _, _, constant in ROWS} == set(), "add these to the limits page"

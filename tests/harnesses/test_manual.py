@@ -1,4 +1,4 @@
-"""docs/harnesses.md says what the classes do, and its example works as a user's own package."""
+"""The manual says what the harnesses do, and its example works as a user's own package."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ from assay.errors import AssayError
 from assay.harnesses import HARNESSES, harness_names, load_harness
 from assay.harnesses.base import Harness
 
-MANUAL = (CHECKOUT / "docs/harnesses.md").read_text()
+MANUAL = (CHECKOUT / "docs/reference/harnesses.md").read_text()
 AGENT = """#!/usr/bin/env python3
 import json, os, pathlib, sys, urllib.request
 

@@ -14,7 +14,7 @@ def test_every_cause_has_a_policy_and_only_the_agents_fault_is_graded():
 
 
 def test_manual_says_of_each_cause_what_the_table_says():
-    page = (CHECKOUT / "docs/running.md").read_text()
+    page = (CHECKOUT / "docs/reference/outcomes.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \| [^|]+ \| (\w+) \| (yes|no) \| (yes|no) \|$", page, re.M)
     said = {cause: (fault, retry == "yes", pause == "yes") for cause, fault, retry, pause in rows}
     assert said == {

@@ -1,4 +1,4 @@
-"""One test for each row of the threat table in docs/provenance.md."""
+"""One test for each row of the threat table in docs/reference/provenance.md."""
 
 import json
 import shutil
