@@ -54,10 +54,8 @@ dependencies:
       - jupyter-core==5.9.1
       - kiwisolver==1.5.1
       - mailbits==0.2.3
-      - markdown-it-py==4.4.0
       - markupsafe==3.0.4
       - matplotlib==3.11.2
-      - mdurl==0.1.2
       - msgspec==0.23.0
       - multidict==7.3.0
       - narwhals==2.31.0
@@ -87,7 +85,6 @@ dependencies:
       - referencing==0.37.0
       - requests==2.34.2
       - rfc3161-client==1.0.9
-      - rich==15.0.0
       - rpds-py==2026.9.1 ; python_full_version < '3.12'
       - rpds-py==2026.12.2 ; python_full_version >= '3.12'
       - scipy==1.17.1 ; python_full_version < '3.12'
@@ -117,7 +114,6 @@ dependencies:
       - tzdata==2026.6
       - urllib3==2.8.1
       - uv==0.14.0
-      - webencodings==0.6.1
       - wrapt==2.5.2
       - yarl==1.25.1
       - yte==1.9.4

@@ -15,7 +15,15 @@ from pathlib import Path
 import msgspec
 
 FINDER_FILE = ".DS_Store"
-_LITTER = re.compile(
+CACHE_FILES = ("__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", FINDER_FILE)
+"""What tools leave in a repository. Tasks' digests leave these names out, so the list is fixed."""
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",  # It starts with the mark of UTF-16, so it comes first.
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_JUNK = re.compile(
     rf"{re.escape(FINDER_FILE)}|__MACOSX|\._.*|Thumbs\.db|desktop\.ini|__pycache__"
     r"|.*~|#.*#|\..*\.sw[op]"
 )
@@ -23,13 +31,22 @@ _LITTER = re.compile(
 
 def is_junk_file(name: str) -> bool:
     """What file managers, archivers, editors and Python leave beside a user's own files."""
-    return bool(_LITTER.fullmatch(name))
+    return bool(_JUNK.fullmatch(name))
+
+
+def decode_text(saved: bytes, errors: str = "strict") -> str:
+    """Decode a file as its byte order mark says, or else as UTF-8. The mark is dropped.
+
+    PowerShell's `>` writes UTF-16, and spreadsheets put a mark before UTF-8.
+    """
+    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if saved.startswith(mark))
+    return saved.decode(next(marked, "utf-8-sig"), errors)
 
 
 def as_utf8(saved: bytes) -> bytes:
-    """Without a byte order mark, even the UTF-16 one that PowerShell's `>` writes."""
-    if saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return saved.decode("utf-16", errors="replace").encode()
+    """Convert a file to UTF-8 with no mark. Unmarked bytes stay as they are, as a patch needs."""
+    if saved.startswith(tuple(_BYTE_ORDER_MARKS)):
+        return decode_text(saved, "replace").encode()
     return saved.removeprefix(codecs.BOM_UTF8)
 
 

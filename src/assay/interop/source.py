@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import webencodings  # type: ignore[import-untyped, unused-ignore]
 
+from assay.common.files import decode_text
 from assay.errors import AssayError
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -103,7 +103,7 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     with suppress(UnicodeError):
-        text: str = webencodings.decode(read_bytes(path), "utf-8", errors="strict")[0]
+        text = decode_text(read_bytes(path))
         if "\0" not in text:
             return text
     raise AssayError(
