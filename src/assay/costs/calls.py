@@ -160,3 +160,8 @@ def total_spend(calls: Iterable[Call], prices: dict[str, Price]) -> Spend:
         cost_usd=sum((cost for cost, _ in priced if cost), Decimal(0)),
         charged_usd=sum((most for _, most in priced), Decimal(0)),
     )
+
+
+def price_calls(lines: bytes, prices: dict[str, Price]) -> Spend:
+    """Work out an attempt's spend again from its `calls` blob, as an audit does."""
+    return total_spend(read_calls(lines), prices)

@@ -4,7 +4,7 @@ Add fields with defaults; never rename or reinterpret one.
 """
 
 from decimal import Decimal
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Raw, Struct
 
@@ -43,10 +43,15 @@ class Entry(Struct, frozen=True, gc=False):
 
 
 class Body(Struct, frozen=True):
-    """An entry's `type` is its body's class name, in lower case."""
+    """What an entry says. There is one subclass for each type of entry."""
+
+    tag: ClassVar[str]
+    """The entry's `type` in the ledger. It is stored, so it stays when a class is renamed."""
 
 
 class Freeze(Body, frozen=True):
+    tag = "freeze"
+
     study: str
     key: str
     """The verifier key for checkpoints."""
@@ -55,15 +60,21 @@ class Freeze(Body, frozen=True):
 
 
 class Amend(Body, frozen=True):
+    tag = "amend"
+
     code: Pins
 
 
 class Rekey(Body, frozen=True):
+    tag = "rekey"
+
     key: str
 
 
 class Leg(Body, frozen=True):
     """An invocation that has work to do, and its operational settings."""
+
+    tag = "leg"
 
     stop_loss_usd: Decimal | None
     cores: int
@@ -71,17 +82,23 @@ class Leg(Body, frozen=True):
 
 
 class Reserve(Body, frozen=True, gc=False):
+    tag = "reserve"
+
     block: Block
     usd: Decimal
     """Replaces what the block held. Zero releases it."""
 
 
 class Halt(Body, frozen=True):
+    tag = "halt"
+
     block: Block
     needed_usd: Decimal
 
 
 class Start(Body, frozen=True, gc=False):
+    tag = "start"
+
     key: Key
     attempt: int
     config_hash: str
@@ -111,6 +128,8 @@ class Spend(Struct, frozen=True, gc=False):
 
 
 class Finish(Body, frozen=True, gc=False):
+    tag = "finish"
+
     start: int
     """The `seq` of the attempt's start."""
     outcome: Outcome
@@ -132,11 +151,15 @@ class Finish(Body, frozen=True, gc=False):
 
 
 class Seal(Body, frozen=True):
+    tag = "seal"
+
     phase: str
     attempts: int
 
 
 class Grade(Body, frozen=True, gc=False):
+    tag = "grade"
+
     start: int
     verdict: Verdict
     score: float
@@ -146,6 +169,8 @@ class Grade(Body, frozen=True, gc=False):
 
 class Score(Body, frozen=True):
     """Both outputs of one worker on one decomposition. An F1 of None is missing, never zero."""
+
+    tag = "score"
 
     output: Key
     starts: tuple[int, ...]
@@ -164,6 +189,8 @@ class Score(Body, frozen=True):
 class Pool(Body, frozen=True):
     """Locks a phase's tasks, as its rule chose them from the verdicts of `source`."""
 
+    tag = "pool"
+
     phase: str
     source: str
     tasks: tuple[str, ...]
@@ -172,11 +199,15 @@ class Pool(Body, frozen=True):
 class Void(Body, frozen=True):
     """These final attempts leave the analysis and keep their cost. Their keys are open again."""
 
+    tag = "void"
+
     starts: tuple[int, ...]
 
 
 class Regrade(Body, frozen=True):
     """These attempts' verdicts are set aside, to be given again."""
+
+    tag = "regrade"
 
     starts: tuple[int, ...]
 
@@ -184,18 +215,24 @@ class Regrade(Body, frozen=True):
 class Reanalyse(Body, frozen=True):
     """The analysis code has changed. A `figures` blob holds what the code before it showed."""
 
+    tag = "reanalyse"
+
     code: Pins
 
 
 class Close(Body, frozen=True):
     """No attempt starts after it."""
 
+    tag = "close"
+
 
 class Recovery(Body, frozen=True):
     """A crash left part of a line, which is now a blob."""
 
+    tag = "recovery"
 
-BODIES: dict[str, type[Body]] = {body.__name__.lower(): body for body in Body.__subclasses__()}
+
+BODIES: dict[str, type[Body]] = {body.tag: body for body in Body.__subclasses__()}
 
 
 def blob_of(files: tuple[Blob, ...], kind: str) -> Blob | None:

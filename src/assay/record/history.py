@@ -1,7 +1,6 @@
 """The ledger read again in order, for what its final state no longer shows."""
 
 from collections.abc import Iterable, Iterator
-from copy import copy
 from itertools import islice
 
 import msgspec
@@ -30,6 +29,5 @@ def pasts(record: Record, sizes: Iterable[int]) -> Iterator[Record]:
         for size in sizes:
             for entry in map(_ENTRY.decode, islice(lines, size - done)):
                 state.apply(entry, _BODIES[entry.type].decode(entry.body))
-            past, done = copy(record), size
-            vars(past).update(state=state, _plans={})
-            yield past
+            done = size
+            yield record.with_state(state)

@@ -117,7 +117,7 @@ class Ledger:
                 seq=self.size,
                 prev=files[0].sha256 if self.size == 0 else self.head,
                 time=datetime.now(UTC).isoformat(timespec="milliseconds"),
-                type=type(body).__name__.lower(),
+                type=body.tag,
                 body=msgspec.Raw(msgspec.json.encode(body)),
                 files=files,
             )
@@ -166,8 +166,7 @@ class Ledger:
 
     def _replay(self) -> None:
         """Forget an entry that did not reach the disk. In place, since others hold the state."""
-        self.state.pools.clear()
-        vars(self.state).update(vars(State(pools=self.state.pools)))
+        self.state.reset()
         self.size, self.head, self._offset = 0, "", 0
         self.refresh()
 

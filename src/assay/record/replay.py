@@ -37,6 +37,11 @@ class State(Facts):
             self.events.append(Event(entry.seq, body, entry.files))
         self.files += entry.files
 
+    def reset(self) -> None:
+        """Return to the state of an empty ledger, in place, since callers hold this object."""
+        self.pools.clear()
+        super().__init__(pools=self.pools)
+
     def _apply_event(self, entry: Entry, body: Body) -> None:
         match body:
             case entries.Grade():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from copy import copy
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from assay.record.blobs import Blobs
 from assay.record.entries import Blob, Start
 from assay.record.imports import Imported
 from assay.record.ledger import Ledger
-from assay.record.replay import Attempt
+from assay.record.replay import Attempt, State
 from assay.study.keys import MAIN, Block, Key
 from assay.study.layout import Study
 from assay.study.operations import Operations
@@ -75,6 +76,12 @@ class Record:
     def analysis_code(self) -> str:
         """The pin that results made from it state. A bundle states its own."""
         return analysis_pin()
+
+    def with_state(self, state: State) -> "Record":
+        """Return a view of this record as of an earlier state. It is for reading only."""
+        view = copy(self)
+        view.state, view._plans = state, {}
+        return view
 
     def decode(self, blob: Blob, shape: type[T]) -> T:
         if (blob, shape) not in self._decoded:
