@@ -25,8 +25,8 @@ from assay.tables.output.provenance import provenance
 WORKER = shell_cell(writes(found("Alder")))
 DIES_AS_ITS_AGENT_ENDS = """
 import runpy, signal, sys
-from assay.runs import attempt
-attempt.note_ending = lambda *_: signal.raise_signal(signal.SIGKILL)
+from assay.execution import attempt
+attempt.save_result = lambda *_: signal.raise_signal(signal.SIGKILL)
 del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """

@@ -8,8 +8,8 @@ import pytest
 from support.provider import Door, FakeProvider, doors
 from support.study import IMAGE
 
-from assay.execution.finishing import Conclusion
-from assay.execution.outcomes import conclude
+from assay.execution.outcomes import decide_outcome
+from assay.execution.result import AttemptResult
 from assay.harnesses import load_harness
 from assay.harnesses.base import PROGRAM, PROMPT, Setting
 from assay.record.reports import Report
@@ -33,7 +33,7 @@ CELL_SETTINGS = set(Cell.__struct_fields__)
 @dataclass
 class Run:
     door: Door
-    conclusion: Conclusion
+    conclusion: AttemptResult
     stdout: bytes
     stderr: bytes
     workspace: dict
@@ -146,7 +146,7 @@ def run_agent(request, venues, provider, tmp_path, monkeypatch):
             logs = read_job_files(scratch / "home", harness.logs)
         door.close().result()
         conclusion, report = (
-            conclude(ending, door.traffic, cell),
+            decide_outcome(ending, door.traffic, cell),
             harness.report(ending.stdout, logs),
         )
         return Run(door, conclusion, ending.stdout, ending.stderr, made, logs, report)

@@ -8,7 +8,7 @@ from support.vendor import codex_tokens, jwt, write_auth
 
 from assay.errors import AssayError
 from assay.execution.logins.vendors.chatgpt_auth import AuthFile
-from assay.sandboxes.session import Ending, Job
+from assay.sandboxes.session import Job, JobResult
 from assay.study.cells import Limits
 
 JOB = Job((), Limits(), 1)
@@ -27,7 +27,7 @@ def renew(path, write, workers=1):
         errands.append(hosts)
         await asyncio.sleep(0.01)
         write(job.mounts[-1].source / "auth.json")
-        return Ending(1, None, 0, b"", b"")
+        return JobResult(1, None, 0, b"", b"")
 
     async def main():
         files = [AuthFile(path.name, path.parent) for _ in range(workers)]

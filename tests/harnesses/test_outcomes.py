@@ -1,8 +1,8 @@
 import pytest
 
-from assay.execution.outcomes import conclude
+from assay.execution.outcomes import decide_outcome
 from assay.gateway.traffic import Stop, Traffic
-from assay.sandboxes.session import Ending
+from assay.sandboxes.session import JobResult
 from assay.study.cells import Cell, Limits
 
 SUCCESS = b'{"type": "result", "is_error": false}'
@@ -28,8 +28,8 @@ CAP = Stop("run_cap")
     ],
 )
 def test_outcome_follows_from_the_ending(harness, exit_code, limit, stdout, traffic, expected):
-    ending = Ending(exit_code, limit, 1, stdout, b"")
-    conclusion = conclude(ending, traffic, Cell(harness, 1, Limits(1200), "p/m"))
+    ending = JobResult(exit_code, limit, 1, stdout, b"")
+    conclusion = decide_outcome(ending, traffic, Cell(harness, 1, Limits(1200), "p/m"))
     assert (conclusion.outcome, conclusion.cause) == expected
 
 
@@ -43,7 +43,7 @@ def test_outcome_follows_from_the_ending(harness, exit_code, limit, stdout, traf
     ],
 )
 def test_a_failure_on_waking_is_not_the_agents(exit_code, limit, answered_since, expected):
-    ending = Ending(exit_code, limit, 1, b"", b"", suspended_at=50)
+    ending = JobResult(exit_code, limit, 1, b"", b"", suspended_at=50)
     traffic = Traffic(served=1, answered_since=answered_since)
-    conclusion = conclude(ending, traffic, Cell("command", 1, Limits(1200), "p/m"))
+    conclusion = decide_outcome(ending, traffic, Cell("command", 1, Limits(1200), "p/m"))
     assert (conclusion.outcome, conclusion.cause) == expected

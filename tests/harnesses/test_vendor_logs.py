@@ -10,12 +10,12 @@ from support.data import public
 
 from assay.costs.usage import input_tokens
 from assay.execution.logins.vendors import SUBSCRIPTIONS
-from assay.execution.outcomes import conclude
+from assay.execution.outcomes import decide_outcome
 from assay.gateway.traffic import Traffic
 from assay.harnesses import load_harness
 from assay.record.entries import Usage
 from assay.record.reports import Report
-from assay.sandboxes.session import Ending
+from assay.sandboxes.session import JobResult
 from assay.study.cells import Cell, Limits
 
 FOLDERS = {"claude-code": "claude", "codex-sdk": "openai-codex-sdk"}
@@ -122,8 +122,8 @@ def test_older_codexs_running_total_is_used_only_without_subagents():
 )
 def test_exit_0_is_not_success(harness, scenario):
     def outcome(name):
-        ending = Ending(0, None, 1, captured(harness, name), b"")
-        return conclude(ending, Traffic(served=1), Cell(harness, 1, Limits(), "p/m")).outcome
+        ending = JobResult(0, None, 1, captured(harness, name), b"")
+        return decide_outcome(ending, Traffic(served=1), Cell(harness, 1, Limits(), "p/m")).outcome
 
     assert outcome("ok") == "completed" != outcome(scenario)
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from assay.execution.outcomes import conclude
+from assay.execution.outcomes import decide_outcome
 from assay.gateway.traffic import Traffic
 from assay.sandboxes import relay
 from assay.sandboxes.limits import cgroups, disk, output
@@ -48,7 +48,7 @@ def test_hogs_end_as_their_own_failure_and_their_neighbour_is_unharmed(
 
     endings, unharmed = asyncio.run(beside_a_neighbour())
     for name, ending in endings.items():
-        conclusion = conclude(ending, Traffic(), Cell("command", 1, TIGHT))
+        conclusion = decide_outcome(ending, Traffic(), Cell("command", 1, TIGHT))
         assert (conclusion.outcome, conclusion.cause) == ("agent_error", name)
         assert not conclusion.interrupted
     assert (unharmed.exit_code, unharmed.limit, unharmed.stdout) == (0, None, b"2000000\n")

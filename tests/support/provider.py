@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from assay.costs.calls import total_spend
-from assay.execution.outcomes import conclude
+from assay.execution.outcomes import decide_outcome
 from assay.gateway.credentials import DeadList, Keyring
 from assay.gateway.journal import Journal
 from assay.gateway.meter import Meter
@@ -24,7 +24,7 @@ from assay.gateway.tiers import SeenTiers
 from assay.gateway.upstream import Upstream
 from assay.record.entries import Usage
 from assay.sandboxes.clock import Clock
-from assay.sandboxes.session import Ending
+from assay.sandboxes.session import JobResult
 from assay.study.cells import Cell, Limits
 from assay.study.prices import Price
 from assay.study.providers import Provider
@@ -238,7 +238,7 @@ class Door:
     def conclude(self, exit_code=1, limit=None, wall_seconds=1200):
         self.close().result(60)
         cell = Cell("command", 1, Limits(wall_seconds), f"fake/{self.model}")
-        return conclude(Ending(exit_code, limit, 1, b"", b""), self.traffic, cell)
+        return decide_outcome(JobResult(exit_code, limit, 1, b"", b""), self.traffic, cell)
 
     @property
     def results(self):

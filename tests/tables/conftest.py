@@ -9,7 +9,7 @@ from support.provider import FakeProvider
 from support.study import Folder
 
 from assay.costs.calls import Call
-from assay.execution.finishing import Conclusion, Remains, finish_attempt
+from assay.execution.result import AttemptResult, finish_attempt
 from assay.gateway.journal import Journal
 from assay.gateway.scripted.wire import Reply, anthropic_body
 from assay.lifecycle.freezing import amend, freeze
@@ -61,7 +61,7 @@ class Books:
             call = msgspec.structs.replace(call, number=number)
             Journal(self.record.journal_path(seq)).write_call(call)
         files = {"report": msgspec.json.encode(report)} if report else {}
-        finish_attempt(self.record, seq, Conclusion(outcome), Remains(files=files))
+        finish_attempt(self.record, seq, AttemptResult(outcome, files=files))
         return seq
 
     def pass_all(self):

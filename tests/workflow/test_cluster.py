@@ -62,7 +62,7 @@ def run_but_store_nothing(study, monkeypatch):
         raise AssayError("Killed.")
 
     with monkeypatch.context() as patch, pytest.raises(AssayError, match="Killed"):
-        patch.setattr(attempt, "store_ending", die)
+        patch.setattr(attempt, "store_result", die)
         block.run_block(study, BLOCK)
 
 

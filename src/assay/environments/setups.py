@@ -31,7 +31,7 @@ from assay.sandboxes.interrupt_watcher import InterruptWatcher
 from assay.sandboxes.layers import copy_tree
 from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import INBOX, OUTBOX, Ending, Job, RuntimeEnvironment
+from assay.sandboxes.session import INBOX, OUTBOX, Job, JobResult, RuntimeEnvironment
 from assay.study.cells import Limits
 from assay.study.digests import digest_file
 from assay.study.environments import Environment
@@ -203,7 +203,7 @@ def _mark(path: Path) -> object:
     return status.st_ino if path.is_dir() else (status.st_ino, status.st_ctime_ns)
 
 
-def _explain(ending: Ending, unreached: set[str]) -> str:
+def _explain(ending: JobResult, unreached: set[str]) -> str:
     cause = f"exits with status {ending.exit_code}."
     if ending.limit:
         cause = (

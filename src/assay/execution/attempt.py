@@ -1,6 +1,13 @@
-"""An attempt's life: record its start, stage, run the agent, take its patch, record its finish."""
+"""One attempt's life, from its `start` entry to its stored result. It reads from top to bottom.
+
+1. Record the start, and stage the workspace.
+2. Run the agent in a sandbox whose only way out is the gateway, or a login's tunnel.
+3. Decide the outcome, and save it beside the workspace, so that a kill cannot lose it.
+4. Take the patch, and append the `finish` entry.
+"""
 
 import asyncio
+import tempfile
 import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
@@ -13,21 +20,22 @@ from assay.errors import AssayError
 from assay.execution.budget import Budget
 from assay.execution.copies import start_attempt
 from assay.execution.corpus_server import CorpusServer
-from assay.execution.disk_space import lacks_room, wait_for_room
-from assay.execution.endings import (
-    Ended,
-    has_ended,
-    keep_workspace,
-    note_ending,
-    store_ending,
-)
+from assay.execution.disk_space import find_full_disk, wait_for_space
+from assay.execution.evidence_answers import collect_answer
 from assay.execution.evidence_inputs import EvidenceInputs, evidence_inputs_for
-from assay.execution.finishing import Conclusion, Remains
 from assay.execution.jobs import Interrupts
 from assay.execution.outages import met_an_outage
-from assay.execution.outcomes import conclude, conclude_mishap
+from assay.execution.outcomes import cause_of_error, decide_outcome
 from assay.execution.probation import is_on_probation, is_proven
 from assay.execution.redaction import Redactor
+from assay.execution.result import AttemptResult, finish_attempt
+from assay.execution.saved_results import (
+    SavedResult,
+    is_saved,
+    keep_workspace,
+    may_have_been_signalled,
+    save_result,
+)
 from assay.gateway.journal import Journal
 from assay.gateway.tool_count import ToolCount
 from assay.gateway.traffic import Traffic
@@ -36,216 +44,276 @@ from assay.harnesses import load_harness
 from assay.harnesses.base import PROGRAM, PROMPT, Setting
 from assay.record.reports import Report
 from assay.record.store import Record
+from assay.sandboxes import allocation
 from assay.sandboxes.base import Mount
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.interpreter import python_for
 from assay.sandboxes.job_files import read_job_files
-from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Ending, Job, run_job
+from assay.sandboxes.scratch import keep_orphaned_scratch, new_scratch
+from assay.sandboxes.session import Job, JobResult, run_job
+from assay.study.cells import Cell
 from assay.study.keys import Key
 from assay.study.plan import Plan
 from assay.tasks.suite import Suite
 from assay.workspaces.cell_files import apply_cell_files
+from assay.workspaces.patches import LeftOut, PatchTooLarge, take_patch
 
 _KEPT = "A finished run is kept. Put that right, and run the same command to store it."
 
 
 async def run_attempt(
     record: Record, suite: Suite, key: Key, budget: Budget, interrupts: Interrupts
-) -> Conclusion:
-    prepared, evidence_inputs = (
-        suite.prepared(key.task),
-        evidence_inputs_for(record, suite, key) if key.part else None,
-    )
-    prompt = evidence_inputs.prompt if evidence_inputs else suite.prompt(key.task)
-    job = _job(record.plan, key, prompt, prepared.runtime_env.workdirs[0])
-    job = evidence_inputs.adapt(job) if evidence_inputs else job
+) -> AttemptResult:
+    """Makes one attempt at a key, and records it. The caller has reserved its money.
+
+    If this raises after the agent has ended, the attempt stays open for `recovery` to store.
+    """
+    prepared = suite.prepared(key.task)
+    inputs = evidence_inputs_for(record, suite, key) if key.part else None
+    prompt = inputs.prompt if inputs else suite.prompt(key.task)
+    job = _agent_job(record.plan, key, prompt, prepared.runtime_env.workdirs[0])
+    job = inputs.adapt(job) if inputs else job
     with new_scratch() as scratch:
         seq = start_attempt(record, key)
-        attempt = _Attempt(record, key, seq, scratch, prepared, budget, interrupts, evidence_inputs)
+        attempt = _Attempt(record, key, seq, scratch, prepared, budget, interrupts, inputs)
         try:
             attempt.stage()
-            conclusion = await attempt.run_agent(job)
+            result = await attempt.run_agent(job)
         except (AssayError, OSError) as error:
-            if has_ended(record, seq):
+            if is_saved(scratch):
                 raise AssayError(f"{error}\n{_KEPT}") from None
-            conclusion = conclude_mishap(error, interrupted=interrupts.happened)
-        if conclusion.cause in ("machine", "gateway") and lacks_room(record):
-            conclusion = Conclusion.of("disk_full", conclusion.note)
-        if conclusion.cause == "provider" and await met_an_outage(record, seq, budget, interrupts):
-            conclusion = Conclusion.of("outage", conclusion.note)
-        return await attempt.finish(conclusion)
+            cause = cause_of_error(error, interrupted=interrupts.happened)
+            result = AttemptResult.of(cause, str(error))
+        result = await attempt.look_for_wider_cause(result)
+        return await attempt.save_and_store(result)
 
 
-def _job(plan: Plan, key: Key, prompt: bytes, workdir: str) -> Job:
-    cell, pinned_environment = plan.design.cell_of(key), plan.pinned_environment(key.task)
+def _agent_job(plan: Plan, key: Key, prompt: bytes, workdir: str) -> Job:
+    """Returns the sandbox job that starts the cell's agent program on the prompt."""
+    cell, environment = plan.design.cell_of(key), plan.pinned_environment(key.task)
     harness = load_harness(cell.harness)
-    python, _ = python_for(pinned_environment)
-    api = plan.design.apis.get(cell.provider)
-    client = plan.clients.get(key.cell)
+    python, _ = python_for(environment)
+    api, client = plan.design.apis.get(cell.provider), plan.clients.get(key.cell)
     launch = harness.launch(Setting(cell, api, key.task, python, workdir, client))
     mounts: tuple[Mount, ...] = ()
     if program := plan.programs.get(key.cell):
-        mounts = (
-            Mount(harness.package(program.version, pinned_environment.platform).folder, PROGRAM),
-        )
-    files = launch.files | {"prompt.md": prompt}
-    return Job(
-        launch.argv,
-        cell.limits,
-        cell.limits.wall_seconds,
-        cell.env | launch.env,
-        files,
-        PROMPT,
-        mounts,
-    )
+        mounts = (Mount(harness.package(program.version, environment.platform).folder, PROGRAM),)
+    env, files = cell.env | launch.env, launch.files | {"prompt.md": prompt}
+    return Job(launch.argv, cell.limits, cell.limits.wall_seconds, env, files, PROMPT, mounts)
 
 
 @dataclass
 class _Attempt:
+    """An attempt that has started. Its methods stand in the order in which they run."""
+
     record: Record
     key: Key
     seq: int
+    """The place of its `start` entry in the ledger."""
     scratch: Path
     prepared: PreparedTask
     budget: Budget
     interrupts: Interrupts
-    evidence_inputs: EvidenceInputs | None
-    """Of a packet or a synthesis."""
-    remains: Remains = field(default_factory=Remains)
+    inputs: EvidenceInputs | None
+    """What a packet or a synthesis of an evidence task is given."""
+    cell_files: frozenset[bytes] = frozenset()
+    corpus_server: CorpusServer | None = None
     redactor: Redactor = field(default_factory=Redactor)
-    """Of the tokens that entered the sandbox. Only a login's do."""
-    furnished: frozenset[bytes] = frozenset()
+    """It knows the tokens that entered the sandbox, which only a login's do."""
     tools: ToolCount = field(default_factory=ToolCount)
-    desk: CorpusServer | None = None
+    clock: Clock = field(default_factory=Clock)
     began: float = field(default_factory=time.monotonic)
 
+    @property
+    def cell(self) -> Cell:
+        return self.record.plan.design.cell_of(self.key)
+
     def stage(self) -> None:
-        record, workspace = self.record, self.scratch / "workspace"
-        cell = record.plan.design.cell_of(self.key)
-        keep_workspace(record, self.seq, self.scratch)
-        snapshot, home = self.prepared.task_files.snapshot, self.scratch / "home"
+        """Fills the workspace with the task's code and the cell's own files."""
+        workspace, home, cell = self.scratch / "workspace", self.scratch / "home", self.cell
+        keep_workspace(self.record, self.seq, self.scratch)
+        snapshot = self.prepared.task_files.snapshot
         snapshot.stage(workspace)
-        added = {path: record.setup_file(it) for path, it in cell.add_files.items()}
-        self.furnished = apply_cell_files(snapshot, workspace, home, added, cell.remove_files)
-        if self.evidence_inputs:
-            self.evidence_inputs.stage(self.scratch)
+        added = {path: self.record.setup_file(digest) for path, digest in cell.add_files.items()}
+        self.cell_files = apply_cell_files(snapshot, workspace, home, added, cell.remove_files)
+        if self.inputs:
+            self.inputs.stage(self.scratch)
 
-    async def run_agent(self, job: Job) -> Conclusion:
-        cell, scratch = self.record.plan.design.cell_of(self.key), self.scratch
-        clock, stop = Clock(), self.interrupts.new_event()
-        run = self._run_with_login if cell.login else self._run_with_gateway
-        self.tools.cap = cell.limits.tool_calls or None
+    async def run_agent(self, job: Job) -> AttemptResult:
+        """Runs the agent to its end, and returns its outcome with all that it printed."""
+        stop = self.interrupts.new_event()
+        run = self._run_with_login if self.cell.login else self._run_with_gateway
+        self.tools.cap = self.cell.limits.tool_calls or None
         async with AsyncExitStack() as stack:
-            if self.evidence_inputs and (corpus := self.evidence_inputs.corpus) is not None:
+            if self.inputs and (corpus := self.inputs.corpus) is not None:
                 journal = Journal(self.record.journal_path(self.seq))
-                self.desk = CorpusServer(corpus, journal, self.tools, stop)
-                stack.push_async_callback(self.desk.close)
-            ending, traffic, files = await run(job, scratch, clock, stop)
-        redact = self.redactor
-        ending = replace(ending, stdout=redact(ending.stdout), stderr=redact(ending.stderr))
-        self.remains = self._remains(ending, traffic, clock, files)
-        harness = load_harness(cell.harness)
-        logs = read_job_files(scratch / "home", harness.logs)
-        report = harness.report(ending.stdout, {name: redact(log) for name, log in logs.items()})
-        if report != Report():
-            self.remains.files["report"] = msgspec.json.encode(report)
-        return self._conclude(ending, traffic)
+                self.corpus_server = CorpusServer(corpus, journal, self.tools, stop)
+                stack.push_async_callback(self.corpus_server.close)
+            result = await run(job, stop)
+        return self._add_harness_report(result)
 
-    async def finish(self, conclusion: Conclusion) -> Conclusion:
-        """If this raises, the attempt stays open, for the next invocation to finish."""
-        record, ended = self.record, self._ended(conclusion, self.remains)
-        note_ending(self.scratch, ended)
-        while True:
-            await wait_for_room(record, self.interrupts, "A finished run")
-            try:
-                return store_ending(record, self.seq, self.scratch, ended)
-            except (AssayError, OSError) as error:
-                if record.state.attempts[self.seq].finish or not lacks_room(record):
-                    raise AssayError(f"{self.redactor.text(str(error))}\n{_KEPT}") from None
-
-    def _note_at_once(self, traffic: Traffic, clock: Clock, ending: Ending) -> None:
-        """Before the sandbox is cleared away, and before the gateway has summed up."""
-        calls = Journal(self.record.journal_path(self.seq)).calls()
-        traffic = replace(
-            traffic,
-            served=sum(call.result == "served" for call in calls),
-            largest_call_usd=max((call.worst_case_usd for call in calls), default=Decimal(0)),
-        )
-        conclusion = self._conclude(ending, traffic)
-        # A call in flight may yet show that the provider had left the agent waiting.
-        if conclusion.outcome == "completed" or all(call.result != "sent" for call in calls):
-            remains = self._remains(ending, traffic, clock, {})
-            note_ending(self.scratch, self._ended(conclusion, remains))
-
-    def _remains(
-        self, ending: Ending, traffic: Traffic, clock: Clock, files: dict[str, bytes]
-    ) -> Remains:
-        agent_began = time.monotonic() - clock.seconds - clock.refunded_seconds
-        return Remains(
-            ending.exit_code,
-            round(ending.seconds, 3),
-            traffic.largest_call_usd,
-            {"stdout": ending.stdout, "stderr": ending.stderr} | files,
-            round(clock.refunded_seconds, 3),
-            round(agent_began - self.began, 3),
-        )
-
-    def _conclude(self, ending: Ending, traffic: Traffic) -> Conclusion:
-        if self.desk and self.desk.stop:
-            traffic = replace(traffic, stop=self.desk.stop)
-        record, key = self.record, self.key
-        return conclude(
-            ending,
-            traffic,
-            record.plan.design.cell_of(key),
-            proven=is_proven(record, key.cell),
-            on_probation=bool(traffic.rejection) and is_on_probation(record, key),
-        )
-
-    def _ended(self, conclusion: Conclusion, remains: Remains) -> Ended:
-        snapshot = str(self.prepared.task_files.snapshot.folder)
-        return Ended(conclusion, remains, snapshot, self.furnished, tuple(self.redactor.tokens))
-
-    async def _run_with_gateway(
-        self, job: Job, scratch: Path, clock: Clock, stop: asyncio.Event
-    ) -> tuple[Ending, Traffic, dict[str, bytes]]:
+    async def _run_with_gateway(self, job: Job, stop: asyncio.Event) -> AttemptResult:
+        """A cell with no model gets no gateway."""
         traffic, gateway = Traffic(), None
 
-        def on_end(ending: Ending) -> None:
+        def on_end(ended: JobResult) -> None:
             if gateway:
                 gateway.note_end()
-            self._note_at_once(traffic, clock, ending)
+            self._save_early(ended, traffic)
 
         async with AsyncExitStack() as stack:
-            if self.record.plan.design.cell_of(self.key).model:
-                from assay.execution.open_gateway import open_gateway  # aiohttp is slow to import
+            if self.cell.model:
+                from assay.execution.open_gateway import open_gateway  # aiohttp is slow to import.
 
-                door = open_gateway(
+                opening = open_gateway(
                     self.record,
                     self.seq,
                     self.prepared.task_files.gold,
                     self.budget,
-                    clock,
+                    self.clock,
                     stop,
                     self.interrupts,
                     self.tools,
-                    self.evidence_inputs.play if self.evidence_inputs else None,
+                    self.inputs.play if self.inputs else None,
                 )
-                gateway = await stack.enter_async_context(door)
+                gateway = await stack.enter_async_context(opening)
                 job, traffic = replace(job, door=gateway.server), gateway.traffic
-            job = replace(job, door=self.desk.beside(job.door)) if self.desk else job
+            if self.corpus_server:
+                job = replace(job, door=self.corpus_server.beside(job.door))
             job = replace(job, on_end=on_end)
-            ending = await run_job(self.prepared.runtime_env, scratch, job, stop, clock)
-        return ending, traffic, {}
+            ended = await run_job(self.prepared.runtime_env, self.scratch, job, stop, self.clock)
+        return self._result(ended, traffic)
 
-    async def _run_with_login(
-        self, job: Job, scratch: Path, clock: Clock, stop: asyncio.Event
-    ) -> tuple[Ending, Traffic, dict[str, bytes]]:
+    async def _run_with_login(self, job: Job, stop: asyncio.Event) -> AttemptResult:
         from assay.execution.logins.session import LoginSession
 
-        runtime_env = self.prepared.runtime_env
-        door = LoginSession(
+        runtime_env, clock = self.prepared.runtime_env, self.clock
+        session = LoginSession(
             self.record, self.seq, runtime_env, self.budget, clock, stop, self.redactor
         )
-        return await door.run(job, scratch, self.tools, self.desk.beside if self.desk else None)
+        beside = self.corpus_server.beside if self.corpus_server else None
+        ended, traffic, files = await session.run(job, self.scratch, self.tools, beside)
+        return self._result(ended, traffic).with_files(**files)
+
+    def _save_early(self, ended: JobResult, traffic: Traffic) -> None:
+        """Saves a first result the moment that the agent ends.
+
+        Clearing the sandbox away and waiting for calls in flight can take minutes, and a kill in
+        that time must not lose the run.
+        """
+        calls = Journal(self.record.journal_path(self.seq)).calls()
+        so_far = replace(
+            traffic,
+            served=sum(call.result == "served" for call in calls),
+            largest_call_usd=max((call.worst_case_usd for call in calls), default=Decimal(0)),
+        )
+        result = self._result(ended, so_far)
+        # A call in flight may yet show that the provider had left the agent waiting.
+        if result.outcome == "completed" or all(call.result != "sent" for call in calls):
+            self._save(result)
+
+    def _result(self, ended: JobResult, traffic: Traffic) -> AttemptResult:
+        """Decides the outcome from how the job ended and what the gateway saw."""
+        redact, clock = self.redactor, self.clock
+        ended = replace(ended, stdout=redact(ended.stdout), stderr=redact(ended.stderr))
+        if self.corpus_server and self.corpus_server.stop:
+            traffic = replace(traffic, stop=self.corpus_server.stop)
+        decided = decide_outcome(
+            ended,
+            traffic,
+            self.cell,
+            proven=is_proven(self.record, self.key.cell),
+            on_probation=bool(traffic.rejection) and is_on_probation(self.record, self.key),
+        )
+        agent_began = time.monotonic() - clock.seconds - clock.refunded_seconds
+        return replace(
+            decided,
+            files={"stdout": ended.stdout, "stderr": ended.stderr},
+            exit_code=ended.exit_code,
+            wall_seconds=round(ended.seconds, 3),
+            waiting_seconds=round(clock.refunded_seconds, 3),
+            sandbox_seconds=round(agent_began - self.began, 3),
+            largest_call_usd=traffic.largest_call_usd,
+        )
+
+    def _add_harness_report(self, result: AttemptResult) -> AttemptResult:
+        """Adds what the agent program says that it used, as a check on the gateway's count."""
+        harness = load_harness(self.cell.harness)
+        logs = read_job_files(self.scratch / "home", harness.logs)
+        logs = {name: self.redactor(log) for name, log in logs.items()}
+        report = harness.report(result.files["stdout"], logs)
+        if report == Report():
+            return result
+        return result.with_files(report=msgspec.json.encode(report))
+
+    async def look_for_wider_cause(self, result: AttemptResult) -> AttemptResult:
+        """Finds out whether a failure was part of a full disk or an outage, which will pass."""
+        if result.cause in ("machine", "gateway") and find_full_disk(self.record):
+            return result.with_cause("disk_full")
+        if result.cause == "provider" and await met_an_outage(
+            self.record, self.seq, self.budget, self.interrupts
+        ):
+            return result.with_cause("outage")
+        return result
+
+    async def save_and_store(self, result: AttemptResult) -> AttemptResult:
+        """Saves the final result, and then stores it as soon as the disk has space."""
+        record, saved = self.record, self._save(result)
+        while True:
+            await wait_for_space(record, self.interrupts, "A finished run")
+            try:
+                return store_result(record, self.seq, self.scratch, saved)
+            except (AssayError, OSError) as error:
+                if record.state.attempts[self.seq].finish or not find_full_disk(record):
+                    raise AssayError(f"{self.redactor.text(str(error))}\n{_KEPT}") from None
+
+    def _save(self, result: AttemptResult) -> SavedResult:
+        snapshot = str(self.prepared.task_files.snapshot.folder)
+        saved = SavedResult(result, snapshot, self.cell_files, tuple(self.redactor.tokens))
+        save_result(self.scratch, saved)
+        return saved
+
+
+def store_result(record: Record, seq: int, scratch: Path, saved: SavedResult) -> AttemptResult:
+    """Takes the agent's work from the workspace, and appends the attempt's `finish` entry.
+
+    Every process of the agent must be dead. If this raises, it can be called again, as `recovery`
+    does for a worker that was killed.
+    """
+    result, redactor = saved.result, Redactor()
+    for token in saved.tokens:
+        redactor.add(token)
+    if not result.interrupted and may_have_been_signalled(scratch):
+        result = result.with_cause("interrupted", allocation.ENDED)
+    key = record.state.attempts[seq].start.key
+    try:
+        record.ledger.require_in_place()
+        if result.outcome != "infra" and key.part:
+            result = collect_answer(record, key, scratch / "workspace", result, redactor)
+        elif result.outcome != "infra":
+            result = _add_patch(record, key, scratch, saved, redactor)
+        result = replace(result, note=redactor.text(result.note))
+        finish_attempt(record, seq, result)
+    except (AssayError, OSError):
+        if is_saved(scratch) and not record.state.attempts[seq].finish:
+            keep_orphaned_scratch(scratch)
+        record.ledger.require_in_place()  # If the ledger has gone, that is the error to show.
+        raise
+    return result
+
+
+def _add_patch(
+    record: Record, key: Key, scratch: Path, saved: SavedResult, redactor: Redactor
+) -> AttemptResult:
+    """Adds the workspace's changes to the result, with a note of any that were left out."""
+    harness = load_harness(record.plan.design.cell_of(key).harness)
+    left_out, snapshot = LeftOut(saved.cell_files, harness.scratch), saved.open_snapshot(record)
+    notes = [saved.result.note]
+    try:
+        # The folder is new each time, since a try that was killed may have left its own.
+        with tempfile.TemporaryDirectory(dir=scratch) as spare:
+            patch = take_patch(snapshot, scratch / "workspace", Path(spare), left_out, notes.append)
+            patch = redactor.patch(patch, snapshot, Path(spare))
+    except PatchTooLarge as error:
+        return saved.result.with_cause("patch_too_large", str(error))
+    return replace(saved.result, note="\n".join(filter(None, notes))).with_files(patch=patch)

@@ -9,13 +9,13 @@ from assay.costs.prices import dollars
 from assay.errors import AssayError
 from assay.execution.attempt import run_attempt
 from assay.execution.budget import HALTED, Budget
-from assay.execution.disk_space import wait_for_room
-from assay.execution.finishing import name_outcome
+from assay.execution.disk_space import wait_for_space
 from assay.execution.jobs import Interrupts, open_suite, run_interruptibly
 from assay.execution.outages import wait_out
 from assay.execution.predicted import take_prediction
 from assay.execution.probation import blocks_off_hold, is_on_hold, is_proven, pause_if_all_rejected
 from assay.execution.recovery import recover, sweep_if_need_be
+from assay.execution.result import name_outcome
 from assay.record.cache import open_record
 from assay.record.store import Record
 from assay.sandboxes import allocation
@@ -58,31 +58,31 @@ async def _work(record: Record, block: Block, interrupts: Interrupts) -> None:
         while keys := _unfinished(record, block):
             key = keys[0]
             interrupts.check()
-            await wait_for_room(record, interrupts)
+            await wait_for_space(record, interrupts)
             await budget.reserve(keys, interrupts)
             if record.plan.design.cell_of(key).predictions:
-                conclusion = take_prediction(record, open_suite(record), key)
+                result = take_prediction(record, open_suite(record), key)
             else:
-                conclusion = await run_attempt(record, open_suite(record), key, budget, interrupts)
+                result = await run_attempt(record, open_suite(record), key, budget, interrupts)
             _report(record, key)
-            goes_on = not conclusion.pauses and conclusion.cause != "interrupted"
-            if conclusion.cause in _PASSING:
+            goes_on = not result.pauses and result.cause != "interrupted"
+            if result.cause in _PASSING:
                 mishaps[key] += 1
                 goes_on = mishaps[key] < _MOST_MISHAPS
-            if conclusion.cause == "early_rejection":
-                pause_if_all_rejected(record, key, conclusion.note)
-            if conclusion.cause == "outage":
+            if result.cause == "early_rejection":
+                pause_if_all_rejected(record, key, result.note)
+            if result.cause == "outage":
                 budget.release()
                 goes_on = await wait_out(record, key, interrupts)
             if not goes_on:
                 interrupts.check()
                 raise AssayError(
-                    f"The study is paused, and no retry was used. {conclusion.note}\n"
+                    f"The study is paused, and no retry was used. {result.note}\n"
                     "Put that right, and run the same command to go on."
                 )
-            if conclusion.cause == "provider" and _is_outage(record, key):
+            if result.cause == "provider" and _is_outage(record, key):
                 raise AssayError(
-                    f"The study is paused, to save its retries. {conclusion.note}\n"
+                    f"The study is paused, to save its retries. {result.note}\n"
                     "Run the same command when the provider is back."
                 )
     finally:

@@ -11,13 +11,13 @@ from assay.sandboxes.scratch import scratch_root
 _ROOM_BYTES = 32 << 20
 
 
-def lacks_room(record: Record) -> Path | None:
+def find_full_disk(record: Record) -> Path | None:
     folders = filter(Path.exists, (scratch_root(), record.study.record))
     return next((each for each in folders if shutil.disk_usage(each).free < _ROOM_BYTES), None)
 
 
-async def wait_for_room(record: Record, interrupts: Interrupts, what: str = "The study") -> None:
-    if folder := lacks_room(record):
+async def wait_for_space(record: Record, interrupts: Interrupts, what: str = "The study") -> None:
+    if folder := find_full_disk(record):
         say(f"The disk that holds {folder} is full. {what} is waiting: free some space.")
-    while lacks_room(record):
+    while find_full_disk(record):
         await interrupts.sleep(0.5)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from assay.execution.finishing import Conclusion
+from assay.execution.result import AttemptResult
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.tasks.evidence.collecting import take_answer
@@ -19,18 +19,16 @@ def collect_answer(
     record: Record,
     key: Key,
     workspace: Path,
-    conclusion: Conclusion,
+    result: AttemptResult,
     redact: Callable[[bytes], bytes],
-) -> tuple[Conclusion, dict[str, bytes]]:
+) -> AttemptResult:
     packets = size_in_packets(record, key)
     if (written := take_answer(workspace, packets)) is None:
         note = f"It left no plain file {ANSWER_FILE}."
-        missing = Conclusion.of("no_answer", note)
-        return missing if conclusion.outcome == "completed" else conclusion, {}
+        return result.with_cause("no_answer", note) if result.outcome == "completed" else result
     answer = redact(written)
-    packet = read_packet(key.part, conclusion.outcome, answer, packets)
-    if packet.outcome != conclusion.outcome:
-        conclusion = Conclusion.of("unreadable", f"{ANSWER_FILE}: {packet.detail}.")
-    return conclusion, {
-        "answer": answer[: None if packet.outcome == "completed" else MOST_KEPT_BYTES]
-    }
+    packet = read_packet(key.part, result.outcome, answer, packets)
+    if packet.outcome != result.outcome:
+        result = result.with_cause("unreadable", f"{ANSWER_FILE}: {packet.detail}.")
+    kept = answer if packet.outcome == "completed" else answer[:MOST_KEPT_BYTES]
+    return result.with_files(answer=kept)

@@ -4,7 +4,7 @@ from functools import partial
 
 from assay.common.terminal import say
 from assay.errors import AssayError
-from assay.execution.disk_space import wait_for_room
+from assay.execution.disk_space import wait_for_space
 from assay.execution.jobs import Interrupts, open_suite, run_interruptibly
 from assay.execution.recovery import sweep_if_need_be
 from assay.execution.score_evidence import mark_block
@@ -78,7 +78,7 @@ async def _grade(record: Record, grader: Grader, patch: bytes, interrupts: Inter
     """Tests cost no money, so they run again after the engine's restart or a full disk."""
     tries_left = _TRIES
     while True:
-        await wait_for_room(record, interrupts)
+        await wait_for_space(record, interrupts)
         try:
             return await grader.grade(patch, interrupts.new_event())
         except SandboxError:

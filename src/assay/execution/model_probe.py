@@ -13,9 +13,9 @@ import msgspec
 from assay.costs.calls import Call
 from assay.errors import AssayError
 from assay.execution.budget import Budget
-from assay.execution.finishing import Conclusion, Remains, finish_attempt
 from assay.execution.jobs import Interrupts
 from assay.execution.recovery import recover
+from assay.execution.result import AttemptResult, finish_attempt
 from assay.gateway.conversation import turns_of
 from assay.gateway.failures import classify
 from assay.gateway.journal import Journal
@@ -50,7 +50,7 @@ class Query:
 
 @dataclass(frozen=True)
 class Answer:
-    conclusion: Conclusion
+    result: AttemptResult
     text: str = ""
     call: Call | None = None
     decisive: bool = False
@@ -58,7 +58,7 @@ class Answer:
 
     @property
     def stops_the_leg(self) -> bool:
-        cause = self.conclusion.cause
+        cause = self.result.cause
         return self.decisive if cause == "account" else cause in _STOPS_A_LEG
 
 
@@ -88,9 +88,9 @@ async def ask(
                 record, query, request, decisive, judge, budget, interrupts
             )
         interrupts.check()
-        if answer.conclusion.cause not in (REJECTED, "account"):
+        if answer.result.cause not in (REJECTED, "account"):
             break
-        barred &= answer.conclusion.cause == "account"
+        barred &= answer.result.cause == "account"
     return answer, finding
 
 
@@ -138,14 +138,12 @@ async def _try(
             await _post(gateway.server, request, stop)
         answer = _read(Journal(record.journal_path(seq)), gateway.traffic, interrupts)
     except (AssayError, OSError) as error:
-        answer = Answer(Conclusion.of("machine", str(error)))
+        answer = Answer(AttemptResult.of("machine", str(error)))
     answer = replace(answer, decisive=decisive)
     finding = judge(answer)
     # With no largest call: so small a one would shrink what the cell's blocks reserve.
-    remains = Remains(
-        None, round(clock.seconds, 3), files={"finding": msgspec.json.encode(finding)}
-    )
-    finish_attempt(record, seq, answer.conclusion, remains)
+    result = replace(answer.result, wall_seconds=round(clock.seconds, 3))
+    finish_attempt(record, seq, result.with_files(finding=msgspec.json.encode(finding)))
     return answer, finding
 
 
@@ -172,20 +170,20 @@ async def _post(door: Endpoint, request: Request, stop: asyncio.Event) -> None:
 def _read(journal: Journal, traffic: Traffic, interrupts: Interrupts) -> Answer:
     call, turns = next(reversed(journal.calls()), None), list(turns_of(journal.transcript()))
     if interrupts.happened and not traffic.served:
-        return Answer(Conclusion.of("interrupted"), call=call)
+        return Answer(AttemptResult.of("interrupted"), call=call)
     if stop := traffic.stop or traffic.trouble:
         # Some servers forbid every client but the agents that they know.
         said = turns[-1].text if turns else ""
         picky = call and call.status == 403 and not _is_about_the_account(said)
         note = stop.note or "The stop-loss leaves no room for it."
         cause = REJECTED if picky else stop.cause
-        return Answer(Conclusion.of(cause, note), call=call)
+        return Answer(AttemptResult.of(cause, note), call=call)
     if traffic.rejection:
-        return Answer(Conclusion.of(REJECTED, traffic.rejection.said), call=call)
+        return Answer(AttemptResult.of(REJECTED, traffic.rejection.said), call=call)
     if not traffic.served:
-        return Answer(Conclusion.of("provider", "The provider did not answer."), call=call)
+        return Answer(AttemptResult.of("provider", "The provider did not answer."), call=call)
     text = "\n".join(turn.text for turn in turns if turn.role == "assistant")
-    return Answer(Conclusion("completed"), text, call)
+    return Answer(AttemptResult("completed"), text, call)
 
 
 def _is_about_the_account(said: str) -> bool:

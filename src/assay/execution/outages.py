@@ -75,7 +75,7 @@ async def _find(record: Record, key: Key, since: int, sought: str, interrupts: I
 
 def _judge(model: str, answer: Answer) -> Finding:
     """A refusal shows a provider that is up. An answer that took retries shows one that was not."""
-    cause, retried = answer.conclusion.cause, answer.call and answer.call.number > 1
+    cause, retried = answer.result.cause, answer.call and answer.call.number > 1
     if cause in _DOWN or retried:
         return Finding("failed", model)
     return Finding("inconclusive" if cause == "stop_loss" else "passed", model)

@@ -2,10 +2,11 @@
 
 import io
 from contextlib import suppress
+from dataclasses import replace
 from zipfile import ZipFile
 
 from assay.common.files import fingerprint, locked, write_atomically
-from assay.execution.finishing import Conclusion, Remains, finish_attempt
+from assay.execution.result import AttemptResult, finish_attempt
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.study.predictions import read_predictions
@@ -14,19 +15,19 @@ from assay.workspaces.changes import DoesNotApply
 from assay.workspaces.patch_file import read_patch
 
 
-def take_prediction(record: Record, suite: Suite, key: Key) -> Conclusion:
+def take_prediction(record: Record, suite: Suite, key: Key) -> AttemptResult:
     digest = record.plan.design.cell_of(key).predictions
     assert digest
     patch = prediction_of(record, digest, key.task)
-    conclusion = Conclusion("completed")
+    result = AttemptResult("completed")
     if patch is None:  # a leaderboard counts it as unresolved
-        patch, conclusion = b"", Conclusion.of("no_prediction")
+        patch, result = b"", AttemptResult.of("no_prediction")
     with suppress(DoesNotApply):  # as it is, it gets the verdict `apply_error`
         patch = read_patch(patch, suite.task_files(key.task).snapshot)
     with record.ledger.writing():
         seq = record.start(key)
-        finish_attempt(record, seq, conclusion, Remains(files={"patch": patch}, elsewhere=True))
-    return conclusion
+        finish_attempt(record, seq, replace(result, files={"patch": patch}, elsewhere=True))
+    return result
 
 
 def prediction_of(record: Record, digest: str, task: str) -> bytes | None:

@@ -5,9 +5,9 @@ from decimal import Decimal
 
 from assay.common.files import remove_tree
 from assay.errors import AssayError
-from assay.execution.disk_space import lacks_room
-from assay.execution.endings import has_ended, keep_workspace, read_ending, store_ending
-from assay.execution.finishing import Conclusion, finish_attempt
+from assay.execution.disk_space import find_full_disk
+from assay.execution.result import AttemptResult, finish_attempt
+from assay.execution.saved_results import find_saved, keep_workspace, load_saved
 from assay.record.entries import Reserve
 from assay.record.locking import require_locks
 from assay.record.store import Record
@@ -28,23 +28,27 @@ def recover(record: Record, block: Block) -> None:
 
 
 def _settle(record: Record, seq: int) -> None:
-    conclusion = Conclusion.of("killed")
-    if scratch := has_ended(record, seq):
+    """Stores the result that a dead worker had saved, or else records the attempt as killed."""
+    # An attempt depends on this module, through its budget.
+    from assay.execution.attempt import store_result
+
+    result = AttemptResult.of("killed")
+    if scratch := find_saved(record, seq):
         keep_workspace(record, seq, scratch)  # the study may have moved
-    if scratch and (ended := read_ending(scratch)):
+    if scratch and (saved := load_saved(scratch)):
         load_sandbox(record.plan.sandbox).reap()  # nothing may be alive while the patch is taken
         try:
-            store_ending(record, seq, scratch, ended)
+            store_result(record, seq, scratch, saved)
         except (AssayError, OSError) as error:
-            if folder := lacks_room(record):
+            if folder := find_full_disk(record):
                 raise AssayError(
                     f"The disk that holds {folder} is full, and a finished run is waiting. "
                     "Free some space, and run the same command."
                 ) from None
             note = f"Its agent had ended, but its workspace could not be read: {error}"
-            conclusion = Conclusion.of("machine", note)
+            result = AttemptResult.of("machine", note)
     if record.state.attempts[seq].finish is None:
-        finish_attempt(record, seq, conclusion)
+        finish_attempt(record, seq, result)
     if scratch:
         discard_scratch(scratch)
 

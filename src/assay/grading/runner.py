@@ -28,7 +28,7 @@ from assay.record.entries import Verdict
 from assay.sandboxes import suspensions
 from assay.sandboxes.base import SandboxError
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import OUTBOX, Ending, Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import OUTBOX, Job, JobResult, RuntimeEnvironment, run_job
 from assay.study.cells import Limits
 from assay.workspaces.changes import DoesNotApply, Patcher
 from assay.workspaces.task_files import TaskFiles
@@ -193,7 +193,7 @@ def reported(
 
 async def run_test_job(
     runtime_env: RuntimeEnvironment, scratch: Path, job: Job, stop: asyncio.Event
-) -> Ending:
+) -> JobResult:
     ending = await run_job(runtime_env, scratch, job, stop)
     if ending.limit == "stopped":
         raise AssayError("Interrupted. Run the same command to go on.")
@@ -201,7 +201,7 @@ async def run_test_job(
     return ending
 
 
-def log_of(ending: Ending) -> bytes:
+def log_of(ending: JobResult) -> bytes:
     note = f"\nassay: the tests passed their limit on {ending.limit}\n" if ending.limit else ""
     return ending.stdout + ending.stderr + note.encode()
 

@@ -109,9 +109,9 @@ def _draft(record: Record, name: str, question: str) -> Decomposition | None:
 
     query = Query(DECOMPOSE, PLANNER, model, question, MOST_OUTPUT_TOKENS)
     answer, _ = run_interruptibly(partial(ask, record, query, judge))
-    if answer.conclusion.outcome == "infra":
+    if answer.result.outcome == "infra":
         raise AssayError(
-            f"The planner gave no answer. {answer.conclusion.note}\nNo task was changed. "
+            f"The planner gave no answer. {answer.result.note}\nNo task was changed. "
             "Put that right, and run the same command: earlier answers are kept."
         )
     return read_draft(answer.text)

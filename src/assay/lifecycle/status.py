@@ -7,7 +7,7 @@ from assay.costs.calls import total_spend
 from assay.costs.prices import dollars, is_free
 from assay.errors import printable
 from assay.execution.budget import HALTED, allowance
-from assay.execution.finishing import name_outcome
+from assay.execution.result import name_outcome
 from assay.gateway.journal import Journal
 from assay.lifecycle.checks.canaries import describe_emissions
 from assay.lifecycle.overview import describe_plan

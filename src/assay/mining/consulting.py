@@ -66,12 +66,12 @@ class Consultant:
 
         query = Query(phase, cell, model, f"{question}\n(Question {stamp})", MOST_OUTPUT_TOKENS)
         answer, _ = await ask(self.record, query, judge, interrupts)
-        if answer.conclusion.cause not in (None, REJECTED):
+        if answer.result.cause not in (None, REJECTED):
             raise AssayError(
-                f"Cell {cell} gave no answer. {answer.conclusion.note}\nNo prompt was changed. "
+                f"Cell {cell} gave no answer. {answer.result.note}\nNo prompt was changed. "
                 "Put that right, and run the same command: earlier answers are kept."
             )
-        self.bought += not answer.conclusion.cause
+        self.bought += not answer.result.cause
         self._answers[stamp] = answer.text
         return answer.text
 

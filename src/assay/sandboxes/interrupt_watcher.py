@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from assay.errors import AssayError
-from assay.sandboxes.session import Ending, Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import Job, JobResult, RuntimeEnvironment, run_job
 
 _POLL_SECONDS = 0.1
 
@@ -18,7 +18,7 @@ class InterruptWatcher:
     def __init__(self, child: subprocess.Popen[bytes]) -> None:
         self._child = child
 
-    async def run_job(self, runtime_env: RuntimeEnvironment, scratch: Path, job: Job) -> Ending:
+    async def run_job(self, runtime_env: RuntimeEnvironment, scratch: Path, job: Job) -> JobResult:
         stop = asyncio.Event()
         running = asyncio.create_task(run_job(runtime_env, scratch, job, stop))
         while not running.done():

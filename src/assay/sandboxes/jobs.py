@@ -60,12 +60,12 @@ class Job:
     mounts: tuple[Mount, ...] = ()
     door: Endpoint | None = None
     """Makes the protocol that answers a connection from inside."""
-    on_end: Callable[["Ending"], None] = lambda ending: None
+    on_end: Callable[["JobResult"], None] = lambda ending: None
     """Told at once, since it takes a while to clear the sandbox away."""
 
 
 @dataclass(frozen=True)
-class Ending:
+class JobResult:
     exit_code: int | None
     """As a shell gives it: 128 + N after signal N. None if a limit ended the job."""
     limit: Limit | None

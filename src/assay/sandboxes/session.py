@@ -26,8 +26,8 @@ from assay.sandboxes.jobs import HOME as HOME
 from assay.sandboxes.jobs import INBOX as INBOX
 from assay.sandboxes.jobs import OUTBOX as OUTBOX
 from assay.sandboxes.jobs import WORKSPACE as WORKSPACE
-from assay.sandboxes.jobs import Ending as Ending
 from assay.sandboxes.jobs import Job as Job
+from assay.sandboxes.jobs import JobResult as JobResult
 from assay.sandboxes.jobs import Limit, describe, prepare_service_workspace, specify_sandbox
 from assay.sandboxes.jobs import RuntimeEnvironment as RuntimeEnvironment
 from assay.sandboxes.limits.disk import disk_bytes, until_over
@@ -52,7 +52,7 @@ async def run_job(
     job: Job,
     stop: asyncio.Event,
     clock: Clock | None = None,
-) -> Ending:
+) -> JobResult:
     """Run `job` on `scratch`/workspace. When this returns or raises, all its processes are dead.
 
     An agent brings its own `clock`, and is stopped for as long as this process is suspended.
@@ -77,7 +77,7 @@ async def _run(
     job: Job,
     stops: tuple[asyncio.Event, ...],
     clock: Clock | None,
-) -> Ending:
+) -> JobResult:
     sandbox_spec = await asyncio.to_thread(specify_sandbox, runtime_env, scratch, job)
     description = describe(job, runtime_env, sandbox_spec.mounts)
     async with AsyncExitStack() as stack:
@@ -221,7 +221,7 @@ class _Session:
             self._heartbeat_at = now
             self.connections.send(relay.HEARTBEAT, 0)
 
-    async def ending(self, limit: Limit | None) -> Ending:
+    async def ending(self, limit: Limit | None) -> JobResult:
         """Raises if the job ended through no fault of its own."""
         seconds = self._clock.seconds if self.started else 0.0
         exit_code, diagnosis = self.exit_code, ExitDiagnosis()
@@ -241,7 +241,7 @@ class _Session:
                 raise SandboxLost(f"The sandbox was killed from outside: {cause}.")
             exit_code = self._broke(cause)
         woke = max((until for _, until in suspensions.since(self._began)), default=None)
-        return Ending(exit_code, limit, seconds, bytes(self.stdout), bytes(self.stderr), woke)
+        return JobResult(exit_code, limit, seconds, bytes(self.stdout), bytes(self.stderr), woke)
 
     def _broke(self, cause: str) -> int:
         self.stderr.add(f"\n[The job brought down its sandbox: {cause}]\n".encode())

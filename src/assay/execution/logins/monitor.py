@@ -18,7 +18,7 @@ from assay.harnesses.base import Harness
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.connections import Endpoint
 from assay.sandboxes.job_files import read_job_files
-from assay.sandboxes.session import Ending, Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import Job, JobResult, RuntimeEnvironment, run_job
 
 _FLUSH_SECONDS = 0.5
 """The longest wait for the last call to show in the logs. Claude Code writes them in batches."""
@@ -59,7 +59,7 @@ class Watch:
         job: Job,
         hosts: tuple[str, ...],
         tunnel_log: TunnelLog,
-    ) -> Ending:
+    ) -> JobResult:
         self._tunnel = Tunnel(hosts, self, tunnel_log)
         self._patience = Backoff(self.retry_seconds)
         door = self.widen(self._tunnel.door) if self.widen else self._tunnel.door
@@ -131,7 +131,7 @@ class Watch:
             self.unanswered, self._bytes_when_logged = False, self._tunnel.sent_bytes
         return logs
 
-    def _settle(self, ending: Ending | None) -> None:
+    def _settle(self, ending: JobResult | None) -> None:
         stdout = ending.stdout if ending else b""
         logs = self._read_logs(stdout)
         stated = self.harness.report(stdout, logs).usage

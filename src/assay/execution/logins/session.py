@@ -25,7 +25,7 @@ from assay.record.store import Record
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.connections import Endpoint
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Ending, Job, RuntimeEnvironment
+from assay.sandboxes.session import Job, JobResult, RuntimeEnvironment
 from assay.study.config.setup_files import IN_HOME
 
 _TRIAL_PROMPT = b"Use no tool, and reply with one word: OK\n"
@@ -61,9 +61,9 @@ class LoginSession:
         scratch: Path,
         tools: ToolCount,
         widen: Callable[[Endpoint], Endpoint] | None,
-    ) -> tuple[Ending, Traffic, dict[str, bytes]]:
+    ) -> tuple[JobResult, Traffic, dict[str, bytes]]:
         job, traffic = self._vendor.through_tunnel(job, trusted_certificates()), Traffic()
-        ending = Ending(None, "stopped", 0.0, b"", b"")
+        ending = JobResult(None, "stopped", 0.0, b"", b"")
         try:
             credential = await self._choose(job)
             watch = replace(self._watch(scratch, self._clock, self._stop), tools=tools, widen=widen)
@@ -100,7 +100,7 @@ class LoginSession:
         return credential
 
     async def _judge(
-        self, job: Job, credential: Credential, watch: Watch, ending: Ending, traffic: Traffic
+        self, job: Job, credential: Credential, watch: Watch, ending: JobResult, traffic: Traffic
     ) -> None:
         """Raises Stop, or notes in `traffic` what the outcome may depend on."""
         if self._tally.drift:
@@ -153,7 +153,7 @@ class LoginSession:
 
     async def _errand(
         self, job: Job, hosts: tuple[str, ...], credential: Credential | None = None
-    ) -> Ending:
+    ) -> JobResult:
         """No interrupt cuts it short: a token that is half renewed is lost."""
         with new_scratch() as scratch:
             for path, digest in self._cell.add_files.items():  # its certificates may be among them

@@ -89,10 +89,10 @@ async def probe_canaries(config: Config, record: Record, interrupts: Interrupts)
             if not finding.canaries:
                 raise AssayError(
                     f"The study is paused, because {model} must be probed for canaries before "
-                    f"its runs. {answer.conclusion.note}\nPut that right, and run the same command."
+                    f"its runs. {answer.result.note}\nPut that right, and run the same command."
                 )
             if finding.result == "inconclusive":
-                why = answer.conclusion.note or "Its answer was empty or cut short."
+                why = answer.result.note or "Its answer was empty or cut short."
                 say(printable(f"A canary probe of {model} is inconclusive. {why}"))
 
 
@@ -103,7 +103,7 @@ def _question(canaries: list[Canary]) -> str:
 def _judge(
     query: Query, holders: dict[Canary, tuple[str, ...]], salt: bytes, answer: Answer
 ) -> Finding:
-    if answer.conclusion.cause not in (None, REJECTED):
+    if answer.result.cause not in (None, REJECTED):
         return Finding("inconclusive", query.model)
     probed = tuple(
         Probed(canary.commitment(salt), tasks, canary.ends_in(answer.text))

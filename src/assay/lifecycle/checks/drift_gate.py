@@ -54,9 +54,9 @@ async def pass_drift_gate(record: Record, interrupts: Interrupts) -> None:
             record, query, partial(_judge, model, contamination), interrupts
         )
         if finding.result == "failed":
-            failures.append(f"\n  {model}, of cell {cell}: {answer.conclusion.note}")
+            failures.append(f"\n  {model}, of cell {cell}: {answer.result.note}")
         elif finding.result == "inconclusive":
-            why = answer.conclusion.note or "Its answer names no model."
+            why = answer.result.note or "Its answer names no model."
             say(printable(f"The drift gate could not check {model}, and goes on. {why}"))
         if finding.advice:
             say(f"{model}: {finding.advice}")
@@ -131,7 +131,7 @@ def _rates(rates: tuple[Decimal, Decimal]) -> str:
 
 
 def _judge(model: str, contamination: Contamination, answer: Answer) -> Finding:
-    if answer.conclusion.outcome == "infra":
+    if answer.result.outcome == "infra":
         return Finding("failed" if answer.stops_the_leg else "inconclusive", model)
     said = said_month(answer.text) if contamination.declared else None
     known, advice = contamination.cutoffs.get(model), ""

@@ -12,9 +12,9 @@ from assay.costs.calls import price_call, read_calls
 from assay.costs.prices import dollars
 from assay.errors import AssayError, printable
 from assay.execution.attempt import run_attempt
-from assay.execution.finishing import name_outcome
 from assay.execution.jobs import Interrupts, no_invocation, open_suite, run_interruptibly
 from assay.execution.model_probe import checking
+from assay.execution.result import name_outcome
 from assay.grading.runner import PreparedTask
 from assay.lifecycle.invocation import commit_plan, log_invocation
 from assay.lifecycle.status import describe_spend

@@ -27,7 +27,7 @@ from assay.grading.runner import (
 )
 from assay.sandboxes.base import Mount
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import OUTBOX, Ending, Job
+from assay.sandboxes.session import OUTBOX, Job, JobResult
 from assay.tasks.kattis.package import Case, Package
 from assay.tasks.kattis.programs import LANGUAGES, PROGRAM, validator_commands
 from assay.tasks.kattis.validator import accepts, read_flags
@@ -194,7 +194,7 @@ def _is_plain(path: Path) -> bool:
         return False
 
 
-def _cpu_seconds(ending: Ending) -> float:
+def _cpu_seconds(ending: JobResult) -> float:
     """From the shell's `times`. A line that the solution adds can only raise it."""
     lines = ([float(part) for part in found] for found in _TIMES.findall(ending.stdout))
     return max((60 * (a + c) + b + d for a, b, c, d in lines), default=0.0)

@@ -9,7 +9,7 @@ from assay.costs.usage import RawUsage
 from assay.errors import AssayError
 from assay.record.entries import Usage
 from assay.sandboxes.relay import GATEWAY
-from assay.sandboxes.session import INBOX, Ending, Job
+from assay.sandboxes.session import INBOX, Job, JobResult
 
 _LOOPBACK = "localhost,127.0.0.1,::1"  # a task's own servers
 _PROXY = {"HTTPS_PROXY": GATEWAY, "https_proxy": GATEWAY} | dict.fromkeys(
@@ -17,7 +17,7 @@ _PROXY = {"HTTPS_PROXY": GATEWAY, "https_proxy": GATEWAY} | dict.fromkeys(
 )
 _CERTIFICATES = "certificates.pem"
 
-Errand = Callable[[Job, tuple[str, ...]], Awaitable[Ending]]
+Errand = Callable[[Job, tuple[str, ...]], Awaitable[JobResult]]
 """Runs a job in a sandbox that no agent has touched, and that can reach only these hosts."""
 
 

@@ -6,12 +6,13 @@ import signal
 import subprocess
 from dataclasses import replace
 
+import msgspec
 import pytest
 from support.billing import CALL_USD, calling_cell
 from support.study import wait_until
 
 from assay.errors import AssayError
-from assay.execution import block, endings, recovery
+from assay.execution import block, recovery, saved_results
 from assay.lifecycle.invocation import prepare_invocation
 from assay.record.entries import blob_of
 from assay.sandboxes.backends.confined import ConfinedBox
@@ -106,9 +107,27 @@ def test_an_ending_is_noted_before_its_sandbox_is_cleared_away(left_open):
     assert endings_of(left_open) == [("completed", None)]
 
 
+def test_a_result_that_the_last_release_saved_is_not_bought_again(left_open):
+    (attempt,) = left_open.state.runs()
+    scratch = saved_results.find_saved(left_open, attempt.seq)
+    saved = saved_results.load_saved(scratch)
+    as_in_0_3_0 = {
+        "conclusion": {"outcome": "agent_error", "cause": "exit", "interrupted": False},
+        "remains": {"exit_code": 3, "largest_call_usd": "0.5", "files": {"stdout": b"said"}},
+        "snapshot": saved.snapshot,
+        "furnished": [b"CLAUDE.md"],
+        "tokens": [],
+        "time": saved.time,
+    }
+    (scratch / "ending").write_bytes(msgspec.msgpack.encode(as_in_0_3_0))
+    recovery.recover_all(left_open)
+    assert endings_of(left_open) == [("agent_error", "exit")] and attempt.finish.exit_code == 3
+    assert b"+42" in left_open.blobs.get(blob_of(attempt.files, "patch"))
+
+
 def test_a_workspace_from_before_a_power_cut_is_not_trusted(left_open, monkeypatch):
     (attempt,) = left_open.state.runs()
-    ended = endings.read_ending(endings.has_ended(left_open, attempt.seq))
+    ended = saved_results.load_saved(saved_results.find_saved(left_open, attempt.seq))
     monkeypatch.setattr("psutil.boot_time", lambda: ended.time + 1)
     recovery.recover_all(left_open)
     assert endings_of(left_open) == [("infra", "killed")]
@@ -116,9 +135,9 @@ def test_a_workspace_from_before_a_power_cut_is_not_trusted(left_open, monkeypat
 
 def test_a_logins_token_is_kept_out_of_a_patch_that_recovery_takes(left_open):
     token, (attempt,) = "a-token-0123456789abcdefghij", left_open.state.runs()
-    scratch = endings.has_ended(left_open, attempt.seq)
+    scratch = saved_results.find_saved(left_open, attempt.seq)
     (scratch / "workspace/leak.txt").write_text(token)
-    endings.note_ending(scratch, replace(endings.read_ending(scratch), tokens=(token,)))
+    saved_results.save_result(scratch, replace(saved_results.load_saved(scratch), tokens=(token,)))
     recovery.recover_all(left_open)
     patch = left_open.blobs.get(blob_of(attempt.files, "patch"))
     assert b"leak.txt" in patch and token.encode() not in patch
