@@ -3,7 +3,7 @@
 import pytest
 from support.rechained import STORED, Rechained
 
-from assay.costs.spending import price_calls
+from assay.costs.calls import price_calls
 from assay.errors import AssayError
 from assay.record.audit import audit
 from assay.study.pins import current_pins

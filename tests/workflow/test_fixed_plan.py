@@ -38,7 +38,7 @@ def test_the_template_runs_in_order_and_no_flag_or_deletion_buys_anything_again(
         return [
             each["seq"]
             for each in entries
-            if each["type"] == kind.__name__.lower() and phase in json.dumps(each["body"])
+            if each["type"] == kind.tag and phase in json.dumps(each["body"])
         ]
 
     (seal_a, seal_b), syntheses = places(Seal), places(Start, '"phase": "synthesis"')

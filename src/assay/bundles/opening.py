@@ -10,7 +10,7 @@ from assay.bundles.folder import Folder
 from assay.bundles.limits import check_plans
 from assay.bundles.manifest import MANIFEST, Manifest, Origin, is_signed, read_manifest
 from assay.bundles.record import BundledRecord, blob_name
-from assay.costs.spending import price_calls
+from assay.costs.calls import price_calls
 from assay.errors import AssayError
 from assay.record.anchors import checkpoints
 from assay.record.audit import audit

@@ -14,7 +14,7 @@ ROUNDING_USD = Decimal("0.01")
 
 
 @dataclass
-class Tally:
+class CallTotals:
     calls: int = 0
     known_usd: Decimal = Decimal(0)
     at_most_usd: Decimal = Decimal(0)
@@ -31,8 +31,8 @@ class Tally:
 @dataclass
 class Window:
     periods: tuple[Period, ...]
-    inside: Tally = field(default_factory=Tally)
-    uncertain: Tally = field(default_factory=Tally)
+    inside: CallTotals = field(default_factory=CallTotals)
+    uncertain: CallTotals = field(default_factory=CallTotals)
     """Calls that may be on this bill or not, such as those of the day of a reading."""
 
     @property
@@ -64,14 +64,14 @@ class Window:
         return "unexplained"
 
 
-class Audit:
+class BillCheck:
     """Sorts one account's calls into its periods, and into all of them together."""
 
     def __init__(self, account: Account) -> None:
         self.account = account
         self.windows = [Window((period,)) for period in account.periods]
         self.whole = Window(_joined(account.periods))
-        self.outside = Tally()
+        self.outside = CallTotals()
         self.credentials_seen: set[str | None] = set()
 
     def add(self, key: Key, call: Call, price: Price) -> None:

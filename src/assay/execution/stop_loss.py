@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from assay.common.terminal import say
 from assay.costs.prices import dollars
 from assay.errors import AssayError
-from assay.record.entries import Leg
+from assay.record.entries import Invocation
 from assay.record.store import Record
 from assay.study.layout import CONFIG, Study
 from assay.study.yaml.file import YamlFile
@@ -31,7 +31,9 @@ def follow_config(record: Record) -> None:
     with record.ledger.writing() as state:
         if not _is_lower(declared, record):  # another worker was first
             return
-        leg = next(each.body for each in reversed(state.events) if isinstance(each.body, Leg))
+        leg = next(
+            each.body for each in reversed(state.events) if isinstance(each.body, Invocation)
+        )
         operations = replace(record.operations, stop_loss_usd=declared)
         blob = record.blobs.put("operations", msgspec.json.encode(operations))
         record.ledger.append(replace(leg, stop_loss_usd=declared), blob)

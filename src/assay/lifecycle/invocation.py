@@ -16,7 +16,7 @@ from assay.lifecycle.freezing import freeze
 from assay.lifecycle.overview import describe_plan
 from assay.lifecycle.pricing import is_paid, settle_prices
 from assay.lifecycle.validation import StudyState, validate_study
-from assay.record.entries import Leg
+from assay.record.entries import Invocation
 from assay.record.integrity import anchor
 from assay.sandboxes import load_sandbox
 from assay.study.layout import Study
@@ -61,7 +61,7 @@ def log_invocation(study_state: StudyState, cores: int, *, to_call: bool) -> Non
     _check_machine(study_state, to_call)
     record, operations = study_state.record, study_state.declaration.operations
     blob = record.blobs.put("operations", msgspec.json.encode(operations))
-    record.ledger.append(Leg(operations.stop_loss_usd, cores, current_pins()), blob)
+    record.ledger.append(Invocation(operations.stop_loss_usd, cores, current_pins()), blob)
 
 
 async def _check_models(study_state: StudyState, interrupts: Interrupts) -> None:

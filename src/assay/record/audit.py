@@ -31,7 +31,7 @@ def audit(record: Record, *, redacted: bool = False, pricer: Pricer | None = Non
     """Raises on a breach. Returns a sentence for each thing that it could not check.
 
     `redacted` is for plans whose private text is withheld. With a `pricer`, such as
-    `assay.costs.spending.price_calls`, each attempt's `calls` blob is read and priced again.
+    `assay.costs.calls.price_calls`, each attempt's `calls` blob is read and priced again.
     """
     redacted = redacted or not all(map(record.is_whole, record.state.plans))
     walk = _Walk(record, redacted, pricer)
@@ -93,7 +93,7 @@ class _Walk:
                 self._key(body.key)
             case entries.Rekey():
                 self._key(body.key)
-            case entries.Leg():
+            case entries.Invocation():
                 self._own_code = body.code.execution == execution_pin()
             case entries.Seal():
                 self._seal(body.phase)

@@ -71,7 +71,7 @@ class Rekey(Body, frozen=True):
     key: str
 
 
-class Leg(Body, frozen=True):
+class Invocation(Body, frozen=True):
     """An invocation that has work to do, and its operational settings."""
 
     tag = "leg"

@@ -22,7 +22,7 @@ def head_at(record: Record, size: int) -> str | None:
         return sha256(next(islice(lines, size - 1, None)))
 
 
-def pasts(record: Record, sizes: Iterable[int]) -> Iterator[Record]:
+def records_at(record: Record, sizes: Iterable[int]) -> Iterator[Record]:
     """Its state and plan at each of these sizes, which rise. Each is good until the next."""
     state, done = State(), 0
     with record.ledger.path.open("rb") as lines:

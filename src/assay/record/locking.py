@@ -71,7 +71,7 @@ def require_shared_locks(study: Study) -> None:
         )
 
 
-def hold_beacon(study: Study, invocation: str) -> ExitStack:
+def hold_controller_lock(study: Study, invocation: str) -> ExitStack:
     """The controller's lock, which each of its jobs must find taken."""
     stack, beacon = ExitStack(), _beacon(study, invocation)
     stack.callback(beacon.unlink, missing_ok=True)
@@ -79,7 +79,7 @@ def hold_beacon(study: Study, invocation: str) -> ExitStack:
     return stack
 
 
-def require_beacon(study: Study, invocation: str) -> None:
+def require_controller_lock(study: Study, invocation: str) -> None:
     # Shared, or two jobs that probe at once would take each other for the controller.
     with suppress(FileNotFoundError), _beacon(study, invocation).open("rb") as file:
         try:

@@ -67,7 +67,7 @@ class State(Facts):
                 self.reanalyses.append(Reanalysis(entry.seq, code, entry.files, timing))
             case entries.Rekey(key):
                 self.signing_keys[entry.seq] = key
-            case entries.Leg():
+            case entries.Invocation():
                 self.invocation_seq, self.halt = entry.seq, None
                 self.operations = blob_of(entry.files, "operations")
             case entries.Halt():

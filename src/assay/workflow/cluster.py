@@ -14,7 +14,7 @@ from assay.common.terminal import say
 from assay.errors import AssayError
 from assay.execution.jobs import open_suite
 from assay.lifecycle.machine import make_ready
-from assay.record.locking import hold_beacon, require_beacon, require_shared_locks
+from assay.record.locking import hold_controller_lock, require_controller_lock, require_shared_locks
 from assay.record.store import Record
 from assay.sandboxes import allocation
 from assay.study.layout import Study
@@ -30,7 +30,7 @@ class Controller:
         require_shared_locks(study)
         name = os.environ[_CONTROLLER] = secrets.token_hex(8)
         self._study = study
-        self._beacon = hold_beacon(study, name)
+        self._beacon = hold_controller_lock(study, name)
         self._folder = _progress(study, name)
         self._folder.mkdir(parents=True)
         self._shown = Counter[Path]()
@@ -77,7 +77,7 @@ def enter_node(study: Study) -> None:
             "Have the executor export them all, and do not use --no-hooks."
         )
     require_shared_locks(study)
-    require_beacon(study, controller)
+    require_controller_lock(study, controller)
     # A file for each job, since appends from several machines can overwrite each other.
     path = _progress(study, controller) / secrets.token_hex(8)
     os.dup2(os.open(path, os.O_CREAT | os.O_WRONLY | os.O_DSYNC, 0o666), 2)

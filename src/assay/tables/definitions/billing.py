@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pandas as pd
 
-from assay.costs.billing import ROUNDING_USD, Audit, Tally, Window
+from assay.costs.billing import ROUNDING_USD, BillCheck, CallTotals, Window
 from assay.stats.cost import Spend, allocated_ratio
 from assay.stats.results import NotEstimable
 from assay.study.accounting import RECORDED
@@ -40,10 +40,10 @@ def residuals(analysis: Analysis) -> pd.DataFrame:
     return frame(columns, [*_declared(analysis), *_billed(analysis)])
 
 
-def _audits(analysis: Analysis) -> dict[str, Audit]:
-    def make() -> dict[str, Audit]:
+def _audits(analysis: Analysis) -> dict[str, BillCheck]:
+    def make() -> dict[str, BillCheck]:
         record, accounts = analysis.record, analysis.design.accounting.billing
-        audits = {name: Audit(account) for name, account in accounts.items()}
+        audits = {name: BillCheck(account) for name, account in accounts.items()}
         for attempt in record.state.attempts.values() if audits else ():
             # A subscription's calls are on no bill.
             for call in () if had_login(record, attempt) else calls_of(record, attempt):
@@ -54,13 +54,13 @@ def _audits(analysis: Analysis) -> dict[str, Audit]:
     return analysis.keep("audits", make)
 
 
-def _doubt(audit: Audit) -> str | None:
+def _doubt(audit: BillCheck) -> str | None:
     if unused := [name for name in audit.account.credentials if name not in audit.credentials_seen]:
         return f"no billed call names the credential {', '.join(unused)}"
     return None
 
 
-def _tally(tally: Tally) -> Cells:
+def _tally(tally: CallTotals) -> Cells:
     return {
         "calls": tally.calls,
         "known_usd": tally.known_usd,

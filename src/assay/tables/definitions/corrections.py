@@ -9,7 +9,7 @@ import pandas as pd
 
 from assay.record.entries import blob_of
 from assay.record.facts import Reanalysis
-from assay.record.history import pasts
+from assay.record.history import records_at
 from assay.record.store import Record
 from assay.tables import tables_for
 from assay.tables.data.analysis import Analysis
@@ -46,11 +46,11 @@ def corrections(analysis: Analysis) -> pd.DataFrame:
 def _recomputed(record: Record) -> Iterator[tuple[Cells, Tables]]:
     """From the ledger, so that an author who never built these tables cannot hide them."""
     late = [each for each in record.state.interventions if each.scored or record.imports]
-    for each, past in zip(late, pasts(record, (each.seq for each in late)), strict=True):
+    for each, past in zip(late, records_at(record, (each.seq for each in late)), strict=True):
         design = past.plan.design
         sealed = past.state.sealed >= design.schedule.keys()
         if sealed and not any(map(past.lacks_scores, design.blocks())):
-            cause = type(each.body).__name__.lower()
+            cause = each.body.tag
             yield (
                 {"entry": each.seq, "cause": cause, "source": "recomputed"},
                 _tables(Analysis(past)),

@@ -77,7 +77,7 @@ def _heads(record: Record) -> Iterator[Cells]:
     for event in record.state.events:
         if isinstance(event.body, entries.Seal | entries.Pool | entries.Close):
             phase = getattr(event.body, "phase", "")
-            item = f"{type(event.body).__name__.lower()} {phase}".strip()
+            item = f"{event.body.tag} {phase}".strip()
             detail = f"{event.seq + 1} entries"
             yield _row(item, None, head_at(record, event.seq + 1), entry=event.seq, detail=detail)
     size, head = record.ledger.size, record.ledger.head
@@ -91,7 +91,7 @@ def _set_aside(record: Record) -> Iterator[Cells]:
     }
     for each in record.state.interventions:
         for seq in () if isinstance(each.body, entries.Amend) else each.body.starts:
-            key, action = record.state.attempts[seq].start.key, type(each.body).__name__.lower()
+            key, action = record.state.attempts[seq].start.key, each.body.tag
             found.setdefault((action, key.cell), []).append(each.timing_for(key.phase))
     for (action, cell), timings in found.items():
         timing = ", ".join(sorted({*timings})) or None
@@ -111,7 +111,9 @@ def _analyses(analysis: Analysis, registered: Design) -> Iterator[Cells]:
 
 def _code(record: Record, registered: Registration) -> Iterator[Cells]:
     state, planned = record.state, registered.code
-    legs = [(it.seq, it.body.code) for it in state.events if isinstance(it.body, entries.Leg)]
+    legs = [
+        (it.seq, it.body.code) for it in state.events if isinstance(it.body, entries.Invocation)
+    ]
     ran: Counter[str] = Counter()
     code, waiting = planned, legs[::-1]
     for attempt in state.runs():

@@ -50,7 +50,7 @@ def voids(analysis: Analysis) -> pd.DataFrame:
                     was = attempt.set_aside[regrades[attempt.seq]]
                 now = state.final[key].grade if key in state.final else None
                 yield why | {
-                    "action": type(each.body).__name__.lower(),
+                    "action": each.body.tag,
                     "timing": each.timing_for(key.phase),
                     **{
                         name: getattr(key, name)
