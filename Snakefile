@@ -4,7 +4,8 @@ from assay.workflow.dag import RECEIPTS, Dag
 from assay.study.layout import POOLS, PROVENANCE
 from assay.tables import TABLES
 from assay.tables.output.provenance import PLAN
-from assay.tables.data.repricing import CALLS, SPEND
+from assay.tables.data.repricing import SPEND
+from assay.tables.output.calls import CALLS
 from assay.tables.output.run_files import SUFFIXES
 
 # The gate. It ends the invocation unless the record and the study's files check out.

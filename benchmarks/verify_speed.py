@@ -15,11 +15,11 @@ from pathlib import Path
 
 from large_record import build
 
+from assay.lifecycle.reanalysis import record_analysis_code
 from assay.record.anchors.checkpoints import verify_own_checkpoints
 from assay.record.audit import audit
 from assay.record.store import Record
 from assay.study.layout import Study
-from assay.tables.output.reanalysis import record_analysis_code
 
 TASKS, REPEATS = 640, 5
 TRIALS = 5

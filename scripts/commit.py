@@ -4,8 +4,8 @@ import sys
 
 from assay.execution.jobs import job
 from assay.lifecycle.invocation import prepare_invocation
+from assay.lifecycle.reanalysis import record_analysis_code
 from assay.tables.output.provenance import start_results
-from assay.tables.output.reanalysis import record_analysis_code
 
 with job(sys.argv[1]) as study:
     record = prepare_invocation(study, int(sys.argv[2])).record

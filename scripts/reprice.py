@@ -3,8 +3,8 @@
 import sys
 
 from assay.execution.jobs import job
-from assay.tables.data.repricing import reprice
+from assay.tables.output.calls import write_calls
 from assay.tables.output.provenance import open_checked
 
 with job(sys.argv[1]) as study:
-    reprice(open_checked(study))
+    write_calls(open_checked(study))

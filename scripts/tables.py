@@ -3,8 +3,8 @@
 import sys
 
 from assay.execution.jobs import job
+from assay.lifecycle.reanalysis import keep_figures
 from assay.tables.output.provenance import open_checked
-from assay.tables.output.reanalysis import keep_figures
 from assay.tables.output.registration_page import write_preregistration
 from assay.tables.output.writing import write_tables
 

@@ -8,13 +8,13 @@ from support.anchors import Remote
 from support.rechained import Rechained
 
 from assay.lifecycle.freezing import amend, freeze
+from assay.lifecycle.reanalysis import keep_figures, record_analysis_code
 from assay.record.entries import Grade, Seal
 from assay.record.imports import Run
 from assay.record.integrity import is_anchored
 from assay.study import pins
 from assay.tables.data.analysis import Analysis
 from assay.tables.output.provenance import provenance, results_are_current, start_results
-from assay.tables.output.reanalysis import keep_figures, record_analysis_code
 from assay.tables.output.writing import build_table, write_tables
 
 

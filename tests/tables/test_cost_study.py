@@ -10,7 +10,7 @@ from support.study import FIX, Folder
 
 from assay.record.blobs import Blobs
 from assay.record.entries import Usage
-from assay.tables.data.repricing import reprice
+from assay.tables.output.calls import write_calls
 
 CALL_USD = Decimal("0.0012625")
 LOUD = f"{FIX}; sleep 0.2; head -c 5000 /dev/zero | tr '\\0' x"
@@ -105,8 +105,8 @@ def test_a_trace_holds_the_whole_output_beside_what_the_model_saw(study):
 def test_a_rebuild_opens_no_transcript_and_a_lost_cache_changes_nothing(study, monkeypatch):
     built, opened, get = study.files("results/costs"), set(), Blobs.get
     monkeypatch.setattr(Blobs, "get", lambda self, blob: opened.add(blob.kind) or get(self, blob))
-    reprice(study.record())
+    write_calls(study.record())
     assert opened.isdisjoint({"transcript", "report"})
     (study.root / ".assay/s.summaries.json").write_text("{")
-    reprice(study.record())
+    write_calls(study.record())
     assert "transcript" in opened and study.files("results/costs") == built

@@ -19,7 +19,7 @@ from assay.report.writing import write_report
 from assay.study.secrets import PROMPT
 from assay.tables import tables_for
 from assay.tables.data.preregistration import planned_design
-from assay.tables.data.repricing import reprice
+from assay.tables.output.calls import write_calls
 from assay.tables.output.cautions import cautions
 from assay.tables.output.provenance import provenance, write_provenance
 from assay.tables.output.registration_page import write_preregistration
@@ -34,7 +34,7 @@ def render(record: BundledRecord, manifest: Manifest) -> dict[str, Path]:
     """By its name in the bundle, each file, as it now lies in the record's scratch folder."""
     root = record.study.root
     write_provenance(record)
-    reprice(record)
+    write_calls(record)
     write_tables(record, tables_for(record.plan.design, *filter(None, [planned_design(record)])))
     write_preregistration(record)
     write_report(record, published=True)

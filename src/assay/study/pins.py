@@ -36,6 +36,7 @@ _GRADING_ONLY = """
 _ANALYSIS_ONLY = """
     study/analysis.py study/accounting.py costs/billing.py costs/components.py
     costs/price_tables.py record/anchors/trust.py record/anchors/timeline.py record/history.py
+    lifecycle/reanalysis.py
 """
 _IN_A_SANDBOX = "tasks/* workspaces/* environments/* sandboxes/* common/git.py common/files.py"
 _COVERS = {
@@ -45,7 +46,7 @@ _COVERS = {
         study/tasks.py study/environments.py""",
     "analysis": """tables/* report/* stats/* costs/* record/* study/* gateway/conversation.py
         gateway/events.py gateway/transcript.py bundles/* tasks/evidence/marks.py
-        tasks/evidence/stored.py errors.py common/files.py""",
+        tasks/evidence/stored.py errors.py common/files.py lifecycle/reanalysis.py""",
 }
 _LEAVES = {
     "execution": f"{_NO_PIN} {_GRADING_ONLY} {_ANALYSIS_ONLY} common/terminal.py",

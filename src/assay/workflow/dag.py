@@ -26,7 +26,8 @@ from assay.study.phases import Phase
 from assay.study.pins import current_pins
 from assay.tables import FORMATS, tables_for
 from assay.tables.data.preregistration import planned_design
-from assay.tables.data.repricing import CALLS, SPEND
+from assay.tables.data.repricing import SPEND
+from assay.tables.output.calls import CALLS
 from assay.tables.output.provenance import PLAN, results_are_current
 from assay.tables.output.receipts import remember_digests
 from assay.tables.output.report_files import FIGURES, REPORT

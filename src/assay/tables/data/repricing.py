@@ -1,7 +1,5 @@
 """Prices every call again from its raw usage, under the plan in force and its price tables."""
 
-import csv
-import io
 from bisect import bisect
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -20,22 +18,14 @@ from assay.record.store import Record
 from assay.study.prices import Price
 from assay.tables.data.traces.summaries import Summaries, Summary
 from assay.tables.data.traces.timing import TimeSplit, split_time
-from assay.tables.output.provenance import provenance, results_are_current
-from assay.tables.output.receipts import write_result
-from assay.tables.output.text import csv_cell
+from assay.tables.output.provenance import results_are_current
 
-CALLS = "results/costs/calls.csv"
 SPEND = "results/costs/attempts.json"
 
 _CHARGES = msgspec.json.Decoder(tuple[Charge, ...])
-_KEY = ("phase", "task", "cell", "repeat", "attempt")
 _CALL = ("dialect", "model", "served_model", "result", "status", "seconds", "tool_calls")
 _ORIGIN = ("credential", "backend", "drifted", "refused_model")
 _ANSWER = ("stop_reason", "refusal_category", "service_tier", "region", "stated_usd")
-_COLUMNS = (
-    *(*_KEY, "call", *_CALL, *Usage.__struct_fields__, "cost_usd", "cost_usd_at_most", "label"),
-    *("started", *_ORIGIN, "part", *_ANSWER),
-)
 
 
 class Repriced(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -116,32 +106,15 @@ def call_cells(call: Call, prices: dict[str, Price]) -> dict[str, object]:
     }
 
 
-def reprice(record: Record) -> None:
-    prices, label = record.plan.prices, provenance(record).label
-    spends: dict[int, Repriced] = {}
-    text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
-    table.writerow(_COLUMNS)
-    for attempt, calls, repriced in _examine_all(record):
-        key, spends[attempt.seq] = attempt.start.key, repriced
-        place = key.phase, key.task, key.cell, key.repeat, attempt.start.attempt
-        shared = dict(zip(_KEY, place, strict=True), label=label, part=key.part)
-        for call in calls:
-            cells = shared | call_cells(call, prices)
-            table.writerow([csv_cell(cells[column]) for column in _COLUMNS])
-    write_result(record.study, CALLS, text.getvalue().encode())
-    write_result(record.study, SPEND, msgspec.json.encode(spends))
-
-
 def read_repriced(record: Record) -> dict[int, Repriced]:
     """By the `seq` of each attempt's start."""
     path = record.study.root / SPEND
     if results_are_current(record) and path.exists():
         return msgspec.json.decode(path.read_bytes(), type=dict[int, Repriced])
-    return {attempt.seq: repriced for attempt, _, repriced in _examine_all(record)}
+    return {attempt.seq: repriced for attempt, _, repriced in reprice_all(record)}
 
 
-def _examine_all(record: Record) -> Iterator[tuple[Attempt, list[Call], Repriced]]:
+def reprice_all(record: Record) -> Iterator[tuple[Attempt, list[Call], Repriced]]:
     summaries = Summaries(record)
     for attempt in record.state.attempts.values():
         calls = calls_of(record, attempt)

@@ -12,7 +12,7 @@ from assay.stats.sample import Sample
 from assay.stats.sign_flip import sign_flip_interval
 from assay.study.analysis import ALPHA, Contrast
 from assay.tables.data.analysis import Analysis
-from assay.tables.data.findings import findings
+from assay.tables.definitions.findings import findings
 from assay.tables.frames import SCOPE, Cells, frame, widest
 
 _MOST_TASKS_TO_INVERT = 16

@@ -14,8 +14,8 @@ from assay.stats.results import NotEstimable
 from assay.stats.sample import Floats
 from assay.study.analysis import ALPHA, Contrast
 from assay.tables.data.analysis import Analysis
-from assay.tables.data.findings import findings
 from assay.tables.data.preregistration import Item
+from assay.tables.definitions.findings import findings
 from assay.tables.definitions.rates import chances, ks
 from assay.tables.frames import SCOPE, Cells, frame, identify, value
 
