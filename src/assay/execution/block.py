@@ -1,4 +1,7 @@
-"""One job: the unfinished keys of a block, each tried until it is final."""
+"""The job that runs a block: it tries each unfinished key until the key is final.
+
+After each attempt it goes on, waits or pauses the study, as the attempt's cause requires.
+"""
 
 import time
 from collections import Counter
@@ -6,9 +9,9 @@ from functools import partial
 
 from assay.common.terminal import say
 from assay.costs.prices import dollars
-from assay.errors import AssayError
+from assay.errors import AssayError, Halted
 from assay.execution.attempt import run_attempt
-from assay.execution.budget import HALTED, Budget
+from assay.execution.budget import Budget
 from assay.execution.disk_space import wait_for_space
 from assay.execution.jobs import Interrupts, open_suite, run_interruptibly
 from assay.execution.outages import wait_out
@@ -23,15 +26,17 @@ from assay.study.keys import Block, Key
 from assay.study.layout import Study
 
 OUTAGE_KEYS = 5
-_PASSING = ("engine", "disk_full", "suspended")
-_MOST_MISHAPS = 3
-"""How many of those one key may meet before a pause. Its own agent may be what fills the disk."""
+"""How many keys in a row may fail at one provider before the study pauses."""
+_TEMPORARY = ("engine", "disk_full", "suspended")
+_MOST_TEMPORARY = 3
+"""How many temporary failures of one key pause the study. Its own agent may fill the disk."""
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 30
 """How long to wait for an earlier block whose job has not shown up, as in a cluster's queue."""
 
 
 def run_block(study: Study, planned: Block) -> None:
+    """Runs a block of the plan. A place in a pool that no task has filled needs no run."""
     record = open_record(study)
     if (block := record.plan.design.seated(planned)) is None:
         return
@@ -43,17 +48,18 @@ def run_block(study: Study, planned: Block) -> None:
 
 
 def _finish(record: Record, block: Block) -> None:
-    # Waits for any worker that outlived its controller, and is still buying these runs.
+    """Claims the block, recovers whatever a dead worker left of it, and runs the rest."""
+    # This waits for any worker that outlived its controller and is still buying these runs.
     with record.claim(block, wait=True):
         recover(record, block)
         sweep_if_need_be(record)
         if _unfinished(record, block):
-            run_interruptibly(partial(_work, record, block))
+            run_interruptibly(partial(_run_keys, record, block))
 
 
-async def _work(record: Record, block: Block, interrupts: Interrupts) -> None:
+async def _run_keys(record: Record, block: Block, interrupts: Interrupts) -> None:
     await _wait_for_turn(record, block, interrupts)
-    budget, mishaps = Budget(record, block), Counter[Key]()
+    budget, temporary_failures = Budget(record, block), Counter[Key]()
     try:
         while keys := _unfinished(record, block):
             key = keys[0]
@@ -64,14 +70,14 @@ async def _work(record: Record, block: Block, interrupts: Interrupts) -> None:
                 result = take_prediction(record, open_suite(record), key)
             else:
                 result = await run_attempt(record, open_suite(record), key, budget, interrupts)
-            _report(record, key)
+            _print_progress(record, key)
             goes_on = not result.pauses and result.cause != "interrupted"
-            if result.cause in _PASSING:
-                mishaps[key] += 1
-                goes_on = mishaps[key] < _MOST_MISHAPS
-            if result.cause == "early_rejection":
+            if result.cause in _TEMPORARY:
+                temporary_failures[key] += 1
+                goes_on = temporary_failures[key] < _MOST_TEMPORARY
+            elif result.cause == "early_rejection":
                 pause_if_all_rejected(record, key, result.note)
-            if result.cause == "outage":
+            elif result.cause == "outage":
                 budget.release()
                 goes_on = await wait_out(record, key, interrupts)
             if not goes_on:
@@ -90,9 +96,9 @@ async def _work(record: Record, block: Block, interrupts: Interrupts) -> None:
 
 
 def _is_outage(record: Record, key: Key) -> bool:
-    """Whether this leg's latest attempts at the key's provider have all failed, on many keys.
+    """Whether this invocation's latest attempts at the key's provider all failed, on many keys.
 
-    For those that `outages` cannot see: of a login, or of agents' calls but not of small ones.
+    This catches what a probe cannot see: a login's outage, or one that spares small requests.
     """
     cells, failed = record.plan.design.cells, set()
     for attempt in reversed(record.state.runs()):
@@ -112,7 +118,11 @@ def _unfinished(record: Record, block: Block) -> list[Key]:
 
 
 async def _wait_for_turn(record: Record, block: Block, interrupts: Interrupts) -> None:
-    """Snakemake launches jobs in order, but they race. A halt must leave the start of the plan."""
+    """Waits until the block before this one has started.
+
+    Snakemake launches jobs in order, but they race. If the study halts, the finished blocks must be
+    the first in the plan's random order, or they would not be a fair sample.
+    """
     state, design = record.state, record.plan.design
     order = design.running
     earlier = reversed(order.blocks[state.first_unfinished(design) : order.ranks[block]])
@@ -125,10 +135,10 @@ async def _wait_for_turn(record: Record, block: Block, interrupts: Interrupts) -
                 give_up = time.monotonic() + 1
         if time.monotonic() > give_up:
             break
-        await interrupts.sleep(1 if allocation.node() else _POLL_SECONDS)  # spare a file server
+        await interrupts.sleep(1 if allocation.node() else _POLL_SECONDS)  # Spare a file server.
         record.ledger.refresh()
     if state.halt:
-        raise AssayError(HALTED)
+        raise Halted
 
 
 def _has_started(record: Record, block: Block) -> bool:
@@ -140,7 +150,7 @@ def _has_started(record: Record, block: Block) -> bool:
     )
 
 
-def _report(record: Record, key: Key) -> None:
+def _print_progress(record: Record, key: Key) -> None:
     state, finish = record.state, record.state.by_key[key][-1].finish
     assert finish
     total = record.plan.design.running.n_keys
@@ -150,8 +160,7 @@ def _report(record: Record, key: Key) -> None:
     spent = dollars(state.charged_usd) + (f" of {dollars(stop_loss)}" if stop_loss else "")
     if state.unknown_calls:
         spent = f"at most {spent}"
-    scripted = " (scripted)" * (
-        record.plan.design.cell_of(key).model in record.plan.design.scripted
-    )
+    design = record.plan.design
+    scripted = " (scripted)" if design.cell_of(key).model in design.scripted else ""
     progress = f"[{min(len(state.final), total):{len(str(total))}}/{total}]"
     say(f"{progress} {key}: {name_outcome(finish)}, {cost}; {spent} in all{scripted}")

@@ -1,4 +1,8 @@
-"""The stop-loss. Under the ledger's lock, spend plus reservations never passes it."""
+"""Keeps a study within its stop-loss.
+
+A block reserves money in the ledger before it spends any. Reservations are made under the ledger's
+lock, so what is spent and reserved never passes the stop-loss, however many workers there are.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -8,7 +12,7 @@ from decimal import Decimal
 from assay.common.files import locked
 from assay.common.terminal import say
 from assay.costs.prices import is_free
-from assay.errors import AssayError
+from assay.errors import Halted
 from assay.execution.jobs import Interrupts
 from assay.execution.recovery import recover_all
 from assay.execution.stop_loss import follow_config
@@ -24,7 +28,11 @@ _POLL_SECONDS = 0.1
 
 
 def allowance(record: Record, *keys: Key) -> Decimal:
-    """Each cap, and room for the call that passes it: the cell's dearest yet, at its worst."""
+    """Returns the dollars to reserve before running these keys.
+
+    A run can pass its cap by one call. So each paid key reserves its cap, and the worst case of the
+    largest call that its cell has made, or the cap again if the cell has made none.
+    """
     plan, total = record.plan, Decimal(0)
     for key in keys:
         cell = plan.design.cell_of(key)
@@ -44,7 +52,11 @@ class Budget:
         self._one_wait = asyncio.Lock()
 
     async def reserve(self, keys: list[Key], interrupts: Interrupts) -> None:
-        """Waits while only other blocks' reservations are in the way, and halts when spend is."""
+        """Reserves the keys' allowance.
+
+        It waits while other blocks have reserved the remaining budget. If the money has really been
+        spent, it halts the study.
+        """
         follow_config(self._record)
         if self._stop_loss is None or self._can_go_on(keys[0]):
             return
@@ -59,17 +71,17 @@ class Budget:
                         if state.halt is None:
                             self._record.ledger.append(Halt(self._block, needed))
                             say("The stop-loss allows no more blocks. Waiting for those under way.")
-                        raise AssayError(HALTED)
+                        raise Halted
                 await interrupts.sleep(_POLL_SECONDS)
                 recover_all(self._record)
 
     def cover(self, needed_usd: Decimal) -> bool:
-        """Hold at least so much, if there is room for it now."""
+        """Tries to raise the reservation to `needed_usd` now, and says whether it holds that."""
         follow_config(self._record)
         if self._stop_loss is None or (needed_usd <= self._held and not self._is_overdrawn):
             return True
         with self._record.ledger.writing():
-            if self._is_overdrawn and needed_usd < self._held:  # so that the others may fit too
+            if self._is_overdrawn and needed_usd < self._held:  # This makes room for other blocks.
                 self._record.ledger.append(Reserve(self._block, needed_usd))
             if needed_usd <= self._held:
                 return not (needed_usd and self._is_overdrawn)
@@ -81,7 +93,7 @@ class Budget:
             return True
 
     async def wait_to_cover(self, clock: Clock, needed_usd: Decimal) -> bool:
-        """For a call that has outgrown the reservation. The wait is off the agent's clock."""
+        """Waits, off the agent's clock, for room for a call that has outgrown the reservation."""
         give_up = awake_time() + MAX_WAIT_SECONDS
         with clock.stopped():
             async with self._waiting() as ask_for:
@@ -94,19 +106,23 @@ class Budget:
         return True
 
     def give_back(self, key: Key, spent_usd: Decimal) -> None:
-        """What an open attempt will not spend now, so that a check made on its behalf has room."""
+        """Releases what an ended attempt has not spent, so that a probe on its behalf has room."""
         with self._record.ledger.writing():
             if (kept := max(spent_usd, self._held - allowance(self._record, key))) < self._held:
                 self._record.ledger.append(Reserve(self._block, kept))
 
     def release(self) -> None:
-        # While an attempt is open its spend is not counted yet, and the reservation stands for it.
+        """Ends the reservation, unless it stands for an open attempt whose spend is not counted."""
         settled = all(key.block != self._block for key in self._record.state.running)
         if self._block in self._record.state.holds and settled:
             self._record.ledger.append(Reserve(self._block, Decimal(0)))
 
     def _must_yield(self, needed_usd: Decimal) -> bool:
-        """When spend is in the way; or all who hold money are waiting, and this block is last."""
+        """Whether this block must stop waiting for money.
+
+        It must if the money has really been spent, or if all blocks that hold money are waiting for
+        each other and this one is the latest in the plan.
+        """
         with self._record.ledger.writing() as state:
             if state.charged_usd + needed_usd > (self._stop_loss or 0):
                 return True
@@ -132,36 +148,39 @@ class Budget:
     @asynccontextmanager
     async def _waiting(self) -> AsyncIterator[Callable[[Decimal], None]]:
         """Yields a way to tell the others how much this block is waiting for."""
-        sign = self._queue / str(self._rank(self._block))
+        ticket = self._queue / str(self._rank(self._block))
 
         def ask_for(usd: Decimal) -> None:
             with self._record.ledger.writing():
-                sign.write_text(str(usd))
+                ticket.write_text(str(usd))
 
         async with self._one_wait:
             self._record.ledger.require_in_place()
-            with locked(sign):
+            with locked(ticket):
                 try:
                     yield ask_for
                 finally:
                     with self._record.ledger.writing():
-                        sign.unlink(missing_ok=True)
+                        ticket.unlink(missing_ok=True)
 
     def _waiters(self) -> dict[int, Decimal]:
-        """Under the ledger's lock, or two who look at once would take each other for a waiter."""
+        """Returns the dollars that each waiting block asks for, by its rank.
+
+        Call it under the ledger's lock, or two who look at once would take each other for a waiter.
+        """
         needs = {}
-        for sign in self._queue.glob("[!.]*"):  # NFS renames an open file that is removed
-            with locked(sign, wait=False) as abandoned:
+        for ticket in self._queue.glob("[!.]*"):  # NFS hides an open file that is removed.
+            with locked(ticket, wait=False) as abandoned:
                 if not abandoned:
-                    needs[int(sign.name)] = Decimal(sign.read_text() or 0)
+                    needs[int(ticket.name)] = Decimal(ticket.read_text() or 0)
         return needs
 
     def _rank(self, block: Block) -> int:
-        """A check comes before every run."""
+        """Returns the block's place in the plan's order. A check comes before every run."""
         return self._record.plan.design.running.ranks.get(block, -1)
 
     def _can_go_on(self, key: Key) -> bool:
-        """A started block finishes on what it holds, unless a call has just outgrown that."""
+        """Whether a started block can finish on what it holds. Not if a call just outgrew that."""
         state = self._record.state
         last = state.by_key[key][-1].finish if key in state.by_key else None
         outgrown = last and last.cause == "stop_loss"

@@ -20,7 +20,7 @@ from assay.study.keys import Block, Key
 from assay.study.layout import shared_cache
 
 BUY_AGAIN = "ASSAY_BUY_AGAIN"
-"""A variable, so that the answer reaches every job."""
+"""The variable that allows it. The user's answer is kept there, so that it reaches every job."""
 _HOW = (
     "Go on in that folder, or copy its record/ over this one. To buy them again all the same, run "
     f"the same command with {BUY_AGAIN}=1 in its environment."
@@ -48,14 +48,14 @@ def ask_before_buying_again(record: Record, blocks: list[Block]) -> None:
 
 
 def start_attempt(record: Record, key: Key) -> int:
-    """As `Record.start`. It also stops the later of two copies that run at the same time."""
+    """Appends the attempt's `start`, unless another copy has just bought the same attempt."""
     plan = record.plan
     if not costs_money(plan.design, plan.design.cell_of(key), plan.prices):
         return record.start(key)
     record.ledger.require_in_place()
     notes = _notes(record)
     with ExitStack() as stack:
-        with suppress(OSError):  # a cache that cannot be written must not stop a study
+        with suppress(OSError):  # A cache that cannot be written must not stop a study.
             stack.enter_context(locked(notes / "lock"))
         if not _is_agreed() and (buyer := _other_buyer(record, notes, key)):
             raise AssayError(f"{_describe('runs that are left here', buyer)} {_HOW}")
@@ -76,7 +76,7 @@ def _name(record: Record, key: Key) -> str:
 
 
 def _other_buyer(record: Record, notes: Path, key: Key) -> Path | None:
-    """The folder that started an attempt at this key which this record does not have.
+    """Returns the folder that started an attempt at this key which this record lacks.
 
     An older record in the same folder is not a copy. The backup and the signer deal with it.
     """
@@ -97,7 +97,7 @@ def _is_agreed() -> bool:
 
 
 def _has_terminal() -> bool:
-    """A job in the background has none, since to read from it would stop the job."""
+    """Whether the user can be asked. A background job that read its terminal would be stopped."""
     with suppress(OSError):
         return sys.stderr.isatty() and os.tcgetpgrp(0) == os.getpgrp()
     return False

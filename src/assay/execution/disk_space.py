@@ -8,12 +8,15 @@ from assay.execution.jobs import Interrupts
 from assay.record.store import Record
 from assay.sandboxes.scratch import scratch_root
 
-_ROOM_BYTES = 32 << 20
+_LEAST_FREE_BYTES = 32 << 20
 
 
 def find_full_disk(record: Record) -> Path | None:
+    """Returns the folder of the record or of the workspaces, if its disk is nearly full."""
     folders = filter(Path.exists, (scratch_root(), record.study.record))
-    return next((each for each in folders if shutil.disk_usage(each).free < _ROOM_BYTES), None)
+    return next(
+        (each for each in folders if shutil.disk_usage(each).free < _LEAST_FREE_BYTES), None
+    )
 
 
 async def wait_for_space(record: Record, interrupts: Interrupts, what: str = "The study") -> None:

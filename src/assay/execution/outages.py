@@ -1,6 +1,5 @@
-"""Tells a provider's outage from one key's trouble, by putting a small question to the model."""
+"""Tells a provider's outage from one key's trouble, by sending the model a small probe."""
 
-import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -15,10 +14,11 @@ from assay.gateway.journal import Journal
 from assay.record.checks import Finding, finding_of
 from assay.record.replay import Attempt
 from assay.record.store import Record
+from assay.sandboxes.suspensions import awake_time
 from assay.study.keys import Key
 
 OUTAGE = "_outage"
-"""The phase of these checks."""
+"""The phase under which the record holds these probes."""
 PATIENCE = 15
 """How many times its `retry_seconds` a study waits for a provider, before it pauses."""
 _QUESTION = "Reply with the one word OK.", 512
@@ -27,38 +27,38 @@ _POLL_SECONDS = 0.2
 
 
 async def met_an_outage(record: Record, seq: int, budget: Budget, interrupts: Interrupts) -> bool:
-    """For an attempt that its provider failed: did that fail a small question too, meanwhile?"""
+    """Whether the provider that failed this attempt has also failed a probe since it began."""
     key = record.state.attempts[seq].start.key
     if not _can_ask(record, key):
         return False
     try:
         spend = total_spend(Journal(record.journal_path(seq)).calls(), record.plan.prices)
         budget.give_back(key, spend.charged_usd)
-        await _find(record, key, seq, "failed", interrupts)
-    except (AssayError, OSError):  # nothing shows that the key is to blame
+        await _probe(record, key, seq, "failed", interrupts)
+    except (AssayError, OSError):  # Nothing shows that the key is to blame.
         return True
     return any(result != "passed" for result in _results(record, key, seq))
 
 
 async def wait_out(record: Record, key: Key, interrupts: Interrupts) -> bool:
-    """Whether the key's provider came back in time."""
+    """Probes the key's provider until it answers, and returns whether it did so in time."""
     name = record.plan.design.cell_of(key).provider
     seconds = record.operations.providers[name].retry_seconds
-    give_up, since = time.monotonic() + PATIENCE * seconds, record.ledger.size - 1
+    give_up, since = awake_time() + PATIENCE * seconds, record.ledger.size - 1
     if seconds:
         say(f"Provider {name} is down. {key} is waiting for it, and has used no retry.")
-    while time.monotonic() < give_up:
-        await _find(record, key, since, "passed", interrupts)
+    while awake_time() < give_up:
+        await _probe(record, key, since, "passed", interrupts)
         if "passed" in _results(record, key, since):
             return True
-        next_question = time.monotonic() + seconds
-        while time.monotonic() < next_question:
+        next_question = awake_time() + seconds
+        while awake_time() < next_question:
             await interrupts.sleep(_POLL_SECONDS)
     return False
 
 
-async def _find(record: Record, key: Key, since: int, sought: str, interrupts: Interrupts) -> None:
-    """Asks once, unless another worker finds `sought` first. One worker asks at a time."""
+async def _probe(record: Record, key: Key, since: int, sought: str, interrupts: Interrupts) -> None:
+    """Probes once, unless another worker's probe has had the result `sought` since `since`."""
     model = record.plan.design.cell_of(key).model
     assert model
     while True:
@@ -74,7 +74,7 @@ async def _find(record: Record, key: Key, since: int, sought: str, interrupts: I
 
 
 def _judge(model: str, answer: Answer) -> Finding:
-    """A refusal shows a provider that is up. An answer that took retries shows one that was not."""
+    """Passes a probe that is answered or refused at its first try: the server is working."""
     cause, retried = answer.result.cause, answer.call and answer.call.number > 1
     if cause in _DOWN or retried:
         return Finding("failed", model)
@@ -88,7 +88,7 @@ def _results(record: Record, key: Key, since: int) -> list[str]:
 
 
 def _can_ask(record: Record, key: Key) -> bool:
-    """Not a server that has served agents, yet never a question: it would always seem down."""
+    """Whether a probe can tell anything. A server for agents alone would always seem down."""
     cell = record.plan.design.cell_of(key)
     if key.is_check or cell.login or cell.provider not in record.operations.providers:
         return False
@@ -101,7 +101,7 @@ def _was_served(attempt: Attempt) -> bool:
 
 
 def _of_model(record: Record, key: Key) -> Iterator[Attempt]:
-    """The finished attempts and checks of any cell that has the key's model."""
+    """Yields the finished attempts and checks of any cell that has the key's model."""
     cells = record.plan.design.cells
     alike = {name for name, cell in cells.items() if cell.model == cells[key.cell].model}
     attempts = record.state.attempts.values()

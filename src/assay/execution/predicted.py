@@ -16,13 +16,14 @@ from assay.workspaces.patch_file import read_patch
 
 
 def take_prediction(record: Record, suite: Suite, key: Key) -> AttemptResult:
+    """Records an attempt whose patch is the prediction for the key's task."""
     digest = record.plan.design.cell_of(key).predictions
     assert digest
     patch = prediction_of(record, digest, key.task)
     result = AttemptResult("completed")
-    if patch is None:  # a leaderboard counts it as unresolved
+    if patch is None:  # A leaderboard counts a missing prediction as unresolved.
         patch, result = b"", AttemptResult.of("no_prediction")
-    with suppress(DoesNotApply):  # as it is, it gets the verdict `apply_error`
+    with suppress(DoesNotApply):  # Such a patch is stored as it is, and gets `apply_error`.
         patch = read_patch(patch, suite.task_files(key.task).snapshot)
     with record.ledger.writing():
         seq = record.start(key)
@@ -31,7 +32,7 @@ def take_prediction(record: Record, suite: Suite, key: Key) -> AttemptResult:
 
 
 def prediction_of(record: Record, digest: str, task: str) -> bytes | None:
-    """The file may be large, so it is parsed once, into an archive with a member for each task."""
+    """Returns a task's patch. The file may be large, so it is split once into an archive."""
     path = record.study.cache / "predictions" / f"{digest}.zip"
     with locked(path.with_suffix(".lock")):
         if not path.exists():

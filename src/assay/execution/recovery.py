@@ -18,7 +18,10 @@ from assay.study.keys import Block
 
 
 def recover(record: Record, block: Block) -> None:
-    """The caller has claimed the block, so whoever left these is dead."""
+    """Finishes a block's open attempts, and releases its money.
+
+    The caller must have claimed the block, which shows that its last worker is dead.
+    """
     record.ledger.refresh()
     for attempt in [each for key, each in record.state.running.items() if key.block == block]:
         _settle(record, attempt.seq)
@@ -34,9 +37,9 @@ def _settle(record: Record, seq: int) -> None:
 
     result = AttemptResult.of("killed")
     if scratch := find_saved(record, seq):
-        keep_workspace(record, seq, scratch)  # the study may have moved
+        keep_workspace(record, seq, scratch)  # The study may have moved.
     if scratch and (saved := load_saved(scratch)):
-        load_sandbox(record.plan.sandbox).reap()  # nothing may be alive while the patch is taken
+        load_sandbox(record.plan.sandbox).reap()  # Nothing may be alive as the patch is taken.
         try:
             store_result(record, seq, scratch, saved)
         except (AssayError, OSError) as error:
@@ -54,8 +57,9 @@ def _settle(record: Record, seq: int) -> None:
 
 
 def recover_all(record: Record) -> None:
+    """Recovers every block whose worker has died."""
     record.ledger.refresh()
-    require_locks(record.study)  # or a live worker could be taken for dead
+    require_locks(record.study)  # Without locks, a live worker would be taken for dead.
     for block in sorted(_busy(record), key=str):
         with record.claim(block) as abandoned:
             if abandoned:
@@ -64,26 +68,28 @@ def recover_all(record: Record) -> None:
 
 
 def require_quiet(record: Record) -> None:
+    """Raises if any worker is still running."""
     recover_all(record)
     if busy := _busy(record):
         raise AssayError(f"{len(busy)} block(s) are still running. Let them finish, or stop them.")
 
 
 def sweep(sandbox: Sandbox) -> None:
+    """Removes the sandboxes and scratch folders that dead workers have left."""
     sandbox.reap()
     sweep_scratch()
 
 
 def sweep_if_need_be(record: Record) -> None:
-    """For a worker that died after this leg's own sweep."""
+    """Sweeps again if a worker has died since this invocation began."""
     _remove_spent_journals(record)
     if abandoned_scratch():
-        with suppress(SandboxError):  # the job itself will wait for the engine
+        with suppress(SandboxError):  # The job itself will wait for the engine.
             sweep(load_sandbox(record.plan.sandbox))
 
 
 def _remove_spent_journals(record: Record) -> None:
-    """Of workers that were killed just after they had written a finish."""
+    """Removes the journals of workers that were killed just after they had written a finish."""
     for journal in record.journal_path(0).parent.glob("[0-9]*"):
         if (attempt := record.state.attempts.get(int(journal.name))) and attempt.finish:
             remove_tree(journal)

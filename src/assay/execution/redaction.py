@@ -1,4 +1,4 @@
-"""Keeps a token that an agent could read out of all that the agent left."""
+"""Removes a login's token, which an agent can read, from all that the agent leaves."""
 
 import os
 from pathlib import Path
@@ -15,7 +15,7 @@ _PUBLIC_PREFIX = "sk-ant-oat01-"
 
 
 class Redactor:
-    """Blanks any piece of 19 characters or more, since tools wrap and cut what they print."""
+    """Blanks tokens, and any piece of 19 characters or more, since tools wrap and cut output."""
 
     def __init__(self) -> None:
         self.tokens: list[str] = []
@@ -42,7 +42,7 @@ class Redactor:
             if data[found : found + _WINDOW] in windows:
                 for at in range(max(0, found - _STRIDE), found + _STRIDE):
                     if data[at : at + _WINDOW] in windows:
-                        escaped = data[at - 1 : at] == b"\\"  # JSON must stay JSON
+                        escaped = data[at - 1 : at] == b"\\"  # JSON must stay valid.
                         blanked[at + escaped : at + _WINDOW] = _BLANK * (_WINDOW - escaped)
         return bytes(blanked)
 
@@ -50,7 +50,7 @@ class Redactor:
         return self(text.encode(errors="replace")).decode(errors="replace")
 
     def patch(self, patch: bytes, snapshot: Snapshot, scratch: Path) -> bytes:
-        """Made afresh from redacted files: git compresses binary ones, and hashes them all."""
+        """Makes the patch again from redacted files, since git compresses and hashes them."""
         if not self._windows:
             return patch
         patcher = Patcher(snapshot, scratch / "redaction")

@@ -21,27 +21,27 @@ _SCHEMA = {
         "limits": {"type": "object", "properties": {"stop_loss_usd": {"type": "number"}}},
     },
 }
-"""Only what is needed here, so that neither a zero nor a mistake elsewhere is in the way."""
+"""This checks only what is read here, so that it accepts a zero, and a mistake elsewhere."""
 
 
 def follow_config(record: Record) -> None:
-    """Log a lower stop-loss as a new leg, so that every worker and every reader has it."""
+    """Logs the invocation again with a lowered stop-loss, so that every worker sees it."""
     if (declared := declared_stop_loss(record.study)) is None or not _is_lower(declared, record):
         return
     with record.ledger.writing() as state:
-        if not _is_lower(declared, record):  # another worker was first
+        if not _is_lower(declared, record):  # Another worker was first.
             return
-        leg = next(
+        latest = next(
             each.body for each in reversed(state.events) if isinstance(each.body, Invocation)
         )
         operations = replace(record.operations, stop_loss_usd=declared)
         blob = record.blobs.put("operations", msgspec.json.encode(operations))
-        record.ledger.append(replace(leg, stop_loss_usd=declared), blob)
+        record.ledger.append(replace(latest, stop_loss_usd=declared), blob)
     say(f"{CONFIG} has changed. The stop-loss is now {dollars(declared)}.")
 
 
 def declared_stop_loss(study: Study) -> Decimal | None:
-    """None if the config has none, or cannot be read, as when it is half edited."""
+    """Returns the config's stop-loss, or None if it has none or is half edited."""
     try:
         status = (study.root / CONFIG).stat()
     except OSError:
