@@ -23,8 +23,9 @@ from assay.sandboxes import load_sandbox
 from assay.sandboxes.backends.docker.container import LABEL
 from assay.sandboxes.backends.docker.sidecars import DockerSidecars
 from assay.sandboxes.base import SandboxError, SandboxLost
+from assay.sandboxes.jobs import Job
 from assay.sandboxes.scratch import new_scratch, scratch_root
-from assay.sandboxes.session import Job, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Limits
 from assay.study.environments import Environment, Service
 from assay.study.plan import PinnedEnvironment

@@ -17,9 +17,10 @@ from assay.sandboxes import load_sandbox, session
 from assay.sandboxes.base import Mount
 from assay.sandboxes.interpreter import python_for
 from assay.sandboxes.job_files import read_job_files
+from assay.sandboxes.jobs import WORKSPACE, Job, RuntimeEnvironment
 from assay.sandboxes.limits.output import Output
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import WORKSPACE, Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Cell, Limits
 from assay.study.environments import Environment
 

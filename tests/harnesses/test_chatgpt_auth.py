@@ -8,7 +8,7 @@ from support.vendor import codex_tokens, jwt, write_auth
 
 from assay.errors import AssayError
 from assay.execution.logins.vendors.chatgpt_auth import AuthFile
-from assay.sandboxes.session import Job, JobResult
+from assay.sandboxes.jobs import Job, JobResult
 from assay.study.cells import Limits
 
 JOB = Job((), Limits(), 1)

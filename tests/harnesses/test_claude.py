@@ -20,7 +20,7 @@ from support.harness_contract import (
 from support.provider import event, reply
 
 from assay.harnesses import load_harness
-from assay.harnesses.claude_code import TOOLS
+from assay.harnesses.claude.cli import TOOLS
 from assay.record.reports import ToolOutput
 from assay.study.cells import Cell, Limits, McpServer
 

@@ -12,7 +12,7 @@ from support.neutral import check_api
 
 from assay.costs.usage import input_tokens
 from assay.harnesses import load_harness
-from assay.harnesses.neutral import LOG
+from assay.harnesses.driven import LOG
 from assay.record.entries import Usage
 from assay.study.cells import Cell, Limits, McpServer
 

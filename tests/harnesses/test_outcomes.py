@@ -2,7 +2,7 @@ import pytest
 
 from assay.execution.outcomes import decide_outcome
 from assay.gateway.traffic import Stop, Traffic
-from assay.sandboxes.session import JobResult
+from assay.sandboxes.jobs import JobResult
 from assay.study.cells import Cell, Limits
 
 SUCCESS = b'{"type": "result", "is_error": false}'

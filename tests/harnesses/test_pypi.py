@@ -17,8 +17,9 @@ from assay.harnesses.base import PROGRAM
 from assay.harnesses.install.pypi import PypiPackage, launch_driver
 from assay.sandboxes import load_sandbox
 from assay.sandboxes.base import Mount
+from assay.sandboxes.jobs import Job, RuntimeEnvironment
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Limits
 from assay.study.environments import Environment
 

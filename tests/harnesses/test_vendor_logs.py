@@ -15,7 +15,7 @@ from assay.gateway.traffic import Traffic
 from assay.harnesses import load_harness
 from assay.record.entries import Usage
 from assay.record.reports import Report
-from assay.sandboxes.session import JobResult
+from assay.sandboxes.jobs import JobResult
 from assay.study.cells import Cell, Limits
 
 FOLDERS = {"claude-code": "claude", "codex-sdk": "openai-codex-sdk"}

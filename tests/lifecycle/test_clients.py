@@ -8,7 +8,7 @@ from support.study import FIX
 
 from assay.errors import AssayError
 from assay.execution.block import run_block
-from assay.harnesses.shell_loop import ShellLoop
+from assay.harnesses.shell_loop.harness import ShellLoop
 from assay.lifecycle.freezing import amend, freeze
 from assay.lifecycle.invocation import prepare_invocation
 from assay.study.providers import Provider, vendor_of

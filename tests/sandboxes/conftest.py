@@ -15,9 +15,10 @@ from support.sandboxes import ISOLATING, KINDS, require
 
 from assay.common.files import remove_tree
 from assay.sandboxes import load_sandbox
+from assay.sandboxes.jobs import Job, RuntimeEnvironment
 from assay.sandboxes.limits import cgroups
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Limits
 from assay.study.layout import shared_cache
 

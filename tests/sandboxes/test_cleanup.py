@@ -14,7 +14,7 @@ import msgspec
 import pytest
 from support.study import wait_until
 
-from assay.sandboxes.backends.docker.backend import LABEL
+from assay.sandboxes.backends.docker.container import LABEL
 from assay.sandboxes.base import SandboxError
 from assay.sandboxes.limits import cgroups
 from assay.sandboxes.scratch import scratch_root, sweep_scratch

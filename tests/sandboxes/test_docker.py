@@ -55,7 +55,7 @@ def test_an_image_without_python_borrows_one_that_runs_the_built_in_agent(
     assert not pinned_environment.has_python
     script = 'command -v python3 || echo "$WORD$PYTHONHOME$LD_LIBRARY_PATH"'
     assert run_docker.output(("/bin/sh", "-c", script), env={"WORD": "語"}) == "語\n"
-    agent = Path(shell_loop.__file__).with_name("shell_loop_agent.py").read_bytes()
+    agent = Path(shell_loop.__file__).with_name("driver.py").read_bytes()
     load = "import runpy, socket; runpy.run_path('/assay/in/a.py'); "
     argv = (
         *python_for(pinned_environment)[0],

@@ -19,9 +19,10 @@ from assay.sandboxes.backends.docker import backend as back_end
 from assay.sandboxes.backends.docker import container, dockerfiles, images
 from assay.sandboxes.backends.docker.backend import Docker
 from assay.sandboxes.base import SandboxError
+from assay.sandboxes.jobs import Job, RuntimeEnvironment
 from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Limits
 from assay.study.environments import Environment
 

@@ -12,11 +12,11 @@ import pytest
 from support.study import wait_until
 
 from assay.sandboxes import relay, session
-from assay.sandboxes.backends.docker.backend import LABEL
-from assay.sandboxes.base import SandboxError
+from assay.sandboxes.backends.docker.container import LABEL
+from assay.sandboxes.base import SandboxError, SandboxLost
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.limits import output
-from assay.sandboxes.session import BROKE_SANDBOX, SandboxLost
+from assay.sandboxes.session import BROKE_SANDBOX
 
 # Each fork keeps the mark in its arguments. They end by themselves in time, should the test fail.
 DAEMONS = """

@@ -5,8 +5,9 @@ import json
 import sys
 
 from assay.sandboxes import load_sandbox
+from assay.sandboxes.jobs import Job, RuntimeEnvironment
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Limits
 from assay.study.environments import Environment
 

@@ -20,7 +20,7 @@ PINS = ("execution", "grading", "analysis")
         ("tasks/evidence/metric.py", "grading"),
         ("execution/attempt.py", "execution"),
         ("gateway/server.py", "execution"),
-        ("harnesses/shell_loop.py", "execution"),
+        ("harnesses/shell_loop/harness.py", "execution"),
         ("workspaces/patches.py", "execution grading"),  # takes a patch, and applies one
         ("costs/prices.py", "execution analysis"),  # caps a run, and prices it
         ("record/facts.py", "execution analysis"),  # says what is left to run, and what counts

@@ -6,8 +6,9 @@ from dataclasses import replace
 from assay.environments.apply import apply_environment
 from assay.grading.runner import PreparedTask, run_tests
 from assay.sandboxes import load_sandbox
+from assay.sandboxes.jobs import Job, RuntimeEnvironment
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, RuntimeEnvironment, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Limits
 from assay.study.environments import Environment
 from assay.workspaces.patches import take_patch

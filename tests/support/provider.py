@@ -24,7 +24,7 @@ from assay.gateway.tiers import SeenTiers
 from assay.gateway.upstream import Upstream
 from assay.record.entries import Usage
 from assay.sandboxes.clock import Clock
-from assay.sandboxes.session import JobResult
+from assay.sandboxes.jobs import JobResult
 from assay.study.cells import Cell, Limits
 from assay.study.prices import Price
 from assay.study.providers import Provider

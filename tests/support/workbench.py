@@ -11,7 +11,7 @@ from assay.grading.qualification import Declared, qualify
 from assay.grading.runner import PreparedTask, run_tests
 from assay.grading.verdicts import Grader
 from assay.sandboxes import load_sandbox
-from assay.sandboxes.session import RuntimeEnvironment
+from assay.sandboxes.jobs import RuntimeEnvironment
 from assay.study.cells import Limits
 from assay.study.environments import Environment
 from assay.study.layout import Study

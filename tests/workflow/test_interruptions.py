@@ -12,7 +12,7 @@ import pytest
 from support.billing import CALL_USD, calling_cell
 from support.study import wait_until
 
-from assay.sandboxes.backends.docker.backend import LABEL
+from assay.sandboxes.backends.docker.container import LABEL
 
 COMMAND = ("run", "--cores", "1")
 

@@ -8,8 +8,8 @@ from assay.common.files import building_once, fingerprint, sha256
 from assay.grading.runner import PreparedTask
 from assay.sandboxes.base import SandboxError
 from assay.sandboxes.interrupt_watcher import InterruptWatcher, looking_out
+from assay.sandboxes.jobs import WORKSPACE
 from assay.sandboxes.pinning import is_stocked
-from assay.sandboxes.session import WORKSPACE
 from assay.study.environments import Environment
 from assay.study.layout import Study
 from assay.workspaces.snapshot import Snapshot

@@ -15,9 +15,9 @@ from assay.environments.setup_outputs import beside, tidy, walk
 from assay.errors import printable
 from assay.sandboxes.base import SandboxError
 from assay.sandboxes.interrupt_watcher import InterruptWatcher
+from assay.sandboxes.jobs import Job, RuntimeEnvironment
 from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, RuntimeEnvironment
 from assay.study.cells import Limits
 from assay.workspaces.changes import Patcher
 from assay.workspaces.task_files import TaskFiles

@@ -28,10 +28,10 @@ from assay.grading.qualification import Unqualified
 from assay.sandboxes import suspensions
 from assay.sandboxes.interpreter import python_for
 from assay.sandboxes.interrupt_watcher import InterruptWatcher
+from assay.sandboxes.jobs import INBOX, OUTBOX, Job, JobResult, RuntimeEnvironment
 from assay.sandboxes.layers import copy_tree
 from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import INBOX, OUTBOX, Job, JobResult, RuntimeEnvironment
 from assay.study.cells import Limits
 from assay.study.digests import digest_file
 from assay.study.environments import Environment

@@ -49,8 +49,9 @@ from assay.sandboxes.base import Mount
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.interpreter import python_for
 from assay.sandboxes.job_files import read_job_files
+from assay.sandboxes.jobs import Job, JobResult
 from assay.sandboxes.scratch import keep_orphaned_scratch, new_scratch
-from assay.sandboxes.session import Job, JobResult, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Cell
 from assay.study.keys import Key
 from assay.study.plan import Plan

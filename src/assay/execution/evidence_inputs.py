@@ -10,8 +10,8 @@ from assay.execution.corpus_server import PATH
 from assay.gateway.scripted.script import draw, write_commands
 from assay.record.store import Record
 from assay.sandboxes.interpreter import python_for
+from assay.sandboxes.jobs import INBOX, WORKSPACE, Job
 from assay.sandboxes.relay import GATEWAY
-from assay.sandboxes.session import INBOX, WORKSPACE, Job
 from assay.study.design import Script
 from assay.study.keys import Key
 from assay.study.parts import is_synthesis, number_of, output_of

@@ -20,7 +20,7 @@ from assay.gateway.conversation import turns_of
 from assay.gateway.failures import classify
 from assay.gateway.journal import Journal
 from assay.gateway.traffic import Traffic
-from assay.harnesses.openai_api import takes_responses
+from assay.harnesses.launching import takes_responses
 from assay.record.causes import Cause
 from assay.record.checks import NO_TASK, Finding
 from assay.record.store import Record

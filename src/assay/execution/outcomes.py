@@ -8,7 +8,7 @@ from assay.gateway.traffic import Stop, Traffic
 from assay.harnesses import load_harness
 from assay.record.causes import Cause
 from assay.sandboxes.base import DiskFull, EngineDown, SandboxLost
-from assay.sandboxes.session import JobResult
+from assay.sandboxes.jobs import JobResult
 from assay.study.cells import Cell
 
 _NOT_RUNNABLE = (126, 127)

@@ -27,8 +27,9 @@ from assay.grading.report_files import read_report
 from assay.record.entries import Verdict
 from assay.sandboxes import suspensions
 from assay.sandboxes.base import SandboxError
+from assay.sandboxes.jobs import OUTBOX, Job, JobResult, RuntimeEnvironment
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import OUTBOX, Job, JobResult, RuntimeEnvironment, run_job
+from assay.sandboxes.session import run_job
 from assay.study.cells import Limits
 from assay.workspaces.changes import DoesNotApply, Patcher
 from assay.workspaces.task_files import TaskFiles

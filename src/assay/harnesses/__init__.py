@@ -11,18 +11,18 @@ ENTRY_POINTS = "assay.harnesses"
 
 # By name, so that a worker imports only those that it uses.
 HARNESSES = {
-    "claude-code": "assay.harnesses.claude_code:ClaudeCode",
-    "claude-agent-sdk": "assay.harnesses.claude_agent_sdk:ClaudeAgentSdk",
-    "codex": "assay.harnesses.codex:Codex",
-    "codex-sdk": "assay.harnesses.codex_sdk:CodexSdk",
-    "deepagents": "assay.harnesses.deepagents:DeepAgents",
-    "mini-swe-agent": "assay.harnesses.mini_swe_agent:MiniSweAgent",
-    "gemini-cli": "assay.harnesses.gemini_cli:GeminiCli",
-    "opencode": "assay.harnesses.opencode:OpenCode",
-    "grok": "assay.harnesses.grok:Grok",
+    "claude-code": "assay.harnesses.claude.cli:ClaudeCode",
+    "claude-agent-sdk": "assay.harnesses.claude.sdk:ClaudeAgentSdk",
+    "codex": "assay.harnesses.codex.cli:Codex",
+    "codex-sdk": "assay.harnesses.codex.sdk:CodexSdk",
+    "deepagents": "assay.harnesses.deepagents.harness:DeepAgents",
+    "mini-swe-agent": "assay.harnesses.mini_swe_agent.harness:MiniSweAgent",
+    "gemini-cli": "assay.harnesses.gemini_cli.harness:GeminiCli",
+    "opencode": "assay.harnesses.opencode.harness:OpenCode",
+    "grok": "assay.harnesses.grok.harness:Grok",
     "command": "assay.harnesses.command:Command",
     "predictions": "assay.harnesses.predictions:Predictions",
-    "shell-loop": "assay.harnesses.shell_loop:ShellLoop",
+    "shell-loop": "assay.harnesses.shell_loop.harness:ShellLoop",
 }
 
 

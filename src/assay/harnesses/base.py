@@ -1,17 +1,14 @@
 """What a harness must supply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Protocol, TypeVar
-
-import msgspec
+from typing import Any, Protocol
 
 from assay.record.reports import Report
-from assay.sandboxes.session import INBOX, WORKSPACE
+from assay.sandboxes.jobs import INBOX, WORKSPACE
 from assay.study.cells import Cell
 from assay.study.providers import Api
 
@@ -19,8 +16,6 @@ PROGRAM = "/assay/program"
 """Where the installed program is mounted, read-only."""
 PROMPT = f"{INBOX}/prompt.md"
 DUMMY_KEY = "sk-assay-gateway-holds-the-real-key"
-
-_Line = TypeVar("_Line")
 
 
 @dataclass(frozen=True)
@@ -134,15 +129,3 @@ class Harness(ABC):
     def report(self, stdout: bytes, logs: dict[str, bytes]) -> Report:
         """The agent can write to both, and may have been killed in the middle of a line."""
         return Report()
-
-
-def events(stdout: bytes) -> Iterator[dict[str, Any]]:
-    return lines_as(dict[str, Any], stdout)
-
-
-def lines_as(shape: type[_Line], data: bytes) -> Iterator[_Line]:
-    """The lines of JSON that have this shape. Any other line is passed over."""
-    decoder = msgspec.json.Decoder(shape)
-    for line in data.splitlines():
-        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            yield decoder.decode(line)

@@ -9,8 +9,9 @@ from assay.harnesses.base import PROGRAM
 from assay.lifecycle.declaration import Declaration
 from assay.record.store import Record
 from assay.sandboxes.base import Mount
+from assay.sandboxes.jobs import Job
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, run_job
+from assay.sandboxes.session import run_job
 from assay.study.plan import Program
 from assay.study.providers import SCRIPTED, vendor_of
 from assay.tasks.suite import Suite

@@ -12,8 +12,9 @@ from assay.harnesses.base import PROGRAM
 from assay.lifecycle.declaration import Declaration
 from assay.sandboxes import load_sandbox
 from assay.sandboxes.base import Mount, SandboxError
+from assay.sandboxes.jobs import Job
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, run_job
+from assay.sandboxes.session import run_job
 from assay.study.design import Design
 from assay.study.layout import Study
 from assay.study.operations import Operations

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from assay.errors import AssayError
-from assay.sandboxes.session import Job, JobResult, RuntimeEnvironment, run_job
+from assay.sandboxes.jobs import Job, JobResult, RuntimeEnvironment
+from assay.sandboxes.session import run_job
 
 _POLL_SECONDS = 0.1
 

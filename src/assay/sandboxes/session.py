@@ -17,19 +17,20 @@ from assay.sandboxes.base import (
     ExceededLimit,
     ExitDiagnosis,
     SandboxError,
+    SandboxLost,
     SandboxSpec,
 )
-from assay.sandboxes.base import SandboxLost as SandboxLost
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.connections import Connections
-from assay.sandboxes.jobs import HOME as HOME
-from assay.sandboxes.jobs import INBOX as INBOX
-from assay.sandboxes.jobs import OUTBOX as OUTBOX
-from assay.sandboxes.jobs import WORKSPACE as WORKSPACE
-from assay.sandboxes.jobs import Job as Job
-from assay.sandboxes.jobs import JobResult as JobResult
-from assay.sandboxes.jobs import Limit, describe, prepare_service_workspace, specify_sandbox
-from assay.sandboxes.jobs import RuntimeEnvironment as RuntimeEnvironment
+from assay.sandboxes.jobs import (
+    Job,
+    JobResult,
+    Limit,
+    RuntimeEnvironment,
+    describe,
+    prepare_service_workspace,
+    specify_sandbox,
+)
 from assay.sandboxes.limits.disk import disk_bytes, until_over
 from assay.sandboxes.limits.output import Output
 from assay.sandboxes.scratch import is_full

@@ -13,7 +13,7 @@ from assay.errors import AssayError
 from assay.grading.hidden_data import Hidden
 from assay.grading.qualification import Declared
 from assay.grading.runner import PreparedTask
-from assay.sandboxes.session import RuntimeEnvironment
+from assay.sandboxes.jobs import RuntimeEnvironment
 from assay.study.cells import Limits
 from assay.study.environments import Environment
 from assay.study.layout import Study

@@ -14,9 +14,9 @@ from assay.environments.setup_outputs import tidy
 from assay.errors import AssayError, printable
 from assay.grading.runner import run_test_job
 from assay.sandboxes.base import Mount, SandboxError
+from assay.sandboxes.jobs import OUTBOX, WORKSPACE, Job
 from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import OUTBOX, WORKSPACE, Job
 from assay.tasks.external import Opened
 from assay.workspaces.snapshot import Snapshot, ignore_litter, make_snapshot
 

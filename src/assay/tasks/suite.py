@@ -11,7 +11,7 @@ from assay.errors import AssayError
 from assay.grading.hidden_data import DATA, Hidden, commitment
 from assay.grading.runner import PreparedTask
 from assay.sandboxes.base import Sandbox
-from assay.sandboxes.session import RuntimeEnvironment
+from assay.sandboxes.jobs import RuntimeEnvironment
 from assay.study.design import Design
 from assay.study.layout import Study
 from assay.study.operations import Operations

@@ -18,7 +18,8 @@ from assay.harnesses.base import Harness
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.connections import Endpoint
 from assay.sandboxes.job_files import read_job_files
-from assay.sandboxes.session import Job, JobResult, RuntimeEnvironment, run_job
+from assay.sandboxes.jobs import Job, JobResult, RuntimeEnvironment
+from assay.sandboxes.session import run_job
 
 _FLUSH_SECONDS = 0.5
 """The longest wait for the last call to show in the logs. Claude Code writes them in batches."""

@@ -24,8 +24,8 @@ from assay.record.causes import CAUSES
 from assay.record.store import Record
 from assay.sandboxes.clock import Clock
 from assay.sandboxes.connections import Endpoint
+from assay.sandboxes.jobs import Job, JobResult, RuntimeEnvironment
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job, JobResult, RuntimeEnvironment
 from assay.study.config.setup_files import IN_HOME
 
 _TRIAL_PROMPT = b"Use no tool, and reply with one word: OK\n"

@@ -33,7 +33,7 @@ from assay.harnesses import load_harness
 from assay.harnesses.base import PROGRAM, Launch
 from assay.harnesses.install.downloads import Download, remove_archives, shelf_of
 from assay.sandboxes.interpreter import copy_interpreter, interpreter_id, lent_python
-from assay.sandboxes.session import INBOX
+from assay.sandboxes.jobs import INBOX
 from assay.study.layout import shared_cache
 
 PACKAGES = f"{PROGRAM}/packages"

@@ -15,10 +15,10 @@ from assay.sandboxes.backends.host_view import host_view, shown_paths
 from assay.sandboxes.backends.identity import HOSTNAME, identity_mounts
 from assay.sandboxes.base import Box, Mount, Overlay, Sandbox, SandboxSpec
 from assay.sandboxes.host import host_provision, needs_an_image, spawn
+from assay.sandboxes.jobs import WORKSPACE
 from assay.sandboxes.layers import copy_instead
 from assay.sandboxes.limits import cgroups
 from assay.sandboxes.pinning import with_additions
-from assay.sandboxes.session import WORKSPACE
 from assay.study.environments import Environment
 from assay.study.plan import PinnedEnvironment
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from assay.sandboxes.base import Mount
-from assay.sandboxes.session import HOME
+from assay.sandboxes.jobs import HOME
 
 HOSTNAME = "sandbox"
 

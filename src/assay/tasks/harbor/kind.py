@@ -22,8 +22,8 @@ from assay.grading.runner import (
     run_test_job,
 )
 from assay.sandboxes.base import Mount
+from assay.sandboxes.jobs import Job
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import Job
 from assay.study.tasks import ExternalSource
 from assay.tasks.external import SUITE, Description, Opened, Refused, read_text
 from assay.tasks.harbor.config import TaskConfig, read_config, refuse_unsupported, workdir_of

@@ -26,8 +26,8 @@ from assay.grading.runner import (
     run_test_job,
 )
 from assay.sandboxes.base import Mount
+from assay.sandboxes.jobs import OUTBOX, Job, JobResult
 from assay.sandboxes.scratch import new_scratch
-from assay.sandboxes.session import OUTBOX, Job, JobResult
 from assay.tasks.kattis.package import Case, Package
 from assay.tasks.kattis.programs import LANGUAGES, PROGRAM, validator_commands
 from assay.tasks.kattis.validator import accepts, read_flags

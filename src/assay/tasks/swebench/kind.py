@@ -25,7 +25,7 @@ from assay.grading.runner import (
     reported,
     run_test_job,
 )
-from assay.sandboxes.session import INBOX, Job
+from assay.sandboxes.jobs import INBOX, Job
 from assay.study.pins import grading_pin
 from assay.study.secrets import PROMPT
 from assay.study.tasks import Commit, ExternalSource

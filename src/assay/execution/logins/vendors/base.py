@@ -8,8 +8,8 @@ from pathlib import Path
 from assay.costs.usage import RawUsage
 from assay.errors import AssayError
 from assay.record.entries import Usage
+from assay.sandboxes.jobs import INBOX, Job, JobResult
 from assay.sandboxes.relay import GATEWAY
-from assay.sandboxes.session import INBOX, Job, JobResult
 
 _LOOPBACK = "localhost,127.0.0.1,::1"  # a task's own servers
 _PROXY = {"HTTPS_PROXY": GATEWAY, "https_proxy": GATEWAY} | dict.fromkeys(

@@ -12,10 +12,10 @@ from msgspec import Struct
 from assay.costs.usage import RawUsage, input_tokens
 from assay.execution.logins.vendors.base import Credential, Errand, Failure, Logged, Subscription
 from assay.execution.logins.vendors.chatgpt_auth import AUTH_HOST, IN_HOME, AuthFile
-from assay.harnesses import codex_logs
-from assay.harnesses.base import lines_as
+from assay.harnesses.codex.report import usage_of
+from assay.harnesses.parsing import lines_as
 from assay.record.entries import Usage
-from assay.sandboxes.session import Job
+from assay.sandboxes.jobs import Job
 
 _PROVIDER = "model_providers.assay"
 _FOR_THE_GATEWAY = re.compile(
@@ -113,9 +113,7 @@ class ChatGpt(Subscription):
                 tool_calls += said.type in ("function_call", "custom_tool_call")
                 if line.type == "token_usage_record":
                     name = f"{said.response_id} {said.thread_token_usage}"
-                    calls.append(
-                        Logged(name, said.model, codex_logs.usage_of(said.usage), tool_calls)
-                    )
+                    calls.append(Logged(name, said.model, usage_of(said.usage), tool_calls))
                     tool_calls = 0
         cuts = sum(_CUT in (event.error or "") for event in lines_as(_Event, stdout))
         return [*calls, *(Logged(f"cut {number}") for number in range(cuts))]

@@ -21,7 +21,7 @@ from assay.errors import AssayError
 from assay.execution.logins.vendors.base import Credential, Errand, Unusable
 from assay.sandboxes.base import Mount
 from assay.sandboxes.job_files import read_job_files
-from assay.sandboxes.session import Job
+from assay.sandboxes.jobs import Job
 
 AUTH_HOST = "auth.openai.com"
 IN_HOME = ".codex/auth.json"

@@ -12,9 +12,9 @@ from msgspec import Struct, field
 
 from assay.costs.usage import RawUsage, read_usage
 from assay.execution.logins.vendors.base import Credential, Failure, Logged, Subscription, Unusable
-from assay.harnesses.base import lines_as
+from assay.harnesses.parsing import lines_as
 from assay.record.entries import Usage
-from assay.sandboxes.session import Job
+from assay.sandboxes.jobs import Job
 
 _TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 _FOR_KEYS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")

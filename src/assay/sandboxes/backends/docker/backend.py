@@ -17,8 +17,8 @@ from docker.types import LogConfig, Mount, Ulimit
 from msgspec.structs import replace
 
 from assay.sandboxes.backends.docker import dockerfiles, images
-from assay.sandboxes.backends.docker.container import LABEL as LABEL
 from assay.sandboxes.backends.docker.container import (
+    LABEL,
     Container,
     connect,
     engine_answers,

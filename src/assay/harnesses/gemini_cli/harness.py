@@ -19,14 +19,15 @@ import json
 import re
 from typing import Any
 
-from assay.harnesses.base import DUMMY_KEY, PROMPT, Harness, Launch, Setting, events
-from assay.harnesses.gemini_cli_report import LOGS, read_report
+from assay.harnesses.base import DUMMY_KEY, PROMPT, Harness, Launch, Setting
+from assay.harnesses.gemini_cli.report import LOGS, read_report
 from assay.harnesses.install.node import node_command, with_node
 from assay.harnesses.install.npm import NpmBundle, NpmPackage
-from assay.harnesses.mcp_scripts import mcp_script_path, mcp_scripts
+from assay.harnesses.launching import mcp_script_path, mcp_scripts
+from assay.harnesses.parsing import events
 from assay.record.reports import Report
+from assay.sandboxes.jobs import HOME, INBOX
 from assay.sandboxes.relay import GATEWAY
-from assay.sandboxes.session import HOME, INBOX
 from assay.study.cells import Cell
 from assay.study.providers import Api
 from assay.study.yaml.file import suggest

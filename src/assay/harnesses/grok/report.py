@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from assay.costs.usage import total_usage
-from assay.harnesses.base import events
-from assay.harnesses.shapes import Count, shaped
+from assay.harnesses.parsing import Count, events, shaped
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 

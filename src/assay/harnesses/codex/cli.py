@@ -2,24 +2,16 @@
 
 import json
 
+import msgspec
 from msgspec import Struct
 
-from assay.harnesses import codex_logs, codex_models
-from assay.harnesses.base import (
-    DUMMY_KEY,
-    PROGRAM,
-    Harness,
-    Launch,
-    Package,
-    Setting,
-    UnknownModel,
-    events,
-    lines_as,
-)
+from assay.harnesses.base import DUMMY_KEY, PROGRAM, Harness, Launch, Package, Setting, UnknownModel
+from assay.harnesses.codex.report import LOGS, read_report
 from assay.harnesses.install.npm import NpmPackage, npm_cpu
+from assay.harnesses.parsing import events, lines_as
 from assay.record.reports import Report
+from assay.sandboxes.jobs import INBOX
 from assay.sandboxes.relay import GATEWAY
-from assay.sandboxes.session import INBOX
 from assay.study.cells import Cell
 from assay.study.providers import SCRIPTED, Api
 
@@ -42,6 +34,14 @@ class _Event(Struct):
     item: _Item | None = None
 
 
+class _Model(Struct):
+    slug: str
+
+
+class _Catalogue(Struct):
+    models: list[_Model]
+
+
 class Codex(Harness):
     apis = ("openai",)
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -51,7 +51,7 @@ class Codex(Harness):
     )
     cache_rates = ("cache_read",)
     version = "0.177.4"
-    logs = codex_logs.LOGS
+    logs = LOGS
     catalogue_command = (f"{PROGRAM}/bin/codex", *PRINT_CATALOGUE)
 
     def package(self, version: str, platform: str) -> Package:
@@ -68,7 +68,18 @@ class Codex(Harness):
         return _PROVIDER_NAMES.get("openai" if cell.login else vendor or "")
 
     def unknown_model(self, cell: Cell, catalogue: bytes) -> UnknownModel | None:
-        return codex_models.unknown_model(cell, catalogue)
+        try:
+            known = [model.slug for model in msgspec.json.decode(catalogue, type=_Catalogue).models]
+        except msgspec.DecodeError:  # This version is too old to print its catalogue.
+            return None
+        # Codex matches the start of a name, with or without a maker's prefix such as `openai/`.
+        maker, slash, name = cell.model_name.rpartition("/")
+        if name.startswith(tuple(known)):
+            return None
+        return UnknownModel(
+            "a generic prompt, fewer tools and a guessed context window",
+            tuple(maker + slash + slug for slug in known if slug.startswith(f"{name}-")),
+        )
 
     def launch(self, setting: Setting) -> Launch:
         cell = setting.cell
@@ -98,7 +109,7 @@ class Codex(Harness):
 
     def report(self, stdout: bytes, logs: dict[str, bytes]) -> Report:
         done = [each.item for each in lines_as(_Event, stdout) if each.type == "item.completed"]
-        return codex_logs.read_report(logs, [item.aggregated_output for item in done if item])
+        return read_report(logs, [item.aggregated_output for item in done if item])
 
 
 def overrides(setting: Setting) -> list[str]:

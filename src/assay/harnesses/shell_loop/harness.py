@@ -16,15 +16,15 @@ import msgspec
 from assay.costs.usage import read_usage
 from assay.harnesses.base import Launch, Setting
 from assay.harnesses.command import command_variables
-from assay.harnesses.neutral import NeutralHarness
-from assay.harnesses.openai_api import takes_responses
+from assay.harnesses.driven import DrivenHarness
+from assay.harnesses.launching import takes_responses
 from assay.record.entries import Usage
-from assay.sandboxes.session import INBOX
+from assay.sandboxes.jobs import INBOX
 from assay.study.cells import Cell
 from assay.study.providers import Api
 
 
-class ShellLoop(NeutralHarness):
+class ShellLoop(DrivenHarness):
     needs_sandbox = False
     settings = frozenset(
         {"model", "temperature", "top_p", "max_turns"}
@@ -41,7 +41,7 @@ class ShellLoop(NeutralHarness):
     def launch(self, setting: Setting) -> Launch:
         options = self.options(setting) | ({"dialect": setting.client} if setting.client else {})
         files = {
-            "agent.py": Path(__file__).with_name("shell_loop_agent.py").read_bytes(),
+            "agent.py": Path(__file__).with_name("driver.py").read_bytes(),
             "options.json": msgspec.json.encode(options),
         }
         argv = (*setting.python, *(f"{INBOX}/{name}" for name in files))

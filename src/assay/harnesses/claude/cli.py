@@ -3,12 +3,18 @@
 import json
 from typing import Any
 
-from assay.harnesses import claude_logs
 from assay.harnesses.base import DUMMY_KEY, PROGRAM, PROMPT, Harness, Launch, Package, Setting
+from assay.harnesses.claude.report import (
+    LOGS,
+    dead_servers,
+    denied_every_tool,
+    last_result,
+    read_report,
+)
 from assay.harnesses.install.npm import NpmPackage, npm_cpu
 from assay.record.reports import Report
+from assay.sandboxes.jobs import INBOX
 from assay.sandboxes.relay import GATEWAY
-from assay.sandboxes.session import INBOX
 from assay.study.cells import Cell
 from assay.study.providers import Api
 
@@ -38,7 +44,7 @@ class ClaudeCode(Harness):
     cache_rates = ("cache_read", "cache_write")
     version = "2.1.358"
     scratch = (".claude/worktrees", ".claude/scheduled_tasks.json", ".claude/scheduled_tasks.lock")
-    logs = claude_logs.LOGS
+    logs = LOGS
 
     def package(self, version: str, platform: str) -> Package:
         build = npm_cpu(platform) + "-musl" * platform.endswith("-musl")
@@ -85,19 +91,19 @@ class ClaudeCode(Harness):
         return Launch(argv, variables(cell), files)
 
     def failed(self, stdout: bytes) -> bool:
-        result = claude_logs.last_result(stdout)
-        return not result or result.is_error or claude_logs.denied_every_tool(stdout, result)
+        result = last_result(stdout)
+        return not result or result.is_error or denied_every_tool(stdout, result)
 
     def setup_fault(self, stdout: bytes) -> str | None:
-        dead = claude_logs.dead_servers(stdout)
+        dead = dead_servers(stdout)
         return f"The MCP server {dead[0]} did not start." if dead else None
 
     def used_all_turns(self, stdout: bytes) -> bool:
-        result = claude_logs.last_result(stdout)
+        result = last_result(stdout)
         return result is not None and result.subtype == "error_max_turns"
 
     def report(self, stdout: bytes, logs: dict[str, bytes]) -> Report:
-        return claude_logs.read_report(stdout, logs)
+        return read_report(stdout, logs)
 
 
 def variables(cell: Cell) -> dict[str, str]:

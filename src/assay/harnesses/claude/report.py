@@ -8,11 +8,10 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from assay.costs.usage import read_usage, total_usage
-from assay.harnesses.base import lines_as
-from assay.harnesses.shapes import Count, Dollars
+from assay.harnesses.parsing import Count, Dollars, lines_as
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
-from assay.sandboxes.session import HOME
+from assay.sandboxes.jobs import HOME
 
 _SESSION = ".claude/projects/*/*"
 LOGS = (

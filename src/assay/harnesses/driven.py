@@ -10,9 +10,9 @@ from decimal import Decimal
 from typing import Any
 
 from assay.costs.usage import read_usage, total_usage
-from assay.harnesses.base import DUMMY_KEY, Harness, Setting, events
-from assay.harnesses.openai_api import takes_responses
-from assay.harnesses.shapes import Dollars, shaped
+from assay.harnesses.base import DUMMY_KEY, Harness, Setting
+from assay.harnesses.launching import takes_responses
+from assay.harnesses.parsing import Dollars, events, shaped
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 from assay.sandboxes.relay import GATEWAY
@@ -43,7 +43,7 @@ _PASSED_ON = (
 )
 
 
-class NeutralHarness(Harness):
+class DrivenHarness(Harness):
     efforts: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
     logs = (LOG,)
 

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assay.harnesses import codex_logs
-from assay.harnesses.base import Launch, Package, Setting, lines_as
-from assay.harnesses.codex import PRINT_CATALOGUE, VARIABLES, Codex, instructions, overrides
+from assay.harnesses.base import Launch, Package, Setting
+from assay.harnesses.codex.cli import PRINT_CATALOGUE, VARIABLES, Codex, instructions, overrides
+from assay.harnesses.codex.report import read_report
 from assay.harnesses.install.pypi import PACKAGES, PypiPackage, launch_driver
+from assay.harnesses.parsing import lines_as
 from assay.record.reports import Report
 
 
@@ -34,7 +35,7 @@ class CodexSdk(Codex):
         return PypiPackage("openai-codex", version, platform, ("openai_codex",))
 
     def launch(self, setting: Setting) -> Launch:
-        cell, driver = setting.cell, Path(__file__).with_name("codex_sdk_driver.py")
+        cell, driver = setting.cell, Path(__file__).with_name("sdk_driver.py")
         launch = launch_driver(driver, {"model": cell.model_name}, dict(VARIABLES))
         # As arguments, since the gateway's address is never filled in within a file.
         argv = (*launch.argv, *overrides(setting))
@@ -47,7 +48,7 @@ class CodexSdk(Codex):
 
     def report(self, stdout: bytes, logs: dict[str, bytes]) -> Report:
         items = [each.item for each in _sent("item/completed", stdout) if each.item]
-        return codex_logs.read_report(logs, [item.aggregated_output or "" for item in items])
+        return read_report(logs, [item.aggregated_output or "" for item in items])
 
 
 def _sent(method: str, stdout: bytes) -> list[_Params]:

@@ -20,8 +20,8 @@ from typing import Any
 
 from assay.costs.usage import read_usage
 from assay.harnesses.base import Launch, Setting
+from assay.harnesses.driven import ADDRESS, KEEPS_REASONING, DrivenHarness, inclusive_usage
 from assay.harnesses.install.pypi import PypiPackage, launch_driver
-from assay.harnesses.neutral import ADDRESS, KEEPS_REASONING, NeutralHarness, inclusive_usage
 from assay.record.entries import Usage
 from assay.study.cells import Cell
 from assay.study.providers import Api
@@ -31,7 +31,7 @@ _LITELLM = "litellm==1.99.4"  # with 1.115.1, mini crashes after its first paid 
 _LEFT_OUT = ("datasets", "textual", "boto3")
 
 
-class MiniSweAgent(NeutralHarness):
+class MiniSweAgent(DrivenHarness):
     apis = ("anthropic", "openai", "gemini")
     settings = frozenset(
         {"model", "version", "effort", "temperature", "top_p", "max_turns"}
@@ -54,7 +54,7 @@ class MiniSweAgent(NeutralHarness):
         return KEEPS_REASONING if on_chat else None
 
     def launch(self, setting: Setting) -> Launch:
-        driver = Path(__file__).with_name("mini_swe_agent_driver.py")
+        driver = Path(__file__).with_name("driver.py")
         options = self.options(setting) | {"provider": setting.cell.provider}
         return launch_driver(driver, options, ADDRESS)
 

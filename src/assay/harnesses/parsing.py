@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -15,3 +15,15 @@ def shaped(shape: type[Shape], records: Iterable[object]) -> Iterator[Shape]:
     for record in records:
         with suppress(msgspec.ValidationError):
             yield msgspec.convert(record, shape)
+
+
+def events(stdout: bytes) -> Iterator[dict[str, Any]]:
+    return lines_as(dict[str, Any], stdout)
+
+
+def lines_as(shape: type[Shape], data: bytes) -> Iterator[Shape]:
+    """The lines of JSON that have this shape. Any other line is passed over."""
+    decoder = msgspec.json.Decoder(shape)
+    for line in data.splitlines():
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            yield decoder.decode(line)

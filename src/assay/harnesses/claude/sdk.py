@@ -7,13 +7,7 @@ a contrast with another harness is not a contrast between a prompt and none.
 from pathlib import Path
 
 from assay.harnesses.base import Launch, Package, Setting
-from assay.harnesses.claude_code import (
-    WEB_TOOLS,
-    ClaudeCode,
-    mcp_servers,
-    settings_json,
-    variables,
-)
+from assay.harnesses.claude.cli import WEB_TOOLS, ClaudeCode, mcp_servers, settings_json, variables
 from assay.harnesses.install.pypi import PACKAGES, PypiPackage, launch_driver, python_running
 
 _BUNDLED = f"{PACKAGES}/claude_agent_sdk/_bundled/claude"
@@ -51,5 +45,5 @@ class ClaudeAgentSdk(ClaudeCode):
             "max_buffer_size": 1 << 28,  # by default, one large image ends the run
         }
         chosen = {name: value for name, value in options.items() if value}
-        driver = Path(__file__).with_name("claude_agent_sdk_driver.py")
+        driver = Path(__file__).with_name("sdk_driver.py")
         return launch_driver(driver, chosen, variables(cell))

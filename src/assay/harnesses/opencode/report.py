@@ -10,8 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from assay.costs.usage import total_usage
-from assay.harnesses.base import events
-from assay.harnesses.shapes import Count, Dollars, shaped
+from assay.harnesses.parsing import Count, Dollars, events, shaped
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 

@@ -22,14 +22,14 @@ import json
 import re
 from typing import Any
 
-from assay.harnesses.base import DUMMY_KEY, PROGRAM, Harness, Launch, Setting, events
+from assay.harnesses.base import DUMMY_KEY, PROGRAM, Harness, Launch, Setting
 from assay.harnesses.install.npm import NpmBundle, NpmPackage, npm_cpu, ripgrep
-from assay.harnesses.mcp_scripts import mcp_script_path, mcp_scripts
-from assay.harnesses.openai_api import takes_responses
-from assay.harnesses.opencode_report import LOGS, read_report
+from assay.harnesses.launching import mcp_script_path, mcp_scripts, takes_responses
+from assay.harnesses.opencode.report import LOGS, read_report
+from assay.harnesses.parsing import events
 from assay.record.reports import Report
+from assay.sandboxes.jobs import INBOX
 from assay.sandboxes.relay import GATEWAY
-from assay.sandboxes.session import INBOX
 from assay.study.cells import Cell
 from assay.study.providers import Api
 from assay.study.yaml.file import suggest

@@ -27,8 +27,8 @@ from types import MappingProxyType
 from typing import Any
 
 from assay.harnesses.base import Launch, Setting
+from assay.harnesses.driven import ADDRESS, KEEPS_REASONING, DrivenHarness, inclusive_usage
 from assay.harnesses.install.pypi import PypiPackage, launch_driver
-from assay.harnesses.neutral import ADDRESS, KEEPS_REASONING, NeutralHarness, inclusive_usage
 from assay.record.entries import Usage
 from assay.study.cells import Cell
 from assay.study.providers import Api
@@ -44,7 +44,7 @@ _FILE_TOOLS = ("ls", "read_file", "write_file", "edit_file", "delete", "glob", "
 _TOOLS = (*_FILE_TOOLS, "execute", "task", "write_todos")
 
 
-class DeepAgents(NeutralHarness):
+class DeepAgents(DrivenHarness):
     apis = ("anthropic", "openai", "gemini")
     settings = frozenset(
         {"model", "version", "effort", "temperature", "top_p", "max_turns", "tools"}
@@ -72,7 +72,7 @@ class DeepAgents(NeutralHarness):
         return KEEPS_REASONING if api and self.dialect(cell, api) == "chat" else None
 
     def launch(self, setting: Setting) -> Launch:
-        driver = Path(__file__).with_name("deepagents_driver.py")
+        driver = Path(__file__).with_name("driver.py")
         return launch_driver(driver, self.options(setting), ADDRESS)
 
     def usage_of(self, raw: dict[str, Any]) -> Usage | None:

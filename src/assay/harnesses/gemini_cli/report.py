@@ -6,8 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from assay.costs.usage import total_usage
-from assay.harnesses.base import events
-from assay.harnesses.shapes import Count, shaped
+from assay.harnesses.parsing import Count, events, shaped
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 

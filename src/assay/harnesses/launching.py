@@ -1,9 +1,15 @@
 """Starts MCP servers by script, for programs that expand variables in their configuration."""
 
+import re
 import shlex
 
-from assay.sandboxes.session import INBOX
+from assay.sandboxes.jobs import INBOX
 from assay.study.cells import Cell
+
+
+def takes_responses(cell: Cell) -> bool:
+    """OpenAI's reasoning models need Responses. Most other servers have only Chat Completions."""
+    return cell.provider == "openai" or bool(re.match(r"gpt-[5-9]|o\d", cell.model_name))
 
 
 def mcp_script_path(server: str) -> str:

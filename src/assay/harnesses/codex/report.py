@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from assay.costs.usage import read_usage, total_usage
-from assay.harnesses.base import lines_as
+from assay.harnesses.parsing import lines_as
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 

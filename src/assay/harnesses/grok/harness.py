@@ -19,14 +19,14 @@ import json
 from types import MappingProxyType
 from typing import Any
 
-from assay.harnesses.base import DUMMY_KEY, PROGRAM, PROMPT, Harness, Launch, Setting, events
-from assay.harnesses.grok_report import LOGS, read_report
+from assay.harnesses.base import DUMMY_KEY, PROGRAM, PROMPT, Harness, Launch, Setting
+from assay.harnesses.grok.report import LOGS, read_report
 from assay.harnesses.install.npm import NpmPackage, npm_cpu
-from assay.harnesses.mcp_scripts import mcp_script_path, mcp_scripts
-from assay.harnesses.openai_api import takes_responses
+from assay.harnesses.launching import mcp_script_path, mcp_scripts, takes_responses
+from assay.harnesses.parsing import events
 from assay.record.reports import Report
+from assay.sandboxes.jobs import HOME, INBOX
 from assay.sandboxes.relay import GATEWAY
-from assay.sandboxes.session import HOME, INBOX
 from assay.study.cells import Cell
 from assay.study.providers import Api
 from assay.study.yaml.file import suggest

@@ -1,0 +1,1 @@
+"""The harnesses for Claude Code and the Claude Agent SDK."""

@@ -1,0 +1,1 @@
+"""The harnesses for the Codex CLI and the Codex SDK."""

@@ -1,0 +1,1 @@
+"""The harness for Google's Gemini CLI."""

@@ -1,0 +1,1 @@
+"""The harness for xAI's Grok Build CLI."""
