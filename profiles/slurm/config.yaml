@@ -1,4 +1,5 @@
-# Each block is a Slurm job, whose memory and time come from the plan. See docs/clusters.md.
+# Each block is a Slurm job, whose memory and time come from the plan.
+# See docs/how-to/clusters.md.
 executor: slurm
 jobs: 12
 latency-wait: 90  # NFS may hide another node's new file for 60 s

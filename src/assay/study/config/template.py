@@ -6,11 +6,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from assay.errors import AssayError
+from assay.study.config.settings_page import settings_page
 from assay.study.layout import CONFIG
 from assay.study.pins import PACKAGE
 
 WORKFLOW = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
-"""A wheel carries the workflow; a clone has it at its top."""
+"""The folder of the Snakefile: inside the package in a wheel, and at the top of a clone."""
 
 _PARTS = {
     "tasks": "config/tasks",
@@ -18,7 +19,7 @@ _PARTS = {
     "envs/python.Dockerfile": "envs/python.Dockerfile",
     "config/README.md": "config/README.md",
 }
-_LINK = re.compile(r"\[([^]]+)\]\(\.\./([^)#]+)[^)]*\)")
+_LINK_TO_SETTINGS = "[Settings](../docs/reference/settings.md) has every setting.\n"
 IGNORED = (
     "# Never ignore record/: it holds the runs that you paid for.\n.snakemake/\nlogs/\nresults/\n"
 )
@@ -44,8 +45,8 @@ def write_study(folder: Path, config: str, parts: Collection[str]) -> None:
             )
         else:
             shutil.copyfile(WORKFLOW / source, folder / name)
-    settings = folder / "config/README.md"  # its links lead into a manual that is not copied
-    settings.write_text(_LINK.sub(r"\1 (Assay's \2)", settings.read_text()))
+    readme = folder / "config/README.md"  # The manual is not copied, so the page replaces its link.
+    readme.write_text(readme.read_text().replace(_LINK_TO_SETTINGS, settings_page()))
     study = re.sub(r"[^\w.-]+", "-", folder.resolve().name).strip("-._")[:100] or "study"
     (folder / CONFIG).write_text(config.replace("study: demo", f"study: {study}"))
     with (folder / ".gitignore").open("a") as rules:

@@ -45,13 +45,17 @@ def as_tuple(value: str | Iterable[str]) -> tuple[str, ...]:
 
 
 class _SchemaLoader(yaml.CSafeLoader):
-    """`!include NAME` stands for another schema."""
+    """Reads a schema, in which `!include NAME` stands for `load_schema(NAME)`."""
 
 
 @cache
 def load_schema(name: str) -> Schema:
-    path = Path(__file__).with_name("schemas") / f"{name}.schema.yaml"
-    schema: Schema = yaml.load(path.read_bytes(), _SchemaLoader)
+    """Load a file of schemas/, or with `FILE#PART`, one of that file's `$defs`."""
+    file, _, part = name.partition("#")
+    path = Path(__file__).with_name("schemas") / f"{file}.schema.yaml"
+    schema: Schema = (
+        load_schema(file)["$defs"][part] if part else yaml.load(path.read_bytes(), _SchemaLoader)
+    )
     return schema
 
 
