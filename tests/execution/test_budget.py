@@ -9,7 +9,7 @@ from support.billing import calling_cell
 from assay.execution.budget import Budget
 from assay.lifecycle.freezing import freeze
 from assay.lifecycle.invocation import log_invocation
-from assay.lifecycle.status import describe_halt
+from assay.messages.status import describe_halt
 from assay.record.entries import Finish, Halt, Spend
 from assay.record.ledger import Ledger
 

@@ -7,7 +7,7 @@ from support.study import FIX
 from assay.errors import AssayError
 from assay.execution.block import run_block
 from assay.lifecycle.invocation import prepare_invocation
-from assay.lifecycle.losses import describe_losses
+from assay.messages.status import describe_losses
 
 AGENT = f"""
 import json, os, urllib.request

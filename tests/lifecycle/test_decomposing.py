@@ -50,6 +50,5 @@ def test_the_planner_sees_only_the_prompt_and_is_paid_once(study, provider):
 def test_an_answer_that_is_no_plan_changes_no_task(study, provider):
     provider.will(saying('{"packets": []}'))
     freeze(study.root, 1)
-    with pytest.raises(AssayError, match="no usable plan for t0"):
-        decompose(study.root, (), "D1", 2)
+    assert "no usable plan for t0" in study.assay("decompose", "--packets", "2", fails=True)
     assert (study.root / "tasks/t0/task.yaml").read_text() == TASK

@@ -8,6 +8,7 @@ from support.study import FIX, shell_cell
 from assay.errors import AssayError
 from assay.lifecycle.checks.live import try_live
 from assay.lifecycle.freezing import freeze
+from assay.messages.live_check import describe_live_check
 from assay.record.audit import audit
 from assay.record.entries import Usage
 
@@ -22,7 +23,7 @@ def test_a_paid_study_is_frozen_first_and_can_be_edited_afterwards(paid, provide
 
     freeze(folder.root, 1)
     provider.will(PROVE, reply())
-    assert "a  passed, served m, " in try_live(folder.root)
+    assert "a  passed, served m, " in describe_live_check(try_live(folder.root))
     shown = str([request.body for request in provider.requests])
     assert "An empty project" in shown and "answer" not in shown
     assert folder.record().state.charged_usd == 2 * USAGE_USD
@@ -50,9 +51,9 @@ def test_every_cell_is_tried_and_each_failure_is_explained(paid, provider):
     cells = {name: cell(name) for name in ("talker", "broken", "swapped", "spender")}
     folder = paid(cells=cells)
     freeze(folder.root, 1)
-    with pytest.raises(AssayError) as failed:
-        try_live(folder.root)
-    talker, broken, swapped, spender = str(failed.value).splitlines()[1:5]
+    check = try_live(folder.root)
+    assert not check.passed
+    talker, broken, swapped, spender = describe_live_check(check).splitlines()[1:5]
     assert "no tool call made proof.txt" in talker
     assert "tool results are not supported" in broken
     assert "failed, served other" in swapped and "cost unknown" in swapped
@@ -64,13 +65,12 @@ def test_every_cell_is_tried_and_each_failure_is_explained(paid, provider):
 def test_it_spends_nothing_past_the_stop_loss(paid, provider):
     folder = paid(limits={"run_usd": 0.01, "stop_loss_usd": 0.02})
     freeze(folder.root, 1)
-    with pytest.raises(AssayError, match="stop_loss"):
-        try_live(folder.root)
+    assert "stop_loss" in folder.assay("plan", "--live", fails=True)
     assert provider.requests == []
 
 
 def test_a_free_study_freezes_itself_and_scripted_models_say_so(folder, sandbox):
     cells = {"a": {"harness": "shell-loop", "model": "scripted/wrong"}, "b": shell_cell(FIX)}
-    said = try_live(folder.make(cells=cells, sandbox=sandbox).root)
+    said = describe_live_check(try_live(folder.make(cells=cells, sandbox=sandbox).root))
     assert "a  passed, served wrong (scripted)" in said and "b  not tried" in said
     assert not folder.record().state.has_runs

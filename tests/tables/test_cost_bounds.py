@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from assay.costs.usage import USAGE_RULES
-from assay.lifecycle.status import describe_spend
+from assay.messages.status import describe_spend
 from assay.record.entries import Usage
 from assay.record.imports import Run
 from assay.record.reports import Report

@@ -25,7 +25,7 @@ def amend(root: Path, message: str, cores: int, rerun: bool, keep_runs: bool) ->
     of that run.
     """
     from assay.lifecycle import freezing
-    from assay.lifecycle.overview import describe_plan
+    from assay.messages.plan import describe_plan
 
     if rerun and keep_runs:
         raise click.UsageError("Give --rerun or --keep-runs, not both.")

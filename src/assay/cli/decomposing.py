@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from assay.cli.options import study_folder
+from assay.errors import AssayError, printable
 
 
 def _name(context: click.Context, option: click.Parameter, name: str) -> str:
@@ -36,5 +37,16 @@ def decompose(tasks: tuple[str, ...], name: str, packets: int, root: Path) -> No
     count against the stop-loss.
     """
     from assay.lifecycle import decomposing
+    from assay.messages.status import describe_spend
 
-    click.echo(decomposing.decompose(root, tasks, name, packets))
+    drafts = decomposing.decompose(root, tasks, name, packets)
+    record = drafts.record
+    then = "amend -m WHY" if record.state.has_runs else "freeze"
+    text = (
+        f"Drafted {name} for {len(drafts.drafted)} task(s), in their task.yaml.\n"
+        f"{describe_spend(record, record.operations.stop_loss_usd)}\n"
+        f"Read them, then commit to them with `assay {then}`."
+    )
+    if failed := ", ".join(drafts.failed):
+        raise AssayError(f"{text}\nThe planner gave no usable plan for {failed}.")
+    click.echo(printable(text))

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from assay.cli.options import cores, study_folder
-from assay.errors import printable
+from assay.errors import AssayError, printable
 from assay.study.config.template import write_template
 
 
@@ -52,8 +52,8 @@ def plan(root: Path, budget: float | None, live: bool) -> None:
 
     It spends nothing, unless --live is given.
     """
-    from assay.lifecycle.overview import describe_machine, describe_plan, describe_power
     from assay.lifecycle.validation import load_study
+    from assay.messages.plan import describe_machine, describe_plan, describe_power
 
     study_state = load_study(root)
     design = study_state.declaration.design
@@ -68,8 +68,12 @@ def plan(root: Path, budget: float | None, live: bool) -> None:
         )
     if live:
         from assay.lifecycle.checks.live import try_live
+        from assay.messages.live_check import describe_live_check
 
-        click.echo(try_live(root))
+        check = try_live(root)
+        if not check.passed:
+            raise AssayError(describe_live_check(check))
+        click.echo(describe_live_check(check))
 
 
 @click.command()
@@ -93,6 +97,6 @@ def fetch(root: Path, dry_run: bool) -> None:
 def freeze(root: Path, cores: int) -> None:
     """Qualify the tasks, commit the plan, and allow spending."""
     from assay.lifecycle import freezing
-    from assay.lifecycle.overview import describe_plan
+    from assay.messages.plan import describe_plan
 
     click.echo(describe_plan(freezing.freeze(root, cores)))

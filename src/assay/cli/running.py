@@ -74,7 +74,8 @@ def _become_snakemake(root: Path, arguments: tuple[str, ...]) -> None:
 @study_folder
 def status(root: Path) -> None:
     """Show progress, spend and failures so far. Never shows scores."""
-    from assay.lifecycle.status import describe_status
+    from assay.lifecycle.status import read_status
     from assay.lifecycle.validation import load_study
+    from assay.messages.status import describe_status
 
-    click.echo(describe_status(load_study(root)))
+    click.echo(describe_status(read_status(load_study(root))))

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -10,12 +11,11 @@ import yaml
 
 from assay.common.files import as_utf8, write_atomically
 from assay.common.terminal import say
-from assay.errors import AssayError, printable
+from assay.errors import AssayError
 from assay.execution.jobs import no_invocation, open_suite, run_interruptibly
 from assay.execution.model_probe import Answer, Query, ask
 from assay.gateway.conversation import turns_of
 from assay.lifecycle.invocation import commit_plan, log_invocation
-from assay.lifecycle.status import describe_spend
 from assay.lifecycle.validation import validate_study
 from assay.record.checks import Finding
 from assay.record.entries import blob_of
@@ -33,8 +33,17 @@ DECOMPOSE = "_decompose"
 MOST_OUTPUT_TOKENS = 8192
 
 
-def decompose(root: Path, named: tuple[str, ...], name: str, packets: int) -> str:
-    """The text to print. No file changes until every answer is in."""
+@dataclass(frozen=True)
+class Drafts:
+    """The tasks that got a decomposition, and those for which the planner gave no usable one."""
+
+    record: Record
+    drafted: list[str]
+    failed: list[str]
+
+
+def decompose(root: Path, named: tuple[str, ...], name: str, packets: int) -> Drafts:
+    """Draft each task's decomposition. No file changes until every answer is in."""
     config = Config(root)
     with no_invocation(config.study):
         tasks = _choose(config, named, name)
@@ -56,16 +65,7 @@ def decompose(root: Path, named: tuple[str, ...], name: str, packets: int) -> st
             if draft := drafts[evidence_task.task]:
                 _write_down(evidence_task.folder / "task.yaml", name, draft)
     failed = [task for task in tasks if not drafts[task]]
-    then = "amend -m WHY" if record.state.has_runs else "freeze"
-    lines = [
-        f"Drafted {name} for {len(tasks) - len(failed)} task(s), in their task.yaml.",
-        describe_spend(record, record.operations.stop_loss_usd),
-        f"Read them, then commit to them with `assay {then}`.",
-    ]
-    if failed:
-        lines.append(f"The planner gave no usable plan for {', '.join(failed)}.")
-        raise AssayError("\n".join(lines))
-    return printable("\n".join(lines))
+    return Drafts(record, [task for task in tasks if drafts[task]], failed)
 
 
 def read_draft(text: str) -> Decomposition | None:

@@ -1,5 +1,6 @@
 """The start of an invocation that has work to do."""
 
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -13,7 +14,6 @@ from assay.lifecycle.checks.canaries import describe_emissions, probe_canaries, 
 from assay.lifecycle.checks.drift_gate import pass_drift_gate
 from assay.lifecycle.evidence_plan import require_decompositions
 from assay.lifecycle.freezing import freeze
-from assay.lifecycle.overview import describe_plan
 from assay.lifecycle.pricing import is_paid, settle_prices
 from assay.lifecycle.validation import StudyState, validate_study
 from assay.record.entries import Invocation
@@ -25,13 +25,18 @@ from assay.study.secrets import SALT, read_secret
 from assay.tasks.suite import Suite
 
 
-def prepare_invocation(study: Study, cores: int) -> StudyState:
-    """Commit the plan, and check this machine and the models, before any run is bought."""
+def prepare_invocation(
+    study: Study, cores: int, announce: Callable[[StudyState], None] = lambda study_state: None
+) -> StudyState:
+    """Commit the plan, and check this machine and the models, before any run is bought.
+
+    If there is work to do, `announce` is called before the first call to a model.
+    """
     study_state = commit_plan(study, cores)
     require_decompositions(study_state.declaration.design)
     if study_state.to_grade:
         log_invocation(study_state, cores, to_call=bool(study_state.to_run))
-        say(describe_plan(study_state))
+        announce(study_state)
     if study_state.to_run:
         run_interruptibly(partial(_check_models, study_state))
     return study_state

@@ -1,6 +1,7 @@
 """What a study needs of this machine: a sandbox, environments, agent programs and keys."""
 
 import asyncio
+from dataclasses import dataclass
 from pathlib import Path
 
 from assay.common.terminal import say
@@ -12,6 +13,7 @@ from assay.harnesses.base import PROGRAM
 from assay.lifecycle.declaration import Declaration
 from assay.sandboxes import load_sandbox
 from assay.sandboxes.base import Mount, SandboxError
+from assay.sandboxes.host import host_provision
 from assay.sandboxes.jobs import Job
 from assay.sandboxes.scratch import new_scratch
 from assay.sandboxes.session import run_job
@@ -133,6 +135,32 @@ def make_ready(plan: Plan, suite: Suite) -> None:
             raise AssayError(
                 f"The program of cell {cell} is not the build that was frozen. {_AMEND}"
             )
+
+
+@dataclass(frozen=True)
+class Readiness:
+    """Whether this machine can run a study."""
+
+    sandbox: str | None
+    """The first listed sandbox that works here."""
+    missing: tuple[str, ...]
+    """Each key, login, sandbox or tool that is missing, and how to get it."""
+
+
+def check_readiness(declaration: Declaration, plan: Plan | None) -> Readiness:
+    """Find what is missing here, and download nothing. A frozen `plan` has chosen its sandbox."""
+    design, missing = declaration.design, missing_credentials(declaration)
+    names = [plan.sandbox] if plan else design.sandbox
+    obstacles = {name: sandbox_obstacle(name, design) for name in names}
+    usable = next((name for name, obstacle in obstacles.items() if obstacle is None), None)
+    if usable is None:
+        missing += [f"Sandbox {name}: {obstacle}." for name, obstacle in obstacles.items()]
+    for cell in design.cells.values():
+        harness = load_harness(cell.harness)
+        version = cell.version or harness.version
+        if version and (obstacle := harness.package(version, host_provision().platform).obstacle()):
+            missing.append(obstacle)
+    return Readiness(usable, tuple(dict.fromkeys(missing)))
 
 
 def missing_credentials(declaration: Declaration) -> list[str]:

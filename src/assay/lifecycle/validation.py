@@ -1,6 +1,7 @@
 """The gate: nothing builds, or is called up to date, unless the record and the files check out."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -106,7 +107,7 @@ def validate_study(root: Path, *, thorough: bool = False) -> StudyState:
     return study_state
 
 
-def list_edits(edits: list[str]) -> str:
+def list_edits(edits: Sequence[str]) -> str:
     more = f"; and {len(edits) - _EDITS_SHOWN} more" if len(edits) > _EDITS_SHOWN else ""
     return "; ".join(edits[:_EDITS_SHOWN]) + more
 

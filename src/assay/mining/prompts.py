@@ -12,7 +12,7 @@ from assay.common.files import write_atomically
 from assay.common.terminal import say
 from assay.errors import AssayError, printable
 from assay.execution.jobs import no_invocation, run_interruptibly
-from assay.lifecycle.status import describe_spend
+from assay.messages.status import describe_spend
 from assay.mining import questions
 from assay.mining.consulting import REVIEW, WRITE, Consultant
 from assay.mining.folder import EDITED, Review, TaskFolder, digest

@@ -19,7 +19,10 @@ ANALYSIS_REVISION = 1
 """Raised when a release changes a figure or a column. `bundles/revisions.py` says how."""
 
 # These start jobs, talk to the user, or make a study's inputs, which the plan commits to.
-_OUTSIDE = "__init__.py py.typed common/terminal.py cli/* interop/* mining/* workflow/* shipped/*"
+_OUTSIDE = """
+    __init__.py py.typed common/terminal.py api/* cli/* messages/* interop/* mining/* workflow/*
+    shipped/*
+"""
 # These make the plan, which has its own hash, or keep bytes safe without reading their meaning.
 _NO_PIN = """
     study/config/* study/yaml/* study/pins.py study/digests.py study/layout.py study/anchors.py
@@ -27,7 +30,7 @@ _NO_PIN = """
     record/blob_checks.py record/locking.py record/audit.py record/anchors/authority.py
     record/anchors/checkpoints.py record/anchors/checks.py record/anchors/remote.py
     record/anchors/signer.py record/anchors/stamps.py record/anchors/witness.py
-    lifecycle/status.py lifecycle/overview.py lifecycle/losses.py
+    lifecycle/status.py lifecycle/overview.py
 """
 _GRADING_ONLY = """
     grading/* execution/grade_block.py execution/score_evidence.py lifecycle/qualifying.py

@@ -11,8 +11,7 @@ from assay.common.terminal import say
 from assay.errors import printable
 from assay.execution.budget import HALTED
 from assay.execution.jobs import INTERRUPTED, begin_invocation, has_failures, take_failures
-from assay.lifecycle.losses import describe_losses
-from assay.lifecycle.status import describe_halt, describe_spend
+from assay.messages.status import describe_halt, describe_losses, describe_spend
 from assay.record.backup import Displaced
 from assay.record.cache import open_record
 from assay.study.layout import Study

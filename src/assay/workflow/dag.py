@@ -13,8 +13,8 @@ from assay.common.launch import collect_seldom
 from assay.errors import AssayError, printable
 from assay.execution.copies import ask_before_buying_again
 from assay.execution.jobs import INTERRUPTED, take_turn
-from assay.lifecycle.overview import describe_plan
 from assay.lifecycle.validation import StudyState, validate_study
+from assay.messages.plan import describe_plan
 from assay.record.backup import Backup, Displaced
 from assay.record.cache import cache_record
 from assay.record.integrity import is_anchored

@@ -1,5 +1,6 @@
 """Finds each canary in the tasks' content, and asks each model to finish it."""
 
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
 
@@ -116,11 +117,12 @@ def _judge(
     return Finding("passed" if whole else "inconclusive", query.model, canaries=probed)
 
 
+def describe_emission(model: str, tasks: Iterable[str]) -> str:
+    return f"{model} finished a canary of {', '.join(tasks)}, so it was probably trained on that."
+
+
 def describe_emissions(record: Record) -> str:
-    return "\n".join(
-        f"{model} finished a canary of {', '.join(tasks)}, so it was probably trained on that."
-        for model, tasks in emissions(record).items()
-    )
+    return "\n".join(describe_emission(*each) for each in emissions(record).items())
 
 
 def stop_on_emission(record: Record) -> None:

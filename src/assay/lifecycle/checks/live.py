@@ -1,5 +1,6 @@
 """`assay plan --live`: each cell makes one real tool call, on a task of Assay's own."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, partial
 from pathlib import Path
@@ -8,18 +9,13 @@ from msgspec.structs import replace
 
 from assay.common.git import git
 from assay.common.terminal import say
-from assay.costs.calls import price_call, read_calls
-from assay.costs.prices import dollars
-from assay.errors import AssayError, printable
+from assay.errors import AssayError
 from assay.execution.attempt import run_attempt
 from assay.execution.jobs import Interrupts, no_invocation, open_suite, run_interruptibly
 from assay.execution.model_probe import checking
-from assay.execution.result import name_outcome
 from assay.grading.runner import PreparedTask
 from assay.lifecycle.invocation import commit_plan, log_invocation
-from assay.lifecycle.status import describe_spend
-from assay.record.checks import LIVE, NO_TASK, PROOF, finding_of, note_of
-from assay.record.entries import blob_of
+from assay.record.checks import LIVE, NO_TASK, PROOF, finding_of
 from assay.record.integrity import anchor
 from assay.record.replay import Attempt
 from assay.record.store import Record
@@ -43,33 +39,36 @@ _PROMPT = (
 _README = "An empty project, to check that an agent's tools work.\n"
 
 
-def try_live(root: Path) -> str:
-    """The text to print. If a cell failed, it is raised instead."""
+@dataclass(frozen=True)
+class LiveCheck:
+    """The attempt of each cell that has a model, and the record that holds them."""
+
+    record: Record
+    attempts: dict[str, Attempt]
+
+    @property
+    def passed(self) -> bool:
+        findings = (finding_of(self.record, attempt) for attempt in self.attempts.values())
+        return all(finding.result == "passed" for finding in findings)
+
+
+def try_live(root: Path) -> LiveCheck:
+    """Try each cell that has a model, even after one has failed. The calls are billed."""
     study = Config(root).study
     with no_invocation(study):
         study_state = commit_plan(study, 1, then="You can still edit it after a live check.")
         if not any(cell.model for cell in study_state.declaration.design.cells.values()):
-            return "No cell has a model, so there is nothing to try."
+            return LiveCheck(study_state.record, {})
         if study_state.record.state.closed:
             raise AssayError("The study is closed, so nothing more can be run in it.")
         log_invocation(study_state, 1, to_call=True)
-        record = _Shrunk(study)
+        record = _LiveRecord(study)
         attempts = run_interruptibly(partial(_try_cells, record))
         anchor(record)
-    cells = record.plan.design.cells
-    width = max(map(len, cells))
-    lines = [
-        "Live check: one tool call by each cell, on a built-in task.",
-        *(f"  {name:{width}}  {_describe(record, attempts.get(name))}" for name in cells),
-        describe_spend(record, record.operations.stop_loss_usd),
-    ]
-    text = printable("\n".join(lines))
-    if any(finding_of(record, attempt).result != "passed" for attempt in attempts.values()):
-        raise AssayError(text)
-    return text
+    return LiveCheck(record, attempts)
 
 
-class _Shrunk(Record):
+class _LiveRecord(Record):
     """The same record, whose plan has the built-in task and small limits, in memory alone."""
 
     @cached_property
@@ -92,7 +91,7 @@ def _with_small_limits(cell: Cell) -> Cell:
     return replace(cell, limits=replace(cell.limits, run_usd=run_usd, wall_seconds=wall_seconds))
 
 
-class _BuiltIn(Suite):
+class _BuiltInSuite(Suite):
     def prompt(self, task: str) -> bytes:
         return _PROMPT.encode()
 
@@ -113,7 +112,7 @@ def _commit_readme(tree: Path) -> str:
 
 
 async def _try_cells(record: Record, interrupts: Interrupts) -> dict[str, Attempt]:
-    suite, attempts = _BuiltIn(**vars(open_suite(record))), {}
+    suite, attempts = _BuiltInSuite(**vars(open_suite(record))), {}
     for name, cell in record.plan.design.cells.items():
         if not cell.model:
             continue
@@ -125,30 +124,3 @@ async def _try_cells(record: Record, interrupts: Interrupts) -> dict[str, Attemp
             interrupts.check()
         attempts[name] = record.state.by_key[key][-1]
     return attempts
-
-
-def _describe(record: Record, attempt: Attempt | None) -> str:
-    if attempt is None:
-        return "not tried: it has no model"
-    finish, result = attempt.finish, finding_of(record, attempt).result
-    assert finish
-    blob = blob_of(attempt.files, "calls")
-    calls = read_calls(record.blobs.get(blob)) if blob else []
-    served = (" by ".join(filter(None, (call.served_model, call.backend))) for call in calls)
-    names = ", ".join(dict.fromkeys(filter(None, served)))[:200]
-    design = record.plan.design
-    scripted = design.cell_of(attempt.start.key).model in design.scripted
-    facts = [
-        result,
-        f"served {names or 'unknown'}" + " (scripted)" * scripted,
-        f"{finish.wall_seconds or 0:.1f} s",
-        "cost unknown" if finish.spend.unknown_calls else dollars(finish.spend.cost_usd),
-    ]
-    if any(
-        call.tokens and price_call(call, record.plan.prices[call.model])[0] is None
-        for call in calls
-    ):
-        facts[-1] += " (is a rate for cached tokens missing from its price?)" * (result == "passed")
-    if result == "passed":
-        return ", ".join(facts)
-    return f"{', '.join(facts)}: {name_outcome(finish)}. {note_of(record, attempt)}".strip()
