@@ -1,4 +1,4 @@
-"""Plumbing for files: litter, byte order marks, hashing, atomic writes and locks."""
+"""Plumbing for files: junk names, byte order marks, hashing, atomic writes and locks."""
 
 import codecs
 import errno
@@ -30,7 +30,7 @@ _JUNK = re.compile(
 
 
 def is_junk_file(name: str) -> bool:
-    """What file managers, archivers, editors and Python leave beside a user's own files."""
+    """Return whether a file manager, an archiver, an editor or Python left a file of this name."""
     return bool(_JUNK.fullmatch(name))
 
 
@@ -55,12 +55,15 @@ def sha256(data: bytes) -> str:
 
 
 def fingerprint(*values: object) -> str:
-    """A digest of plain values and structs, whatever the order of their mappings."""
+    """Return a digest of plain values and structs, whatever the order of their mappings."""
     return sha256(msgspec.json.encode(values, order="sorted"))
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
-    """Readers see the old content or the new. `durable` content also survives a power cut."""
+    """Write a file so that readers see the old content or the new.
+
+    With `durable`, the new content also survives a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.draft")
     try:
@@ -77,7 +80,7 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
 
 
 def sync_folder(folder: Path, within: int | None = None) -> None:
-    """`within` is an open folder, from which a relative path starts."""
+    """Flush a folder's entries to disk. A relative path starts from the open folder `within`."""
     descriptor = os.open(folder, os.O_RDONLY, dir_fd=within)
     try:
         os.fsync(descriptor)
@@ -95,7 +98,7 @@ def make_untracked(folder: Path, mode: int = 0o777) -> Path:
 
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Yields whether it holds the lock, which the kernel frees if its holder dies."""
+    """Take an exclusive lock, and yield whether that worked. It is freed if its holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         try:
@@ -116,7 +119,7 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
 
 @contextmanager
 def building_once(folder: Path) -> Iterator[Path | None]:
-    """Yield a draft folder to fill, which then becomes `folder`; or None if that exists."""
+    """Yield a draft folder to fill, which then becomes `folder`. Yield None if that exists."""
     if folder.exists():
         yield None
         return

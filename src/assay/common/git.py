@@ -1,4 +1,4 @@
-"""Runs git on repositories that Assay made. Never on an agent's workspace after it has run."""
+"""Runs git on repositories that Assay made, and never on a workspace that an agent has used."""
 
 import os
 import re
@@ -20,9 +20,9 @@ _FIXED = _IDENTITY | {
     "LC_ALL": "C",
 }
 _NO_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-_TO_START = re.compile(r"PATH|LD_LIBRARY_PATH|DEVELOPER_DIR")
-# Of git's own variables, only those that say how to reach a remote. The rest redirect its files.
-_TO_CONNECT = re.compile(
+_VARIABLES_TO_START = re.compile(r"PATH|LD_LIBRARY_PATH|DEVELOPER_DIR")
+# Git's own variables are kept only if they say how to reach a remote. The rest redirect its files.
+_VARIABLES_TO_CONNECT = re.compile(
     r"(?!GIT_).*|GIT_(ASKPASS|ALLOW_PROTOCOL|EXEC_PATH|(SSH|SSL_|HTTP_|PROXY_|CONFIG_).*)"
 )
 _SETTINGS = (
@@ -41,7 +41,7 @@ _MACHINE_FAULT = re.compile(
 
 
 class GitError(AssayError):
-    """Git's own words, on one line."""
+    """Git failed. The message is git's own words, on one line."""
 
 
 class GitCrash(GitError):
@@ -49,12 +49,14 @@ class GitCrash(GitError):
 
 
 def git_command(folder: Path, *arguments: str | Path) -> list[str | Path]:
+    """Return a git command line with hooks, monitors and background upkeep turned off."""
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     return ["git", "-C", folder, *settings, *arguments]
 
 
 def git_environment(*, as_user: bool) -> dict[str, str]:
-    kept = _TO_CONNECT if as_user else _TO_START
+    """Return git's environment. Only `as_user` keeps the user's settings and credentials."""
+    kept = _VARIABLES_TO_CONNECT if as_user else _VARIABLES_TO_START
     env = {name: value for name, value in os.environ.items() if kept.fullmatch(name)}
     return env | _FIXED if as_user else env | _FIXED | _NO_CONFIG
 
@@ -73,7 +75,7 @@ def git(
             input=stdin,
             capture_output=True,
             env=git_environment(as_user=as_user),
-            start_new_session=True,  # Ctrl-C must not cut short the patch of a paid run
+            start_new_session=True,  # Ctrl-C must not cut short the patch of a paid run.
         )
     except FileNotFoundError:
         raise GitCrash("git is not on the PATH. Install it.") from None
@@ -87,5 +89,5 @@ def git(
 
 
 def is_url(location: str) -> bool:
-    """Git's own rule: a colon before the first slash means a URL or an ssh address."""
+    """Apply git's own rule, that a colon before the first slash means a URL or an ssh address."""
     return ":" in location.partition("/")[0]

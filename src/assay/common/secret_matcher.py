@@ -12,7 +12,7 @@ from io import BufferedIOBase
 from urllib.parse import quote, unquote
 
 SHORTEST = 8
-"""Local servers take keys such as "EMPTY", which any text may hold."""
+"""Shorter secrets are ignored. Local servers take keys such as "EMPTY", which any text may hold."""
 
 _SHORTEST_UNDECLARED = 20
 _SHORTEST_LINE = 40
@@ -33,29 +33,29 @@ _LOGIN = re.compile(r"(?<=//)([^/\s]+)@")
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a variable, header or field is named as a credential is, and not as its file is."""
+    """Return whether a variable, header or field is named for a credential, and not its file."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     return bool(_NAME.search(words)) and not _NAME_OF_A_PLACE.search(words)
 
 
 def has_secret_shape(text: str) -> bool:
-    """Whether the text holds something that starts as a known issuer's credentials do."""
+    """Return whether the text holds something that starts as a known issuer's credentials do."""
     return bool(_SHAPE.search(text))
 
 
 def looks_secret(name: str, value: str) -> bool:
-    """Whether a variable seems to hold a real credential. A short value is taken for a dummy."""
+    """Return whether a variable seems to hold a real credential. A short value is a dummy."""
     is_long = len(value) >= _SHORTEST_UNDECLARED and not _PATH.fullmatch(value)
     return has_secret_shape(value) or (is_long and is_secret_name(name))
 
 
 def without_logins(text: str) -> str:
-    """The text, less the user's name and password of each address in it."""
+    """Remove the user's name and password from each address in the text."""
     return _LOGIN.sub("", text)
 
 
 def spellings(secret: bytes) -> set[bytes]:
-    """The ways in which programs write a secret: plain, escaped, in hex and in base64."""
+    """Return the ways in which programs write a secret: plain, escaped, in hex and in base64."""
     text = secret.decode(errors="replace")
     escaped = json.dumps(text)[1:-1]
     dumps = (
@@ -82,7 +82,7 @@ def spellings(secret: bytes) -> set[bytes]:
 
 
 class SecretMatcher:
-    """The secrets that are known, each under a name that is safe to show."""
+    """Finds and redacts the known secrets. Each has a name that is safe to show."""
 
     def __init__(self, shortest: int = SHORTEST) -> None:
         self._shortest = shortest
@@ -93,7 +93,7 @@ class SecretMatcher:
         return bool(self._names)
 
     def add(self, secret: str | bytes | None, name: str = "redacted") -> None:
-        """Learns a secret, and each part of it that would give it away. Text is trimmed."""
+        """Learn a secret, and each part of it that would give it away. Text is trimmed."""
         if isinstance(secret, str):
             self.add_logins(secret, name)
             self._learn(name, *map(os.fsencode, _parts(secret.strip())))
@@ -101,7 +101,7 @@ class SecretMatcher:
             self._learn(name, secret)
 
     def add_logins(self, text: str | None, name: str = "redacted") -> None:
-        """Learns the login of each address in the text. A token may stand in for a user's name."""
+        """Learn the login of each address in the text. A token may stand in for a user's name."""
         for login in _LOGIN.findall(text or ""):
             user, colon, password = login.partition(":")
             self._learn(name, os.fsencode(unquote(password or user)))
@@ -113,7 +113,7 @@ class SecretMatcher:
                     self._names[b"//%s@" % each] = name
 
     def find(self, data: bytes) -> str | None:
-        """The name of a secret that the data holds."""
+        """Return the name of a secret that the data holds, or None."""
         return next((name for spelling, name in self._names.items() if spelling in data), None)
 
     def find_in_stream(self, stream: BufferedIOBase) -> str | None:
@@ -124,7 +124,7 @@ class SecretMatcher:
         return None
 
     def redact(self, data: bytes, cover: Callable[[bytes], bytes] | None = None) -> bytes:
-        """Puts its name in brackets in place of each secret, or else what `cover` makes of it."""
+        """Replace each secret with its name in brackets, or else with what `cover` makes of it."""
         if self._longest_first is None:  # One secret may hold another.
             self._longest_first = sorted(self._names, key=len, reverse=True)
         for spelling in self._longest_first:
@@ -144,7 +144,7 @@ class SecretMatcher:
 
 
 def _parts(secret: str) -> Iterator[str]:
-    """An error may drop a word such as Bearer, and tools reflow a key of several lines."""
+    """Yield a secret and its parts. An error may drop a word such as Bearer, or reflow a key."""
     yield secret
     words = secret.split()
     if len(words) == 2:

@@ -1,4 +1,4 @@
-"""A provider's bill for a period, against the calls that the record places in it."""
+"""Compares a provider's bill for a period with the calls that the record places in it."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,11 +15,13 @@ ROUNDING_USD = Decimal("0.01")
 
 @dataclass
 class CallTotals:
+    """The number and the cost of some calls."""
+
     calls: int = 0
     known_usd: Decimal = Decimal(0)
     at_most_usd: Decimal = Decimal(0)
     unknown_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By cell and phase, with a zero for those whose calls are all known."""
+    """The calls of unknown cost, by cell and phase. It has a zero where all are known."""
 
     def add(self, key: Key, cost: Decimal | None, most: Decimal) -> None:
         self.calls += 1
@@ -30,10 +32,12 @@ class CallTotals:
 
 @dataclass
 class Window:
+    """One or more billing periods, and the calls that fall in them."""
+
     periods: tuple[Period, ...]
     inside: CallTotals = field(default_factory=CallTotals)
     uncertain: CallTotals = field(default_factory=CallTotals)
-    """Calls that may be on this bill or not, such as those of the day of a reading."""
+    """The calls that may or may not be on this bill, such as those on the day of a reading."""
 
     @property
     def billed_usd(self) -> Decimal:
@@ -41,7 +45,7 @@ class Window:
 
     @property
     def residuals_usd(self) -> tuple[Decimal, Decimal]:
-        """Billed less known: with all of the uncertain calls, and with none."""
+        """Return the bill less the known cost, with all the uncertain calls and with none."""
         most = self.billed_usd - self.inside.known_usd
         return most - self.uncertain.known_usd, most
 
@@ -51,6 +55,7 @@ class Window:
 
     @property
     def finding(self) -> str:
+        """Say in a few words whether the calls explain the bill."""
         inside, rounding = self.inside, ROUNDING_USD * len(self.periods)
         least, most = self.residuals_usd
         if most < -rounding:
@@ -70,7 +75,7 @@ class BillCheck:
     def __init__(self, account: Account) -> None:
         self.account = account
         self.windows = [Window((period,)) for period in account.periods]
-        self.whole = Window(_joined(account.periods))
+        self.whole = Window(_join_adjacent(account.periods))
         self.outside = CallTotals()
         self.credentials_seen: set[str | None] = set()
 
@@ -94,19 +99,19 @@ class BillCheck:
 
 
 def _surely_in(call: Call, period: Period) -> bool:
-    return period.start.latest <= call.started and _ended(call) < period.end.earliest
+    return period.start.latest <= call.started and _end_time(call) < period.end.earliest
 
 
 def _maybe_in(call: Call, period: Period) -> bool:
-    return period.start.earliest <= _ended(call) and call.started < period.end.latest
+    return period.start.earliest <= _end_time(call) and call.started < period.end.latest
 
 
-def _ended(call: Call) -> float:
+def _end_time(call: Call) -> float:
     return call.started + (call.seconds or 0)
 
 
-def _joined(periods: tuple[Period, ...]) -> tuple[Period, ...]:
-    """Where one ends as the next starts, the time of that reading no longer matters."""
+def _join_adjacent(periods: tuple[Period, ...]) -> tuple[Period, ...]:
+    """Join periods that meet, since the time of the reading between them no longer matters."""
     joined: list[Period] = []
     for period in periods:
         if joined and joined[-1].end.latest == period.start.latest:

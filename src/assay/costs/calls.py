@@ -1,4 +1,4 @@
-"""One request to a provider, as the record keeps it, and the sum of an attempt's."""
+"""Defines a model call as the record keeps it, and prices one call or all of an attempt's."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -27,7 +27,10 @@ from assay.record.entries import Spend, Usage
 from assay.study.prices import Price, Tariff
 
 Result = Literal["sent", "served", "cut", "rejected", "unreached", "refused"]
-"""`sent` and `cut` have no complete answer, but may be billed. The last three are not billed."""
+"""How a call ended.
+
+`sent` and `cut` have no whole answer, but may be billed. The last three are not billed.
+"""
 
 STANDARD_TIERS = frozenset(
     {"auto", "default", "standard", "standard_only", "on_demand", "unspecified"}
@@ -37,11 +40,13 @@ STANDARD_TIERS = frozenset(
 
 
 class Call(Struct, frozen=True):
+    """One request to a provider. It is stored as a line of a `calls` blob."""
+
     number: int
     dialect: str
     model: str
     started: float
-    """Unix time."""
+    """When it was sent, in Unix time."""
     worst_case_usd: Decimal
     """The most that it can have cost, going by its request and by what its answer has said."""
     result: Result = "sent"
@@ -49,22 +54,25 @@ class Call(Struct, frozen=True):
     seconds: float | None = None
     served_model: str | None = None
     usage: RawUsage | None = None
-    """In the provider's own words."""
+    """The usage report, in the provider's own words."""
     tool_calls: int = 0
     backend: str | None = None
-    """Who served it, where a router says."""
+    """The back end that served it, where a router says."""
     drifted: bool = False
-    """Whether another model or back end served it, at a price that the plan does not know."""
+    """True if another model or back end served it, at a price that the plan does not know."""
     refused_model: str | None = None
-    """What the agent asked for, if the gateway refused that. `model` is then the cell's."""
+    """The model that the agent asked for, if the gateway refused that. `model` is then the cell's.
+    """
     credential: str | None = None
-    """The name of the one that it was sent with."""
+    """The name of the credential that it was sent with."""
     stop_reason: str | None = None
     """Why the answer ended, in the provider's own word."""
     refusal_category: str | None = None
     waived: bool | None = False
-    """Whether the provider charges nothing for the tokens that it reports, as for some refusals.
-    It is None where the provider's rule does not say."""
+    """True if the provider charges nothing for the tokens that it reports, as for some refusals.
+
+    It is None where the provider's rule does not say.
+    """
     service_tier: str | None = None
     region: str | None = None
     """Where the model ran, if the answer says."""
@@ -77,13 +85,14 @@ class Call(Struct, frozen=True):
 
     @property
     def tokens(self) -> Usage | None:
+        """Return the tokens that it used, or None if they are unknown."""
         if self.result != "served":
             return None
         return read_usage(self.dialect, self.usage, self.usage_rules)
 
     @property
     def stated_usd(self) -> Decimal | None:
-        """What the provider's own answer says that it cost."""
+        """Return the cost that the provider's own answer gives, if it gives one."""
         return stated_usd(self.usage) if self.result == "served" else None
 
     @property
@@ -92,7 +101,7 @@ class Call(Struct, frozen=True):
 
 
 def special_tiers(*named: str | None) -> list[str]:
-    """Those of an answer's service tier and region that are not the standard ones."""
+    """Return those of an answer's service tier and region that are not the standard ones."""
     return [tier for tier in named if tier and tier not in STANDARD_TIERS]
 
 
@@ -100,7 +109,7 @@ _CALL = msgspec.json.Decoder(Call)
 
 
 def read_calls(lines: bytes) -> list[Call]:
-    """The last whole line about each call. A crash can leave part of another."""
+    """Read a `calls` blob, keeping the last whole line about each call. A crash can cut another."""
     calls = (_CALL.decode(line) for line in lines.split(b"\n")[:-1])
     return list({call.number: call for call in calls}.values())
 
@@ -108,10 +117,10 @@ def read_calls(lines: bytes) -> list[Call]:
 def price_call(
     call: Call, price: Price, *, use_stated: bool = True
 ) -> tuple[Decimal | None, Decimal]:
-    """Returns its cost, if that is known, and the most that it can have cost.
+    """Return a call's cost, or None if that is unknown, and the most that it can have cost.
 
     The provider's stated cost stands in where the tokens cannot be priced, and is never more than
-    the second figure. `use_stated` is false for prices other than those that were paid.
+    the second figure. Turn `use_stated` off for prices other than those that were paid.
     """
     if not call.billed:
         return Decimal(0), Decimal(0)
@@ -129,7 +138,7 @@ def price_call(
 
 
 def tariff_of(call: Call, price: Price) -> Tariff:
-    """The rates of the call's time. One that spans a change of rates gets the dearer."""
+    """Return the rates at the call's time. A call that spans a change of rates gets the higher."""
     if not price.schedule:
         return price
     times = call.started, call.started + (call.seconds or 0)
@@ -148,6 +157,7 @@ def _price_tokens(call: Call, price: Price) -> tuple[Decimal | None, Decimal]:
 
 
 def total_spend(calls: Iterable[Call], prices: dict[str, Price]) -> Spend:
+    """Add up the calls that may have been billed."""
     billed = [call for call in calls if call.billed]
     priced = [price_call(call, prices[call.model]) for call in billed]
     tokens = [call.tokens for call in billed]

@@ -1,4 +1,4 @@
-"""What an attempt's dollars bought: by the model that was called, and by kind of token."""
+"""Splits an attempt's cost by the model that was called, and by the kind of token."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -15,16 +15,19 @@ from assay.study.prices import Price, Tariff
 KINDS = tuple(name.removesuffix("_tokens") for name in Usage.__struct_fields__)
 
 Parts = tuple[Decimal, ...]
-"""Dollars, in the order of `KINDS`."""
+"""Dollars for each kind of token, in the order of `KINDS`."""
 
 
 class Charge(Struct, frozen=True, gc=False):
+    """What an attempt spent on one model."""
+
     model: str
     spend: Spend
     parts_usd: Parts
 
 
 def charges(calls: list[Call], prices: dict[str, Price]) -> tuple[Charge, ...]:
+    """Return one charge for each model that was billed."""
     by_model: dict[str, list[Call]] = {}
     for call in calls:
         if call.billed:
@@ -46,7 +49,7 @@ def _charge(model: str, calls: list[Call], price: Price) -> Charge:
 
 
 def _parts(call: Call, price: Price) -> Parts:
-    """A cost that the provider stated, and that the tokens do not give, has no parts."""
+    """Split one call's cost. A stated cost that the tokens do not give has no parts."""
     if (usage := call.tokens) and (cost := price_call(call, price)[0]):
         factor = multiplier(price, call.special_tiers)
         parts = tuple(factor * part for part in _split(usage, tariff_of(call, price)))

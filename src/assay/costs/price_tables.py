@@ -1,4 +1,4 @@
-"""The same calls at other prices."""
+"""Works out what the same calls would have cost at other prices."""
 
 from decimal import Decimal
 from typing import TypeVar
@@ -16,14 +16,16 @@ _T = TypeVar("_T", bound=Tariff)
 
 
 class Quote(Struct, frozen=True, gc=False):
+    """The cost of some calls under a price table."""
+
     known_usd: Decimal
     complete: bool
-    """Whether that is all of it."""
+    """True if every call could be priced, so that `known_usd` is the whole cost."""
     at_most_usd: Decimal | None = None
 
 
 def overridden(prices: dict[str, Price], table: dict[str, Override]) -> dict[str, Price]:
-    """A rate that the table names holds at every hour."""
+    """Apply a price table to the plan's prices. A rate that it names holds at every hour."""
     changed = dict(prices)
     for model in prices.keys() & table.keys():
         schedule = tuple(_apply(timed, table[model]) for timed in prices[model].schedule)
@@ -32,6 +34,7 @@ def overridden(prices: dict[str, Price], table: dict[str, Override]) -> dict[str
 
 
 def quote(calls: list[Call], prices: dict[str, Price], table: dict[str, Override]) -> Quote:
+    """Price the calls again, with a table's rates in place of the plan's."""
     changed = overridden(prices, table)
     costs, bounds = [], list[Decimal | None]()
     for call in calls:
@@ -49,7 +52,7 @@ def quote(calls: list[Call], prices: dict[str, Price], table: dict[str, Override
 
 
 def _steepest_rise(old: Price, new: Price) -> Decimal | None:
-    """The most by which any call's worst case is multiplied. None if a free token gets a price."""
+    """Return the most by which a call's worst case can grow, or None if a free token is priced."""
     rises = []
     for size in {1, *(above + 1 for price in (old, new) for above in price.above)}:
         for was, now in zip(_worst_parts(old, size), _worst_parts(new, size), strict=True):
@@ -60,13 +63,13 @@ def _steepest_rise(old: Price, new: Price) -> Decimal | None:
 
 
 def _worst_parts(price: Price, size: int) -> tuple[Decimal, ...]:
-    """The worst cases of an input of this size, of the same from cache, and of an output token."""
+    """Return the worst cases of an input of this size, of it from cache, and of an output token."""
     plain = worst_case_usd(price, size, 0)
     return plain, worst_case_usd(price, size, 0, size), worst_case_usd(price, size, 1) - plain
 
 
 def price_total(usage: Usage | None, flat: Override) -> Decimal | None:
-    """For an imported run. With no tiers, a total can be priced."""
+    """Price an imported run's total usage, which is valid only because `flat` has no tiers."""
     return cost_usd(convert(flat.rates, Price), usage) if usage else None
 
 

@@ -1,4 +1,4 @@
-"""What one call costs, in exact decimal arithmetic. Never price a total: tiers apply per call."""
+"""Prices one call, in exact decimal arithmetic. Never price a total, since tiers apply per call."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -23,7 +23,7 @@ _AnyRates = TypeVar("_AnyRates", bound=Rates)
 
 
 def cost_usd(price: Tariff, usage: Usage) -> Decimal | None:
-    """None if the call used tokens of a kind that has no rate."""
+    """Return the cost of one call's tokens, or None if it used a kind that has no rate."""
     rates = rates_for(price, input_tokens(usage))
     in_order = (
         rates.input,
@@ -43,7 +43,10 @@ def cost_usd(price: Tariff, usage: Usage) -> Decimal | None:
 def worst_case_usd(
     price: Tariff, most_input_tokens: int, most_output_tokens: int, cache_read_tokens: int = 0
 ) -> Decimal:
-    """The most that a call can cost at any time. Of its input, so much is known to be cached."""
+    """Return the most that a call can cost at any hour.
+
+    `cache_read_tokens` is the part of its input that is known to be cached.
+    """
     reachable = [
         rates
         for tariff in (price, *(price.schedule if isinstance(price, Price) else ()))
@@ -62,7 +65,7 @@ def worst_case_usd(
 
 
 def scaled(rates: _AnyRates, multiplier: Decimal) -> _AnyRates:
-    """Every rate times `multiplier`, in every tier and at every hour."""
+    """Multiply every rate, in every tier and at every hour."""
     given = {kind: getattr(rates, kind) for kind in Rates.__struct_fields__}
     changed: dict[str, Any] = {kind: rate and rate * multiplier for kind, rate in given.items()}
     if isinstance(rates, Tariff):
@@ -73,6 +76,7 @@ def scaled(rates: _AnyRates, multiplier: Decimal) -> _AnyRates:
 
 
 def tariff_at(price: Price, unix_time: float) -> Tariff:
+    """Return the rates that hold at this time. A later line of the schedule wins."""
     if not price.schedule:
         return price
     moment = datetime.fromtimestamp(unix_time, UTC)
@@ -87,20 +91,24 @@ def tariff_at(price: Price, unix_time: float) -> Tariff:
 
 
 def unpriced_tiers(price: Price, tiers: Iterable[str]) -> list[str]:
-    """Those service tiers and regions for which the plan needs a multiplier, and has none."""
+    """Return the service tiers and regions for which the plan needs a multiplier and has none."""
     if price.multipliers is None or is_free(price):
         return []
     return [tier for tier in tiers if tier not in price.multipliers]
 
 
 def multiplier(price: Price, tiers: Iterable[str]) -> Decimal:
-    """What the tiers together do to the rates. One that is unpriced counts at its worst."""
+    """Return the factor that these tiers together put on the rates.
+
+    An unpriced one is at its worst.
+    """
     if (known := price.multipliers) is None:
         return Decimal(1)
     return prod((known.get(tier, _DEAREST_MULTIPLIER) for tier in tiers), start=Decimal(1))
 
 
 def costs_money(design: Design, cell: Cell, prices: dict[str, Price]) -> bool:
+    """Return whether a cell's runs are paid for, and so are neither scripted nor free."""
     free = all(is_free(prices[model]) for model in cell.models)
     return not free and cell.model not in design.scripted
 
@@ -110,16 +118,18 @@ def is_free(price: Tariff) -> bool:
 
 
 def dollars(amount: Decimal) -> str:
+    """Format an amount in cents, or with four decimals if it is small and needs them."""
     return f"${amount:,.2f}" if amount >= 1 or amount == round(amount, 2) else f"${amount:.4f}"
 
 
 def rates_for(price: Tariff, tokens: int) -> Rates:
+    """Return the rates for a call with this many input tokens."""
     passed = [above for above in price.above if tokens > above]
     return price.above[max(passed)] if passed else price
 
 
 def _dearest_input(rates: Rates) -> Decimal:
-    """An unknown write rate is taken as twice the input's, the most that a vendor asks."""
+    """Return the highest input rate. An unknown write rate is twice the input's, the most asked."""
     writes = (rates.cache_write, rates.cache_write_1h)
     return max(
         rates.input,

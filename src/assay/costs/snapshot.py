@@ -1,4 +1,4 @@
-"""List prices from the genai-prices snapshot. They are read at the freeze; the plan keeps them."""
+"""Reads list prices from the genai-prices snapshot at the freeze. The plan then keeps them."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
@@ -31,10 +31,10 @@ def snapshot_name() -> str:
 
 
 def list_price(provider: str | None, model: str) -> Price | None:
-    """With no provider, the price at whichever vendor the model's name points to.
+    """Return a model's list price, or None. With no provider, its name chooses the vendor.
 
-    Its own rates are those of today's dearest hour. Its schedule has the other hours, and any
-    change that the vendor has announced.
+    The price's own rates are those of today's costliest hour. Its schedule has the other hours, and
+    any change that the vendor has announced.
     """
     if (found := _find(provider, model)) is None:
         return None
@@ -52,7 +52,7 @@ def list_price(provider: str | None, model: str) -> Price | None:
 
 
 def listed_name(model: str) -> str | None:
-    """The snapshot's own name for a model, such as `gpt-5.6-sol` for the alias `gpt-5.6`."""
+    """Return the snapshot's own name for a model, such as `gpt-5.6-sol` for the alias `gpt-5.6`."""
     found = _find(None, model)
     return found[1].id if found else None
 
@@ -70,7 +70,7 @@ def _find(provider: str | None, model: str) -> tuple[str, ModelInfo] | None:
 
 
 def _only_starts_alike(model: str, info: ModelInfo) -> bool:
-    """The snapshot matches many names by their start, so it takes a new `-lite` for its sibling.
+    """Return whether the snapshot matched only the name's start, as a new `-lite` its sibling.
 
     Such a name still matches when its last letter is cut off.
     """
@@ -84,7 +84,7 @@ def _only_starts_alike(model: str, info: ModelInfo) -> bool:
 
 
 def _schedule(vendor: str, info: ModelInfo) -> list[TimedTariff]:
-    """The rates of each part of the day: from today, and from each later date of a change."""
+    """Return the rates of each part of the day, from today and from each announced change."""
     today = datetime.now(UTC).date()
     constraints = [each.constraint for each in info.prices] if isinstance(info.prices, list) else []
     starts = {each.start_date for each in constraints if isinstance(each, StartDateConstraint)}
@@ -125,7 +125,7 @@ def _parts_of_day(
 
 
 def _multipliers(info: ModelInfo) -> dict[str, Decimal]:
-    """Of each service tier whose rates are one multiple of the standard ones, rounding aside."""
+    """Return the factor of each service tier whose rates are one multiple of the standard ones."""
     now, found = datetime.now(UTC), {}
     standard = _tariff(vars(info.get_prices(now)))
     for variant in info.price_variants or ():
@@ -144,6 +144,7 @@ def _multipliers(info: ModelInfo) -> dict[str, Decimal]:
 
 
 def _tariff(prices: dict[str, Any]) -> Tariff | None:
+    """Convert the snapshot's prices, or return None if five token counts cannot express them."""
     if any(prices.get(name) for name in _UNMETERED):
         return None
     listed = {field: prices.get(f"{field}_mtok") for field in _FIELDS}
@@ -156,7 +157,7 @@ def _tariff(prices: dict[str, Any]) -> Tariff | None:
 
 
 def _rates(listed: dict[str, Decimal | TieredPrices | None], tokens: int) -> Rates:
-    """In the snapshot, a rate that is not listed is that of the broader kind."""
+    """Return the rates at this input size. One that is not listed is that of the broader kind."""
 
     def rate(field: str, broader: Decimal = Decimal(0)) -> Decimal:
         found = listed[field]

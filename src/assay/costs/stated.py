@@ -1,4 +1,4 @@
-"""What a provider's answers say that they cost, against what the plan's prices give."""
+"""Compares the costs that a provider's answers state with those that the plan's prices give."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -20,11 +20,12 @@ class Stated(Struct, frozen=True, gc=False):
 
     @property
     def differs(self) -> bool:
-        """Whether the two are further apart than a rounded rate can explain."""
+        """Return whether the two are further apart than a rounded rate can explain."""
         return abs(self.stated_usd - self.priced_usd) > _TOLERANCE * self.priced_usd
 
 
 def compare_stated(calls: Iterable[Call], prices: dict[str, Price]) -> Stated | None:
+    """Sum both costs over the calls that have both. Return None if no call does."""
     pairs = [
         (stated, priced)
         for call in calls

@@ -1,4 +1,4 @@
-"""Each API's usage report, as five counts that do not overlap. The only place that knows how."""
+"""Reads each API's usage report as five counts that do not overlap. No other file knows how."""
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -18,7 +18,7 @@ _TICKS_IN_A_DOLLAR = 10**10
 
 
 def _anthropic(raw: RawUsage) -> Usage:
-    """Compaction is billed, but reported only among the iterations."""
+    """Read Anthropic's report. Compaction is billed, but reported only among the iterations."""
     compactions = [each for each in raw.get("iterations") or () if each["type"] == "compaction"]
     return (
         total_usage(map(_anthropic_pass, [raw, *compactions]))
@@ -28,7 +28,7 @@ def _anthropic(raw: RawUsage) -> Usage:
 
 
 def _anthropic_pass(raw: RawUsage) -> Usage:
-    """`input_tokens` leaves out everything cached."""
+    """Read one iteration, whose `input_tokens` leaves out everything cached."""
     lifetimes = raw.get("cache_creation") or {}
     hour = lifetimes.get("ephemeral_1h_input_tokens") or 0
     minutes = lifetimes.get("ephemeral_5m_input_tokens") or 0
@@ -38,7 +38,7 @@ def _anthropic_pass(raw: RawUsage) -> Usage:
 
 
 def _openai(raw: RawUsage, input_name: str, output_name: str, rules: int) -> Usage:
-    """The input count includes cache reads and writes."""
+    """Read either of OpenAI's reports, whose input count includes cache reads and writes."""
     details, prompt, hour = raw.get(f"{input_name}_details") or {}, raw[input_name], 0
     read = (
         details.get("cached_tokens")
@@ -68,7 +68,7 @@ def _openai(raw: RawUsage, input_name: str, output_name: str, rules: int) -> Usa
 
 
 def counts_cache_twice(raw: RawUsage) -> bool:
-    """Whether the same tokens are both written and read, as Gemini's are on OpenRouter."""
+    """Return whether tokens count as both written and read, as Gemini's do on OpenRouter."""
     match raw:
         case {
             "prompt_tokens": int(prompt),
@@ -79,7 +79,10 @@ def counts_cache_twice(raw: RawUsage) -> bool:
 
 
 def _gemini(raw: RawUsage) -> Usage:
-    """The prompt count includes cache reads, thoughts are apart, and a zero is left out."""
+    """Read Gemini's report.
+
+    Its prompt count includes cache reads, thoughts are counted apart, and a zero is left out.
+    """
     read = raw.get("cachedContentTokenCount", 0)
     prompt = raw["promptTokenCount"] + raw.get("toolUsePromptTokenCount", 0)
     output = raw.get("candidatesTokenCount", 0) + raw.get("thoughtsTokenCount", 0)
@@ -95,7 +98,7 @@ _READERS: dict[str, Callable[[RawUsage, int], Usage]] = {
 
 
 def read_usage(dialect: str, raw: RawUsage | None, rules: int = USAGE_RULES) -> Usage | None:
-    """None where the report is absent or impossible: unknown, which is never zero."""
+    """Return a call's tokens, or None (unknown, not zero) for an absent or impossible report."""
     try:
         usage = _READERS[dialect](raw or {}, rules)
     except (KeyError, TypeError, AttributeError):
@@ -106,7 +109,7 @@ def read_usage(dialect: str, raw: RawUsage | None, rules: int = USAGE_RULES) -> 
 
 
 def stated_usd(raw: RawUsage | None) -> Decimal | None:
-    """What the provider says that the call cost, as OpenRouter and xAI do."""
+    """Return the cost that the provider gives for the call, as OpenRouter and xAI do."""
     match raw:
         case {"cost_in_usd_ticks": int(ticks)}:
             stated = Decimal(ticks) / _TICKS_IN_A_DOLLAR
@@ -126,6 +129,7 @@ def stated_usd(raw: RawUsage | None) -> Decimal | None:
 
 
 def input_tokens(usage: Usage) -> int:
+    """Return all the input tokens, cached or not."""
     return sum(astuple(usage)) - usage.output_tokens
 
 

@@ -1,7 +1,7 @@
-"""A copy of the ledger that git ignores, and so does not stash, reset or check out.
+"""Keeps a copy of the ledger that git ignores, and so does not stash, reset or check out.
 
-It shows when the ledger has been set back, which the ledger alone cannot, and holds the entries
-that were taken away. It is written after the ledger, so it is never ahead of one that is intact.
+The copy shows when the ledger has been set back, which the ledger alone cannot, and holds the
+entries that were taken away. It is written after the ledger, so it is never ahead of an intact one.
 """
 
 import os
@@ -14,41 +14,43 @@ import msgspec
 
 from assay.common.files import locked, sha256, write_atomically
 from assay.common.terminal import say
-from assay.errors import AssayError
+from assay.errors import IntegrityError
 from assay.record.blobs import Blobs
 from assay.record.entries import Entry
 from assay.study.layout import Study
 
 _COMPARED_BYTES = 4096
-"""Of the copy's end. Each line names the one before it, so the end stands for the whole."""
+"""Only the end of the copy is compared. Each line names the one before, so that is enough."""
 _UNDO = "If git did that, undo it with `git stash pop`, or check out the study's branch again."
 
 
-class Displaced(AssayError):
+class Displaced(IntegrityError):
     """The ledger is no longer the one that the study has been writing."""
 
 
 class Backup:
+    """The untracked copy of one study's ledger."""
+
     def __init__(self, study: Study) -> None:
         self._study = study
         self._ledger = study.record / "ledger.jsonl"
         self._path = study.record / "locks" / "backup.jsonl"
-        self._mark = study.record / "locks" / "backup.needed"
+        self._needed_flag = study.record / "locks" / "backup.needed"
 
     @property
     def was_needed(self) -> bool:
-        """Whether a command has ever had this folder's ledger taken from under it."""
-        return self._mark.exists()
+        """Return whether this folder's ledger has ever been taken away while a command used it."""
+        return self._needed_flag.exists()
 
     def agrees(self) -> bool:
-        """Whether the ledger holds all that the copy does. A missing or torn copy shows nothing."""
+        """Return whether the ledger holds all that the copy does. A missing or torn copy agrees."""
         try:
             with self._path.open("rb", buffering=0) as copy:
                 start = max(0, copy.seek(0, os.SEEK_END) - _COMPARED_BYTES)
                 end = os.pread(copy.fileno(), _COMPARED_BYTES, start)
         except OSError:
             return True
-        return not end.endswith(b"\n") or holds(self._ledger, end, start)
+        return not end.endswith(b"\n") or has_bytes_at(self._ledger, end, start)
 
     def catch_up(self, ledger: BinaryIO) -> None:
         """Copy what is new in the open ledger. The caller holds its lock."""
@@ -60,9 +62,9 @@ class Backup:
             shutil.copyfileobj(ledger, copy)
 
     def displaced_in_use(self) -> Displaced:
-        """The error for a command that was at work. It also lets `restore` act from now on."""
+        """Return the error for a ledger that vanished in use, and let `restore` act from now on."""
         with suppress(OSError):
-            self._mark.touch()
+            self._needed_flag.touch()
         how = "replaced or cut" if self._ledger.exists() else "moved or removed"
         return Displaced(
             f"{self._study.show(self._ledger)} was {how} while it was in use, so the study has "
@@ -71,7 +73,7 @@ class Backup:
         )
 
     def require_agreement(self) -> None:
-        """For a command that has just begun."""
+        """Refuse to begin a command if the ledger lacks entries that the copy has."""
         if self.agrees():
             return
         ledger, copy = map(self._study.show, (self._ledger, self._path))
@@ -105,7 +107,7 @@ class Backup:
         )
 
     def _lost_lines(self) -> list[bytes]:
-        """The lines that the ledger lacks. Empty unless adding them would make the record whole."""
+        """Return the lines that the ledger lacks, if adding them would make the record whole."""
         whole = self._path.read_bytes()
         kept = self._ledger.read_bytes() if self._ledger.exists() else b""
         if not whole.startswith(kept):
@@ -124,8 +126,8 @@ class Backup:
         return lost
 
 
-def holds(path: Path, content: bytes, offset: int) -> bool:
-    """Whether a file is there, and has `content` at `offset`."""
+def has_bytes_at(path: Path, content: bytes, offset: int) -> bool:
+    """Return whether the file exists and has `content` at `offset`."""
     try:
         with path.open("rb", buffering=0) as file:
             return os.pread(file.fileno(), len(content), offset) == content

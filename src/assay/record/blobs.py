@@ -1,7 +1,7 @@
-"""Write-once files, named by the SHA-256 of their stored bytes.
+"""Stores blobs: write-once files that are named by the SHA-256 of their stored bytes.
 
-The ledger is public and holds those names. So private content is stored with a salt, placed where
-the readers of its format pass over it.
+The ledger is public and holds those names, so a guess at private content could be tested against
+them. Private content is therefore stored with a salt, placed where readers of its format skip it.
 """
 
 import gzip
@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from assay.common.files import sha256, write_atomically
-from assay.errors import AssayError
+from assay.errors import IntegrityError
 from assay.record.entries import Blob
 from assay.study.digests import digest_file
 from assay.study.layout import Study
@@ -28,7 +28,7 @@ _SALT_LINE = re.compile(rb"assay-salt [0-9a-f]{32}\n")
 
 
 def pack(kind: str, content: bytes, key: str = "") -> tuple[Blob, bytes]:
-    """A blob's name and its stored bytes. Under one `key`, equal contents get equal names."""
+    """Return a blob's name and stored bytes. Under one `key`, equal contents get equal names."""
     # A plan's texts bring salts of their own.
     private = kind not in _PUBLIC and not kind.startswith("plan_")
     if (key and private) or _salt_in(kind, content):
@@ -40,12 +40,14 @@ def pack(kind: str, content: bytes, key: str = "") -> tuple[Blob, bytes]:
 
 
 def unpack(kind: str, stored: bytes) -> bytes:
+    """Return the content of a stored blob, without its salt or compression."""
     if kind in GZIPPED:
         return gzip.decompress(stored)
     return stored[len(_salt_in(kind, stored)) :]
 
 
 def _with_salt(kind: str, content: bytes, salt: bytes) -> bytes:
+    """Add a salt: as gzip's file name, as white space before JSON, or else as a first line."""
     if kind in GZIPPED:
         stored = io.BytesIO()
         with gzip.GzipFile(salt.hex(), "wb", 6, stored, mtime=0) as file:
@@ -57,21 +59,26 @@ def _with_salt(kind: str, content: bytes, salt: bytes) -> bytes:
 
 
 def _salt_in(kind: str, data: bytes) -> bytes:
-    """Content that happens to start as a salt does is always salted, so it comes back whole."""
+    """Return the salt that the data starts with, if any.
+
+    Content that happens to start as a salt does is always salted, so that it comes back whole.
+    """
     found = kind not in GZIPPED and (_SALT_IN_JSON if kind in _JSON else _SALT_LINE).match(data)
     return found[0] if found else b""
 
 
 class Blobs:
+    """The blobs of one study's record. Each is checked against its digest when it is read."""
+
     def __init__(
         self,
         study: Study,
         salt: Callable[[], str] = str,
         require_in_place: Callable[[], None] = lambda: None,
     ) -> None:
-        """`salt` gives that of the plan in force.
+        """`salt` returns the salt of the plan in force.
 
-        `require_in_place` raises if the record has been taken away, or another put there.
+        `require_in_place` raises if the record has been taken away, or another put in its place.
         """
         self._salt = salt
         self._study = study
@@ -82,6 +89,7 @@ class Blobs:
         return self.put_packed(*pack(kind, content, self._salt()))
 
     def put_packed(self, blob: Blob, stored: bytes) -> Blob:
+        """Store what `pack` returned, unless it is already there."""
         if not self.path(blob).exists():
             self._require_in_place()
             write_atomically(self.path(blob), stored, durable=True)
@@ -98,6 +106,7 @@ class Blobs:
         return unpack(blob.kind, stored)
 
     def verify(self, kinds: dict[str, str]) -> None:
+        """Raise if one of these blobs is missing or has changed. `kinds` maps digests to kinds."""
         for digest, kind in kinds.items():
             try:
                 if digest_file(self._locate(digest)) != digest:
@@ -111,9 +120,11 @@ class Blobs:
     def _locate(self, digest: str) -> str:
         return f"{self._folder}/{digest[:2]}/{digest}"
 
-    def _damaged(self, blob: Blob, how: str) -> AssayError:
+    def _damaged(self, blob: Blob, how: str) -> IntegrityError:
         return damaged(f"{self._study.show(self.path(blob))} ({blob.kind}) {how}")
 
 
-def damaged(what: str) -> AssayError:
-    return AssayError(f"Integrity check failed: {what}. Restore the record from a copy.")
+def damaged(what: str) -> IntegrityError:
+    """Return the error for a record that fails a check. `what` is a clause that says how."""
+    message = f"Integrity check failed: {what}. Restore the record from a copy."
+    return IntegrityError(message, finding=f"{what}.")

@@ -1,4 +1,4 @@
-"""The record that the gate has already read, for the jobs that are forked from it."""
+"""Keeps the record that the gate has read, so that jobs forked from it need not read it again."""
 
 from assay.record.store import Record
 from assay.study.layout import Study
@@ -11,7 +11,10 @@ def cache_record(record: Record) -> None:
 
 
 def open_record(study: Study) -> Record:
-    """Reads only the entries that are new, if it can. The gate itself always reads them all."""
+    """Open a study's record. If it is cached, only its new entries are read.
+
+    The gate does not use this, since it must verify every entry.
+    """
     if record := _records.get(study):
         record.ledger.refresh()
     return record or Record(study)

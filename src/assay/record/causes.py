@@ -1,4 +1,4 @@
-"""Every way in which an attempt can end short: whose fault it is, and what the study does next."""
+"""Lists every way in which an attempt can end short, whose fault it is, and what follows."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -56,9 +56,9 @@ class Policy:
     fault: Party
     outcome: Outcome = "infra"
     uses_retry: bool = False
-    """Whether the attempt is one of the few that a key gets before it is dropped."""
+    """True if the attempt counts among the few that a key gets before it is dropped."""
     pauses: bool = False
-    """Whether the study stops until the user has put something right."""
+    """True if the study stops until the user has put something right."""
 
 
 _AGENT_ERROR = Policy("agent", "agent_error")

@@ -1,4 +1,4 @@
-"""What the checks in a record found.
+"""Reads what a study's checks found: those for model drift, for canaries and for live agents.
 
 `Finding` is stored in the record. Add fields with defaults; never rename or reinterpret one.
 """
@@ -24,26 +24,30 @@ Result = Literal["passed", "failed", "inconclusive"]
 
 
 class Probed(Struct, frozen=True):
+    """The result of asking a model to finish one canary."""
+
     canary: str
-    """Its commitment."""
+    """The commitment to the canary, which does not give its text away."""
     tasks: tuple[str, ...]
-    """Those whose content holds it."""
+    """The tasks whose content holds the canary."""
     emitted: bool
 
 
 class Finding(Struct, frozen=True):
+    """What one check found. It is stored as a `finding` blob."""
+
     result: Result
     model: str | None = None
-    """`provider/name`."""
+    """The model that was checked, as `provider/name`."""
     said_cutoff: date | None = None
     """The first day of the month that the model gave as its own cutoff."""
     advice: str = ""
     canaries: tuple[Probed, ...] = ()
-    """Those that need not be put to this model again."""
+    """The canaries that need not be put to this model again."""
 
 
 def finding_of(record: Record, attempt: Attempt) -> Finding:
-    """One that was killed or interrupted found nothing."""
+    """Return what a check found. One that was killed or interrupted is inconclusive."""
     if blob := blob_of(attempt.files, "finding"):
         return record.decode(blob, Finding)
     finish = attempt.finish
@@ -57,14 +61,16 @@ def finding_of(record: Record, attempt: Attempt) -> Finding:
 
 
 def note_of(record: Record, attempt: Attempt) -> str:
+    """Return a check's explanation on one line, or an empty string."""
     blob, finish = blob_of(attempt.files, "note"), attempt.finish
     if finish and finish.outcome == "completed" and attempt.start.key.phase == LIVE:
         failed = finding_of(record, attempt).result == "failed"
-        return f"The agent finished, but no tool call made {PROOF}." * failed
+        return f"The agent finished, but no tool call made {PROOF}." if failed else ""
     return " ".join(record.blobs.get(blob).decode().split()) if blob else ""
 
 
 def probes(record: Record) -> Iterator[tuple[Finding, Probed]]:
+    """Yield each canary that was put to a model, with the finding that holds it."""
     for attempt in record.state.checks:
         if attempt.start.key.phase == CANARY:
             finding = finding_of(record, attempt)
@@ -72,7 +78,10 @@ def probes(record: Record) -> Iterator[tuple[Finding, Probed]]:
 
 
 def tasks_of(probed: Probed, design: Design) -> list[str]:
-    """To stop declaring a canary, or to rename its task, does not undo what was found."""
+    """Return the tasks that hold a canary, or that held it when it was checked.
+
+    To stop declaring a canary, or to rename its task, does not undo what was found.
+    """
     return [
         name
         for name, task in design.tasks.items()
@@ -81,7 +90,7 @@ def tasks_of(probed: Probed, design: Design) -> list[str]:
 
 
 def emissions(record: Record) -> dict[str, list[str]]:
-    """By each model that the study still has, the tasks whose canary it finished."""
+    """Map each model that the study still has to the tasks whose canary it finished."""
     design = record.plan.design
     models = {model for cell in design.cells.values() for model in cell.models}
     found: dict[str, set[str]] = {}
@@ -94,5 +103,5 @@ def emissions(record: Record) -> dict[str, list[str]]:
 
 
 def contamination_label(record: Record) -> str:
-    """What every result must say; empty if nothing."""
-    return "canary emitted" * bool(emissions(record))
+    """Return the label that every result must carry if a canary was emitted, or else ""."""
+    return "canary emitted" if emissions(record) else ""

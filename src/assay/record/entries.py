@@ -1,6 +1,6 @@
-"""What the ledger can say. Entries hold ids and numbers only; free text lives in blobs.
+"""Defines the ledger's entries. They hold only ids and numbers; free text lives in blobs.
 
-Add fields with defaults; never rename or reinterpret one.
+These are stored. Add fields with defaults; never rename or reinterpret one.
 """
 
 from decimal import Decimal
@@ -27,16 +27,20 @@ ZeroCause = Literal["no_survivors", "synthesis_failed", "miss"]
 
 
 class Blob(Struct, frozen=True, gc=False):
+    """A reference to a stored file, by its kind and the digest of its stored bytes."""
+
     kind: str
     sha256: str
 
 
 class Entry(Struct, frozen=True, gc=False):
+    """One line of the ledger. `prev` is the digest of the line before, or at first of the plan."""
+
     v: int
     seq: int
     prev: str
     time: str
-    """The author's clock: untrusted."""
+    """The time by the author's clock, which readers do not trust."""
     type: str
     body: Raw
     files: tuple[Blob, ...]
@@ -50,29 +54,35 @@ class Body(Struct, frozen=True):
 
 
 class Freeze(Body, frozen=True):
+    """The first entry, which fixes the plan."""
+
     tag = "freeze"
 
     study: str
     key: str
-    """The verifier key for checkpoints."""
+    """The public key that verifies checkpoints."""
     max_retries: int
     code: Pins
 
 
 class Amend(Body, frozen=True):
+    """A new plan takes the place of the one in force."""
+
     tag = "amend"
 
     code: Pins
 
 
 class Rekey(Body, frozen=True):
+    """Another key signs the checkpoints from here on."""
+
     tag = "rekey"
 
     key: str
 
 
 class Invocation(Body, frozen=True):
-    """An invocation that has work to do, and its operational settings."""
+    """An invocation has work to do, under these operational settings."""
 
     tag = "leg"
 
@@ -82,14 +92,18 @@ class Invocation(Body, frozen=True):
 
 
 class Reserve(Body, frozen=True, gc=False):
+    """A block sets money aside against the stop-loss."""
+
     tag = "reserve"
 
     block: Block
     usd: Decimal
-    """Replaces what the block held. Zero releases it."""
+    """This replaces what the block held. Zero releases it."""
 
 
 class Halt(Body, frozen=True):
+    """The stop-loss leaves no room for this block, so the invocation stops."""
+
     tag = "halt"
 
     block: Block
@@ -97,6 +111,8 @@ class Halt(Body, frozen=True):
 
 
 class Start(Body, frozen=True, gc=False):
+    """An attempt at a key begins. Attempts are numbered from 1."""
+
     tag = "start"
 
     key: Key
@@ -105,29 +121,33 @@ class Start(Body, frozen=True, gc=False):
 
 
 class Usage(Struct, frozen=True, gc=False):
-    """Five counts that do not overlap, whatever the API."""
+    """Tokens, as five counts that do not overlap, whatever the API."""
 
     uncached_input_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
-    """Writes of the default lifetime only."""
+    """This counts only writes of the default lifetime."""
     cache_write_1h_tokens: int = 0
     output_tokens: int = 0
-    """Includes reasoning."""
+    """This includes reasoning."""
 
 
 class Spend(Struct, frozen=True, gc=False):
+    """The totals of an attempt's model calls."""
+
     calls: int = 0
-    """Those that the provider may have billed."""
+    """The number of calls that the provider may have billed."""
     unknown_calls: int = 0
     usage: Usage = Usage()
     cost_usd: Decimal = Decimal(0)
-    """Of the calls whose cost is known."""
+    """The cost of the calls whose cost is known."""
     charged_usd: Decimal = Decimal(0)
     """What counts against the stop-loss: the cost, plus each unknown call at its worst."""
 
 
 class Finish(Body, frozen=True, gc=False):
+    """An attempt ends, with its outcome and its spend."""
+
     tag = "finish"
 
     start: int
@@ -136,21 +156,23 @@ class Finish(Body, frozen=True, gc=False):
     spend: Spend
     cause: str | None = None
     interrupted: bool = False
-    """An `infra` outcome that uses up no retry."""
+    """True for an `infra` outcome that uses up no retry."""
     exit_code: int | None = None
     wall_seconds: float | None = None
-    """On the agent's clock, which stops for the provider's failures."""
+    """The time on the agent's clock, which stops for the provider's failures."""
     largest_call_usd: Decimal = Decimal(0)
-    """The worst case of its dearest call. Later blocks reserve as much again."""
+    """The worst case of the attempt's costliest call. Later blocks reserve as much again."""
     waiting_seconds: float | None = None
-    """Off the agent's clock: on a failing provider, in a queue, or for money."""
+    """The time off the agent's clock: on a failing provider, in a queue or awaiting money."""
     sandbox_seconds: float | None = None
-    """Before the agent's clock started: staging its workspace, and starting its sandbox."""
+    """The time to stage the workspace and start the sandbox, before the agent's clock started."""
     elsewhere: bool = False
-    """Its patch was made outside the study, at a cost that is unknown."""
+    """True if the patch was made outside the study, at a cost that is unknown."""
 
 
 class Seal(Body, frozen=True):
+    """A phase's outputs are fixed. No attempt in it starts after this, and no score precedes it."""
+
     tag = "seal"
 
     phase: str
@@ -158,6 +180,8 @@ class Seal(Body, frozen=True):
 
 
 class Grade(Body, frozen=True, gc=False):
+    """The verdict on an attempt's patch. `criteria` is a digest of what it was tested against."""
+
     tag = "grade"
 
     start: int
@@ -168,7 +192,10 @@ class Grade(Body, frozen=True, gc=False):
 
 
 class Score(Body, frozen=True):
-    """Both outputs of one worker on one decomposition. An F1 of None is missing, never zero."""
+    """The scores of one worker's two outputs on one decomposition of an evidence task.
+
+    An F1 of None is missing, never zero.
+    """
 
     tag = "score"
 
@@ -183,11 +210,11 @@ class Score(Body, frozen=True):
     zero_b: ZeroCause | None = None
     instability: float | None = None
     syntheses: int = 0
-    """How many gave an answer that could be read."""
+    """The number of syntheses that gave an answer that could be read."""
 
 
 class Pool(Body, frozen=True):
-    """Locks a phase's tasks, as its rule chose them from the verdicts of `source`."""
+    """A phase's tasks are locked, as its rule chose them from the verdicts of `source`."""
 
     tag = "pool"
 
@@ -221,7 +248,7 @@ class Reanalyse(Body, frozen=True):
 
 
 class Close(Body, frozen=True):
-    """No attempt starts after it."""
+    """The study ends early. No attempt starts after this."""
 
     tag = "close"
 
@@ -236,6 +263,7 @@ BODIES: dict[str, type[Body]] = {body.tag: body for body in Body.__subclasses__(
 
 
 def blob_of(files: tuple[Blob, ...], kind: str) -> Blob | None:
+    """Return the first of an entry's blobs that is of this kind."""
     for blob in files:
         if blob.kind == kind:
             return blob

@@ -1,4 +1,4 @@
-"""What a ledger has said so far, and what can be asked of that. Only replay changes it."""
+"""Holds what a ledger has said so far, and answers questions about it. Only replay changes it."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ from assay.study.pins import Pins
 
 
 class Attempt(Struct, gc=False):
+    """One attempt at a key, gathered from its start, finish and grade entries."""
+
     seq: int
     start: entries.Start
     finish: entries.Finish | None = None
@@ -23,22 +25,28 @@ class Attempt(Struct, gc=False):
     grade: entries.Grade | None = None
     grade_files: tuple[Blob, ...] = ()
     set_aside: tuple[entries.Grade, ...] = ()
-    """The verdicts that a regrade questioned."""
+    """The verdicts that a regrade has set aside."""
     voided: bool = False
 
     @property
     def gradable(self) -> bool:
+        """Return whether it is a run that has ended, is not voided and is no `infra` failure."""
         ended = self.finish is not None and self.finish.outcome != "infra"
         return ended and not self.voided and not self.start.key.is_check
 
     @property
     def bears_on_a_score(self) -> bool:
-        """An infrastructure failure has none, unless it is part of an evidence task's output."""
+        """Return whether a score depends on it.
+
+        None depends on an infrastructure failure, unless that is part of an evidence task's output.
+        """
         return bool(self.start.key.part or (self.finish and self.finish.outcome != "infra"))
 
 
 @dataclass(frozen=True)
 class Scored:
+    """An evidence output's score, with its blobs."""
+
     score: entries.Score
     files: tuple[Blob, ...]
 
@@ -53,12 +61,14 @@ class Intervention:
     started: frozenset[str]
     """The phases that had runs."""
     scored: frozenset[str]
+    """The phases that had scores."""
 
     @property
     def timing(self) -> str:
         return self.timing_for(*self.started)
 
     def timing_for(self, *phases: str) -> str:
+        """Say whether it came before these phases' runs, after them, or after their scores."""
         return timing_of(self.started.intersection(phases), self.scored.intersection(phases))
 
 
@@ -68,6 +78,8 @@ def timing_of(started: object, scored: object) -> str:
 
 @dataclass(frozen=True)
 class Reanalysis:
+    """A change of the analysis code, and how far the study had got by then."""
+
     seq: int
     code: Pins
     files: tuple[Blob, ...]
@@ -75,6 +87,8 @@ class Reanalysis:
 
 
 class Event(Struct, frozen=True, gc=False):
+    """An entry other than a start, a finish or a reservation."""
+
     seq: int
     body: Body
     files: tuple[Blob, ...]
@@ -82,6 +96,8 @@ class Event(Struct, frozen=True, gc=False):
 
 @dataclass
 class Facts:
+    """The state of a study after some number of entries."""
+
     freeze: entries.Freeze | None = None
     plans: list[Blob] = field(default_factory=list)
     """The frozen plan, then each amended one."""
@@ -90,44 +106,46 @@ class Facts:
     """Every entry but the starts, finishes and reservations, in order."""
     reanalyses: list[Reanalysis] = field(default_factory=list)
     pools: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """By phase. Designs share this very mapping, so it is only ever changed in place."""
+    """The tasks of each phase's pool. Designs share this mapping, so it is only changed in place.
+    """
     locks: dict[str, Blob] = field(default_factory=dict)
-    """The `pool` blob of each."""
+    """The `pool` blob of each phase that has a pool."""
     signing_keys: dict[int, str] = field(default_factory=dict)
-    """By the `seq` that brought each."""
+    """The verifier keys, by the `seq` of the entry that brought each."""
     files: list[Blob] = field(default_factory=list)
-    """Of every entry, in order."""
+    """The blobs of every entry, in order."""
     invocation_seq: int = -1
     operations: Blob | None = None
     halt: entries.Halt | None = None
-    """Of the current leg."""
+    """The halt of the current invocation, if it has halted."""
     closed: bool = False
     sealed: set[str] = field(default_factory=set)
     started: set[str] = field(default_factory=set)
     scored: set[str] = field(default_factory=set)
-    """These three hold phases."""
+    """`sealed`, `started` and `scored` hold the names of phases."""
     attempts: dict[int, Attempt] = field(default_factory=dict)
-    """By `seq`: all that cost money, checks too."""
+    """Every attempt, checks included, by the `seq` of its start."""
     checks: list[Attempt] = field(default_factory=list)
     by_key: dict[Key, list[Attempt]] = field(default_factory=dict)
     by_task: defaultdict[str, list[Attempt]] = field(default_factory=lambda: defaultdict(list))
     running: dict[Key, Attempt] = field(default_factory=dict)
     final: dict[Key, Attempt] = field(default_factory=dict)
-    """The attempt that ended each key: gradable, or its last retry."""
+    """The attempt that ended each key: a gradable one, or the key's last retry."""
     synthesized: set[Key] = field(default_factory=set)
     """The outputs that a synthesis has answered for. They are locked, and so are their packets."""
     scores: dict[Key, Scored] = field(default_factory=dict)
-    """By output."""
+    """The latest score of each evidence output."""
     holds: dict[Block, Decimal] = field(default_factory=dict)
+    """The money that each block has reserved and not yet spent."""
     charged_usd: Decimal = Decimal(0)
     largest_call_usd: defaultdict[str, Decimal] = field(
         default_factory=lambda: defaultdict(Decimal)
     )
-    """By cell."""
+    """The worst case of each cell's costliest call so far."""
     unknown_calls: int = 0
     n_gradable: int = 0
     n_graded: int = 0
-    """These two count final attempts."""
+    """`n_gradable` and `n_graded` count final attempts."""
     _finished_ranks: int = 0
 
     @property
@@ -136,27 +154,27 @@ class Facts:
 
     @property
     def blobs(self) -> dict[str, str]:
-        """The kind of each digest."""
+        """Map the digest of every blob to its kind."""
         return {blob.sha256: blob.kind for blob in self.files}
 
     @property
     def analysis_code(self) -> Pins:
-        """As the freeze, or the latest `reanalyse`, named it."""
+        """Return the pins that the latest `reanalyse` entry named, or else the freeze's."""
         assert self.freeze
         return self.reanalyses[-1].code if self.reanalyses else self.freeze.code
 
     @property
     def amendments(self) -> list[Intervention]:
-        """One for each plan after the first."""
+        """Return the amendments. There is one for each plan after the first."""
         return [each for each in self.interventions if isinstance(each.body, entries.Amend)]
 
     @property
     def registered_index(self) -> int:
-        """Of the plan in force at the first run, among `plans`."""
+        """Return the index in `plans` of the plan that was in force at the first run."""
         return sum(amendment.timing == "before runs" for amendment in self.amendments)
 
     def runs(self) -> list[Attempt]:
-        """The attempts that are not checks."""
+        """Return the attempts that are not checks."""
         return [attempt for attempt in self.attempts.values() if not attempt.start.key.is_check]
 
     def count_attempts(self, phase: str) -> int:
@@ -166,10 +184,15 @@ class Facts:
         return self.have_ended(design, design.keys(block))
 
     def have_ended(self, design: Design, keys: list[Key]) -> bool:
+        """Return whether each of these keys has a final attempt, or needs none."""
         return not any(self.needs(design, key) for key in keys if key not in self.final)
 
     def first_unfinished(self, design: Design) -> int:
-        """Its rank under the plan in force. Only an intervention or a lock can lower it."""
+        """Return the rank of the first unfinished block under the plan in force.
+
+        The search goes on from the last answer, since only an intervention or a new pool can lower
+        it.
+        """
         blocks = design.running.blocks
         while self._finished_ranks < len(blocks) and self.is_finished(
             design, blocks[self._finished_ranks]
@@ -178,10 +201,14 @@ class Facts:
         return self._finished_ranks
 
     def awaits(self, design: Design, key: Key) -> bool:
+        """Return whether the key still has to be run."""
         return key not in self.final and self.needs(design, key)
 
     def needs(self, design: Design, key: Key) -> bool:
-        """False for a synthesis whose packets have all ended, and left it nothing to read."""
+        """Return whether the key must be run at all.
+
+        Every key must, except a synthesis whose packets have all ended and left it nothing to read.
+        """
         if not is_synthesis(key):
             return True
         outcomes = list(map(self.outcome_of, design.parts.packets(output_of(key))))
@@ -192,19 +219,19 @@ class Facts:
         return attempt.finish.outcome if attempt and attempt.finish else None
 
     def is_locked(self, attempt: Attempt) -> bool:
-        """Whether to void it would buy another synthesis in place of one that has answered."""
+        """Return whether voiding it would buy another synthesis in place of one that answered."""
         key = attempt.start.key
         if is_synthesis(key):
             return attempt.gradable
         return bool(key.part) and output_of(key) in self.synthesized
 
     def basis(self, design: Design, output: Key) -> tuple[int, ...]:
-        """The attempts that its score must rest on."""
+        """Return the `seq` of each attempt that an evidence output's score must rest on."""
         keys = (*design.parts.packets(output), *design.parts.syntheses(output))
         return tuple(self.final[key].seq for key in keys if key in self.final)
 
     def counted_keys(self, design: Design) -> list[Key]:
-        """Those of finished blocks: part of a block would break the pairs."""
+        """Return the keys that results count: those of finished blocks, so that pairs are whole."""
         finished = (
             keys for keys in map(design.keys, design.blocks()) if self.have_ended(design, keys)
         )

@@ -1,4 +1,4 @@
-"""The ledger read again in order, for what its final state no longer shows."""
+"""Reads the ledger again in order, for what its final state no longer shows."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -15,7 +15,7 @@ _BODIES = {name: msgspec.json.Decoder(body) for name, body in BODIES.items()}
 
 
 def head_at(record: Record, size: int) -> str | None:
-    """The digest of the last of the first `size` lines, if there are so many."""
+    """Return the digest of line number `size`, or None if the ledger has no such line."""
     if not 0 < size <= record.ledger.size:
         return None
     with record.ledger.path.open("rb") as lines:
@@ -23,7 +23,10 @@ def head_at(record: Record, size: int) -> str | None:
 
 
 def records_at(record: Record, sizes: Iterable[int]) -> Iterator[Record]:
-    """Its state and plan at each of these sizes, which rise. Each is good until the next."""
+    """Yield the record as it was at each of these sizes, which must rise.
+
+    The views share one state, so each is valid only until the next is yielded.
+    """
     state, done = State(), 0
     with record.ledger.path.open("rb") as lines:
         for size in sizes:

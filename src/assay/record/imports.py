@@ -1,7 +1,7 @@
-"""Results that were made elsewhere, in one form whatever their source.
+"""Defines the one form in which results from elsewhere are kept, whatever their source.
 
-`assay import` writes them to imports/, and the freeze copies them into the record.
-Add fields with defaults; never rename or reinterpret one.
+`assay import` writes them to imports/, and the freeze copies them into the record. Add fields with
+defaults; never rename or reinterpret one.
 """
 
 from collections.abc import Iterable, Iterator
@@ -23,12 +23,13 @@ MAX_REPEATS = 1000
 
 Score = Annotated[float, Meta(ge=0, le=1)]
 Identity = tuple[str, str, str, str, int]
+"""An imported run's key: its phase, task, decomposition, cell and repeat."""
 Settings = dict[str, dict[str, str]]
-"""Values by scope and name. A scope, such as a benchmark, is where its settings are known."""
+"""Values by scope and then by name. A scope, such as a benchmark, is where they are known."""
 
 
 class Run(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One attempt. None always means unknown, never zero."""
+    """One imported attempt. None always means unknown, never zero."""
 
     task: str
     cell: str
@@ -36,24 +37,24 @@ class Run(Struct, frozen=True, omit_defaults=True, gc=False):
     phase: str = MAIN
     decomposition: str = ""
     attempt: int = 1
-    """The highest of a key is the one that is scored. All of them cost money."""
+    """A key's highest attempt is the one that is scored. All of them cost money."""
     outcome: Outcome | None = None
     cause: str | None = None
     verdict: Verdict | None = None
     score: Score | None = None
-    """None for a run that was never graded, such as an `infra` one. For evidence, Output A's F1."""
+    """This is None if the run was never graded. For an evidence task it is the F1 of Output A."""
     score_b: Score | None = None
-    """For evidence, the F1 of its synthesis."""
+    """The F1 of an evidence task's synthesis."""
     cost_usd: Decimal | None = None
     reported_cost_usd: Decimal | None = None
-    """What the harness itself said, where that is a second figure."""
+    """The cost that the harness itself gave, where that is a second figure."""
     usage: Usage | None = None
     wall_seconds: float | None = None
     tool_calls: int | None = None
     files: tuple[Blob, ...] = ()
-    """Of the kinds `patch`, `test_log` and `dialogue`."""
+    """Its blobs, of the kinds `patch`, `test_log` and `dialogue`."""
     interrupted: bool = False
-    """An `infra` attempt that used up no retry."""
+    """True for an `infra` attempt that used up no retry."""
     voided: bool = False
 
     @property
@@ -62,7 +63,7 @@ class Run(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Turn(Struct, frozen=True):
-    """A `dialogue` blob is a JSON list of these."""
+    """One message of an imported run. A `dialogue` blob is a JSON list of these."""
 
     role: str
     text: str
@@ -77,6 +78,8 @@ class ImportedCell(Struct, frozen=True):
 
 
 class Imported(Struct, frozen=True):
+    """The content of one file in imports/."""
+
     v: Literal[1]
     format: str
     source: str
@@ -86,11 +89,11 @@ class Imported(Struct, frozen=True):
     labels: tuple[str, ...] = ()
     """What every result made from it must say, such as `scripted` or `not concurrent`."""
     cells: dict[str, ImportedCell] | None = None
-    """None in an import that was made before settings were kept."""
+    """The cells' settings. This is None in the oldest stored imports."""
 
 
 def last_attempts(runs: Iterable[Run]) -> dict[Identity, Run]:
-    """Of each key, the one that is scored."""
+    """Return each key's highest attempt, which is the one that is scored."""
     return {run.identity: run for run in sorted(runs, key=lambda run: run.attempt)}
 
 
@@ -99,7 +102,7 @@ def describe_key(run: Run) -> str:
 
 
 def save_import(root: Path, name: str, imported: Imported, stored: dict[Blob, bytes]) -> None:
-    """`stored` is from `blobs.pack`, for every file that a run names."""
+    """Write an import and its files. `stored` has what `blobs.pack` gave for each of those."""
     for blob, content in stored.items():
         write_atomically(attachment_path(root, blob), content)
     write_atomically(root / FOLDER / f"{name}.json", msgspec.json.encode(imported))
@@ -110,6 +113,7 @@ def attachment_path(root: Path, blob: Blob) -> Path:
 
 
 def read_imports(root: Path) -> Iterator[tuple[str, bytes, Imported]]:
+    """Yield the name, the bytes and the content of each import in the study's folder."""
     for path in sorted((root / FOLDER).glob("[!.]*.json")):
         content = path.read_bytes()
         try:
@@ -121,7 +125,7 @@ def read_imports(root: Path) -> Iterator[tuple[str, bytes, Imported]]:
 
 
 def describe_imports(root: Path) -> dict[str, Import]:
-    """What the design says of each. No key may be in two."""
+    """Summarise each import for the design. Raise if two of them hold the same key."""
     described = {}
     owners: dict[Identity, str] = {}
     for name, content, imported in read_imports(root):

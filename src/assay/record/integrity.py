@@ -1,4 +1,4 @@
-"""Checks a whole record, and anchors its head."""
+"""Verifies a whole record on disk, and hands its signed head to the anchors."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -26,44 +26,48 @@ from assay.study.layout import CONFIG
 
 
 class Anchor(Protocol):
+    """An outside party that vouches for checkpoints: a git witness or a time-stamping authority."""
+
     def receipt(self, checkpoint: Path) -> Path:
-        """The file that exists once it has taken the checkpoint."""
+        """Return the path of the file that exists once the anchor has taken the checkpoint."""
 
     def held(self) -> set[int]:
-        """The sizes of the checkpoints that it has taken, each checked against the ledger."""
+        """Return the sizes of the checkpoints that it has, each checked against the ledger."""
 
     def check(self) -> None:
-        """Raises unless it answers now, and knows no other history."""
+        """Raise unless the anchor answers now, and knows no other history."""
 
-    def submit(self, checkpoint: Path) -> None: ...
+    def submit(self, checkpoint: Path) -> None:
+        """Hand over a checkpoint, and write its receipt."""
 
 
-def verify(record: Record, sound_blobs: Iterable[str] = ()) -> int:
-    """Opening the record has verified the chain and the rules; this checks the rest on disk.
+def verify(record: Record, intact_blobs: Iterable[str] = ()) -> int:
+    """Verify the checkpoints, and every blob but `intact_blobs`. Return how many blobs were read.
 
-    Returns how many blobs it had to read.
+    Opening the record has already verified the chain and the rules.
     """
     verify_own_checkpoints(record)
-    doubtful = record.state.blobs
-    for name in sound_blobs:
-        doubtful.pop(name, None)
-    record.blobs.verify(doubtful)
-    return len(doubtful)
+    unchecked = record.state.blobs
+    for name in intact_blobs:
+        unchecked.pop(name, None)
+    record.blobs.verify(unchecked)
+    return len(unchecked)
 
 
 def verify_surveyed(record: Record, survey: Iterator[str], *, thorough: bool) -> None:
-    """As `verify`, less what it found before of this very head and these very blobs.
+    """Do as `verify` does, given the lines of `blob_checks.survey`, and cache the result.
 
-    The head stands for every line, since opening the record has verified the chain.
+    Little is left to do if the head and the blobs are as they were last time. The head stands for
+    every line, since opening the record has verified the chain.
     """
     if not record.frozen:
         return
     path, found = record.study.cache / f"{record.study.name}.verified", next(survey, "")
-    memo = None
+    cached = None
     with suppress(OSError, msgspec.DecodeError):
-        memo = msgspec.json.decode(path.read_bytes(), type=tuple[str, str, dict[int, bytes]])
-    if memo and memo[:2] == (record.ledger.head, found) and not thorough:
-        known_roots(record).update(memo[2])
+        cached = msgspec.json.decode(path.read_bytes(), type=tuple[str, str, dict[int, bytes]])
+    if cached and cached[:2] == (record.ledger.head, found) and not thorough:
+        known_roots(record).update(cached[2])
         verify_own_checkpoints(record)
         return
     head, size = record.ledger.head, record.ledger.size
@@ -72,18 +76,18 @@ def verify_surveyed(record: Record, survey: Iterator[str], *, thorough: bool) ->
 
 
 def is_anchored(record: Record) -> bool:
-    """Whether the head is signed and held by every anchor. Raises on a rival history."""
+    """Return whether the head is signed and held by every anchor. Raise on a rival history."""
     held = [_holds_head(record, witness) for witness in record.plan.design.witnesses]
     return all(held) and is_signed(record) and not record.ledger.torn
 
 
 def check_anchors(record: Record, witnesses: Iterable[Witness]) -> None:
-    """Before a change is appended, so that none is left half made."""
+    """Raise unless every anchor answers. Call it first, so that no change is left half made."""
     if record.frozen:
         require_extension(record)
     try:
         for witness in witnesses:
-            _open(record, witness).check()
+            _anchor_for(record, witness).check()
     except Unavailable as error:
         advice = "Nothing was changed. Run the same command when it is back."
         raise AssayError(f"{error} {advice} {_how_to_drop(record)}") from None
@@ -92,7 +96,7 @@ def check_anchors(record: Record, witnesses: Iterable[Witness]) -> None:
 def anchor(record: Record) -> None:
     """Sign the head, and hand it to each anchor. One that is down does not hold up the others."""
     design = record.plan.design
-    anchors = [_open(record, witness) for witness in design.witnesses]
+    anchors = [_anchor_for(record, witness) for witness in design.witnesses]
     done = is_signed(record) and not record.ledger.torn
     checkpoint = head_checkpoint(record) if done else sign_onward(record)
     if record.state.blocks_to_run(design):
@@ -112,20 +116,20 @@ def anchor(record: Record) -> None:
 
 
 def _holds_head(record: Record, witness: Witness) -> bool:
-    opened = _open(record, witness)
+    remote = _anchor_for(record, witness)
     try:
-        held = opened.held()
+        held = remote.held()
     except Unavailable as error:
-        if delivered := opened.receipt(head_checkpoint(record)).exists():
+        if delivered := remote.receipt(head_checkpoint(record)).exists():
             say(f"{error} It took this head earlier; whether it holds a later one is unchecked.")
         return delivered
     claimed = record.state.has_runs and witness in lasting_anchors(record)
     if claimed and not any(size in plan_sizes(record) for size in held):
         raise damaged(f"nothing shows that {witness.name} saw the plan before the first run")
-    return record.ledger.size in held and opened.receipt(head_checkpoint(record)).exists()
+    return record.ledger.size in held and remote.receipt(head_checkpoint(record)).exists()
 
 
-def _open(record: Record, witness: Witness) -> Anchor:
+def _anchor_for(record: Record, witness: Witness) -> Anchor:
     if witness.git:
         return GitWitness(record, witness)
     from assay.record.anchors.authority import Authority  # slow to import

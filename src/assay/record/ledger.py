@@ -1,4 +1,4 @@
-"""The hash chain on disk. Many processes append to it, one at a time."""
+"""Reads and appends the ledger, a hash chain on disk. Many processes append, one at a time."""
 
 import errno
 import gc
@@ -14,7 +14,7 @@ import msgspec
 
 from assay.common.files import locked, make_untracked, sync_folder, write_atomically
 from assay.errors import AssayError
-from assay.record.backup import Backup, holds
+from assay.record.backup import Backup, has_bytes_at
 from assay.record.blobs import Blobs, damaged
 from assay.record.entries import BODIES, FORMAT_VERSION, Blob, Body, Entry, Recovery
 from assay.record.replay import BrokenRule, State
@@ -29,8 +29,8 @@ _BODIES = {name: msgspec.json.Decoder(body) for name, body in BODIES.items()}
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
-    """A replay makes many objects and no garbage, so to look for any is wasted time."""
+def _without_gc() -> Iterator[None]:
+    """Pause the garbage collector. A replay makes many objects and no garbage."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -41,14 +41,20 @@ def _uncollected() -> Iterator[None]:
 
 
 class Ledger:
-    """Reading verifies the chain and replays the rules. Only writing repairs a torn last line."""
+    """An open ledger, and the state that its entries give.
+
+    Reading verifies the chain and replays the rules. A crash can leave a torn last line, which is
+    repaired only by the next writer.
+    """
 
     def __init__(self, study: Study) -> None:
         self.path = study.record / "ledger.jsonl"
         self.state = State()
         self.size = 0
         self.head = ""
+        """The digest of the last whole line."""
         self.torn = b""
+        """The part of a line that follows it, if any."""
         self._study = study
         # The chain protects every line but the last, and nothing in it shows a lost tail.
         self._head_path = study.record / "head"
@@ -56,15 +62,15 @@ class Ledger:
         self._last_line = b""
         self._writing = False
         self._backup = Backup(study)
-        self._opened_whole = self._backup.agrees()
+        self._agreed_with_backup = self._backup.agrees()
         self.refresh()
 
     def require_in_place(self) -> None:
-        """Raises if the file has been moved, replaced or cut since it was opened."""
+        """Raise if the file has been moved, replaced or cut since it was opened."""
         if not self.size:
             return
-        kept = holds(self.path, self._last_line, self._offset - len(self._last_line))
-        if not kept or (self._opened_whole and not self._backup.agrees()):
+        kept = has_bytes_at(self.path, self._last_line, self._offset - len(self._last_line))
+        if not kept or (self._agreed_with_backup and not self._backup.agrees()):
             raise self._backup.displaced_in_use()
 
     def refresh(self) -> None:
@@ -72,7 +78,7 @@ class Ledger:
         self.require_in_place()
         expected_size, expected_head = self._read_head()
         self.torn = b""
-        with _uncollected():
+        with _without_gc():
             for line in self._unread_lines():
                 if line[-1] != _NEWLINE:
                     if len(line) == MAX_LINE_BYTES:
@@ -89,18 +95,18 @@ class Ledger:
 
     @contextmanager
     def writing(self) -> Iterator[State]:
-        """The latest state, which no other process can change until the block ends."""
+        """Lock the ledger and yield its latest state, which no other process can then change."""
         if self._writing:
             yield self.state
             return
-        self.require_in_place()  # or the lock would make a folder where the record used to be
+        self.require_in_place()  # Otherwise the lock would make a folder where the record was.
         with locked(make_untracked(self._study.record / "locks") / "ledger"):
             self._writing = True
             try:
                 self.refresh()
-                if not self._opened_whole:
+                if not self._agreed_with_backup:
                     self._backup.require_agreement()
-                    self._opened_whole = True
+                    self._agreed_with_backup = True
                 if self.torn:
                     self._repair()
                 yield self.state
@@ -108,9 +114,9 @@ class Ledger:
                 self._writing = False
 
     def append(self, body: Body, *files: Blob) -> int:
-        """Returns the entry's `seq`, once it is on disk."""
+        """Append an entry if the rules allow it. Return its `seq`, once it is on disk."""
         with self.writing():
-            if self.torn:  # by a write that failed while the lock was held
+            if self.torn:  # A write failed while the lock was held.
                 self._repair()
             entry = Entry(
                 v=FORMAT_VERSION,
@@ -136,13 +142,13 @@ class Ledger:
                     raise
                 self._advance(line)
                 self._backup.catch_up(file)
-            with suppress(OSError):  # the entry stands, and the head may lag, as after a crash
+            with suppress(OSError):  # The entry stands. The head may lag, as after a crash.
                 self._write_head()
             return entry.seq
 
     @contextmanager
     def _opened_at_end(self) -> Iterator[BinaryIO]:
-        """Git takes no lock, so the file is checked once more after it has been opened."""
+        """Open the file for appending. Git takes no lock, so its size is checked once more."""
         if self.size == 0:
             # Records are kept in git, which could otherwise change a patch's line endings.
             write_atomically(self._study.record / ".gitattributes", b"* -text -filter -ident\n")
@@ -165,7 +171,7 @@ class Ledger:
             sync_folder(self.path.parent)
 
     def _replay(self) -> None:
-        """Forget an entry that did not reach the disk. In place, since others hold the state."""
+        """Read the ledger again from its start, to forget an entry that did not reach the disk."""
         self.state.reset()
         self.size, self.head, self._offset = 0, "", 0
         self.refresh()
@@ -177,6 +183,7 @@ class Ledger:
                 yield from iter(partial(file.readline, MAX_LINE_BYTES), b"")
 
     def _accept(self, line: bytes) -> None:
+        """Verify one line that was read, and apply it to the state."""
         number = self.size + 1
         try:
             entry = _ENTRY.decode(line)
@@ -203,6 +210,7 @@ class Ledger:
         self._last_line = line
 
     def _repair(self) -> None:
+        """Move a torn last line into a blob, and record that."""
         torn = Blobs(self._study).put("torn", self.torn)
         os.truncate(self.path, self._offset)
         self.torn = b""
@@ -217,7 +225,7 @@ class Ledger:
         except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
             raise damaged(f"{self._study.show(self._head_path)} is missing or unreadable") from None
         except OSError as error:
-            if error.errno != errno.ESTALE:  # on NFS, another node has just replaced it
+            if error.errno != errno.ESTALE:  # On NFS, this means that another node replaced it.
                 raise
             return self._read_head()
 

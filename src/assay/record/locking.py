@@ -28,12 +28,12 @@ _MOVE = "Nothing was spent. Move the study to a file system whose locks reach ev
 
 
 def one_machine_mount(folder: Path) -> str | None:
-    """The mount that holds `folder`, in words, if it is known to protect only one machine."""
+    """Describe the mount that holds `folder`, if its locks are known to reach only one machine."""
     real, found, depth = folder.resolve(), None, 0
     for line in MOUNTS.read_bytes().splitlines() if MOUNTS.exists() else ():
         _, escaped, kind, options, *_ = os.fsdecode(line).split(" ")
         point = Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), escaped))
-        if len(point.parts) >= depth and real.is_relative_to(point):  # a later one covers it
+        if len(point.parts) >= depth and real.is_relative_to(point):  # A later mount hides it.
             bad = [
                 each for each in _ONE_MACHINE_OPTIONS.get(kind, ()) if each in options.split(",")
             ]
@@ -45,25 +45,25 @@ def one_machine_mount(folder: Path) -> str | None:
 
 @cache
 def require_locks(study: Study) -> None:
-    """Where they hold within one machine only, the record is kept to that machine."""
-    folder, here = _locks(study), socket.gethostname()
+    """Raise unless locks work. If they reach only one machine, keep the record to that one."""
+    folder, here = _locks_folder(study), socket.gethostname()
     with locked(folder / "_probe"), locked(folder / "_probe", wait=False) as taken_twice:
         if taken_twice:
             raise AssayError(f"The file system of {study.record} ignores locks. {_MOVE}")
     if mount := one_machine_mount(folder):
-        sign = folder / "_machine"
-        if not sign.exists():
-            write_atomically(sign, here.encode(), durable=True)
-        if (other := sign.read_text()) != here:
+        owner_file = folder / "_machine"
+        if not owner_file.exists():
+            write_atomically(owner_file, here.encode(), durable=True)
+        if (other := owner_file.read_text()) != here:
             raise AssayError(
                 f"The study has run on {other}, and {mount} cannot protect its ledger from two "
                 f"machines. Nothing was spent. Go on there; or, once nothing runs there, remove "
-                f"{study.show(sign)}."
+                f"{study.show(owner_file)}."
             )
 
 
 def require_shared_locks(study: Study) -> None:
-    """For a cluster, as far as the mount's options tell."""
+    """Raise if the mount's options show that its locks do not reach other machines."""
     if mount := one_machine_mount(study.record):
         raise AssayError(
             f"On {socket.gethostname()}, {mount} cannot protect the ledger from jobs on other "
@@ -72,16 +72,17 @@ def require_shared_locks(study: Study) -> None:
 
 
 def hold_controller_lock(study: Study, invocation: str) -> ExitStack:
-    """The controller's lock, which each of its jobs must find taken."""
-    stack, beacon = ExitStack(), _beacon(study, invocation)
-    stack.callback(beacon.unlink, missing_ok=True)
-    stack.enter_context(locked(beacon))
+    """Take a lock that the controller's jobs must find taken. Close the stack to free it."""
+    stack, path = ExitStack(), _controller_lock(study, invocation)
+    stack.callback(path.unlink, missing_ok=True)
+    stack.enter_context(locked(path))
     return stack
 
 
 def require_controller_lock(study: Study, invocation: str) -> None:
+    """Raise unless this job can see its controller's lock, which proves that locks are shared."""
     # Shared, or two jobs that probe at once would take each other for the controller.
-    with suppress(FileNotFoundError), _beacon(study, invocation).open("rb") as file:
+    with suppress(FileNotFoundError), _controller_lock(study, invocation).open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -94,9 +95,9 @@ def require_controller_lock(study: Study, invocation: str) -> None:
     )
 
 
-def _beacon(study: Study, invocation: str) -> Path:
-    return _locks(study) / f"_controller-{invocation}"
+def _controller_lock(study: Study, invocation: str) -> Path:
+    return _locks_folder(study) / f"_controller-{invocation}"
 
 
-def _locks(study: Study) -> Path:
+def _locks_folder(study: Study) -> Path:
     return make_untracked(study.record / "locks")

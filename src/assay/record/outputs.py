@@ -1,4 +1,4 @@
-"""What the outcomes of a worker's packets decide, for Output A and Output B alike."""
+"""Decides from the outcomes of a worker's packets whether its evidence can be pooled."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -9,7 +9,10 @@ Status = Literal["pooled", "no_survivors", "missing"]
 
 
 def pool_status(outcomes: Collection[Outcome | None]) -> Status:
-    """Of every planned packet. None stands for one that has no final attempt."""
+    """Return the status of both outputs, given the outcome of every planned packet.
+
+    None stands for a packet that has no final attempt.
+    """
     if not outcomes or None in outcomes or "infra" in outcomes:
         return "missing"
     return "pooled" if "completed" in outcomes else "no_survivors"

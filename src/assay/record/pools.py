@@ -1,4 +1,4 @@
-"""A pool's rule, applied to the verdicts of its source. No effects."""
+"""Chooses a phase's pool of tasks, by applying its rule to the verdicts of its source phase."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -8,11 +8,11 @@ from assay.study.keys import Key
 from assay.study.phases import PoolLock, Stratum, choose_pool
 
 STRATA: tuple[Stratum, ...] = ("both_fail", "discordant", "both_pass")
-"""By how many of the two cells passed."""
+"""The strata, indexed by how many of the two cells passed."""
 
 
 def draw_pool(design: Design, name: str, scores: Mapping[Key, float]) -> PoolLock:
-    """`scores` are those of the runs that count. With no task to choose, the pool is empty."""
+    """Draw a phase's pool from the scores of the runs that count. It may be empty."""
     phase = design.phases[name]
     assert phase.pool and phase.source
     repeats: dict[tuple[str, str], list[float]] = defaultdict(list)

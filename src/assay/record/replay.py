@@ -1,4 +1,4 @@
-"""The protocol's rules, and the state that replaying a ledger under them gives. No effects."""
+"""Applies entries to the state, and enforces the rules that need only the ledger."""
 
 from decimal import Decimal
 from itertools import takewhile
@@ -15,7 +15,7 @@ _NOTHING = Decimal(0)
 
 
 class BrokenRule(Exception):
-    pass
+    """An entry may not follow those before it. The message states the rule."""
 
 
 def _require(condition: object, rule: str) -> None:
@@ -24,7 +24,10 @@ def _require(condition: object, rule: str) -> None:
 
 
 class State(Facts):
+    """The facts of a ledger, together with the rules by which each entry changes them."""
+
     def apply(self, entry: Entry, body: Body) -> None:
+        """Take in the next entry, or raise BrokenRule."""
         _require((type(body) is entries.Freeze) == (entry.seq == 0), "only a freeze comes first")
         if type(body) is entries.Start:
             self._start(entry, body)
@@ -49,19 +52,19 @@ class State(Facts):
             case entries.Score():
                 self._score(entry, body)
             case entries.Freeze():
-                self._pin_plan(entry)
+                self._add_plan(entry)
                 _require(entry.prev == self.plans[0].sha256, "the chain starts at the plan hash")
                 self.freeze, self.signing_keys[0] = body, body.key
             case entries.Amend():
                 self._intervene(entry, body)
-                self._pin_plan(entry)
+                self._add_plan(entry)
                 self.sealed.clear()
             case entries.Void():
                 self._void(entry, body)
             case entries.Regrade():
                 self._regrade(entry, body)
             case entries.Pool():
-                self._lock(entry, body)
+                self._lock_pool(entry, body)
             case entries.Reanalyse(code):
                 timing = timing_of(self.started, self.scored)
                 self.reanalyses.append(Reanalysis(entry.seq, code, entry.files, timing))
@@ -86,7 +89,7 @@ class State(Facts):
         else:
             self.holds.pop(reserve.block, None)
 
-    def _pin_plan(self, entry: Entry) -> None:
+    def _add_plan(self, entry: Entry) -> None:
         plans = [blob for blob in entry.files if blob.kind == "plan"]
         _require(len(plans) == 1, "a freeze or an amendment names one plan")
         self.plans += plans
@@ -102,7 +105,7 @@ class State(Facts):
         for phase in self.pools.keys() - started:
             del self.pools[phase], self.locks[phase]
 
-    def _finals(self, starts: tuple[int, ...]) -> list[Attempt]:
+    def _final_attempts(self, starts: tuple[int, ...]) -> list[Attempt]:
         named = [self.attempts[seq] for seq in set(starts) & self.attempts.keys()]
         final = [attempt for attempt in named if self.final.get(attempt.start.key) is attempt]
         _require(
@@ -111,7 +114,7 @@ class State(Facts):
         return final
 
     def _void(self, entry: Entry, void: entries.Void) -> None:
-        attempts = self._finals(void.starts)
+        attempts = self._final_attempts(void.starts)
         _require(not any(map(self.is_locked, attempts)), "a synthesis locks itself and its packets")
         self._intervene(entry, void)
         for attempt in attempts:
@@ -124,7 +127,7 @@ class State(Facts):
                 self.sealed.discard(SYNTHESIS)
 
     def _regrade(self, entry: Entry, regrade: entries.Regrade) -> None:
-        attempts = self._finals(regrade.starts)
+        attempts = self._final_attempts(regrade.starts)
         _require(all(attempt.grade for attempt in attempts), "a regrade follows a grade")
         self._intervene(entry, regrade)
         for attempt in attempts:
@@ -133,7 +136,7 @@ class State(Facts):
             attempt.set_aside += (attempt.grade,)
             attempt.grade, attempt.grade_files = None, ()
 
-    def _lock(self, entry: Entry, pool: entries.Pool) -> None:
+    def _lock_pool(self, entry: Entry, pool: entries.Pool) -> None:
         blob = blob_of(entry.files, "pool")
         _require(pool.source in self.sealed, "a pool is drawn from a sealed phase")
         _require(pool.phase not in self.started | self.pools.keys(), "a pool is locked once, first")
@@ -186,6 +189,7 @@ class State(Facts):
             self.largest_call_usd[key.cell] = finish.largest_call_usd
 
     def _out_of_retries(self, key: Key) -> bool:
+        """Return whether the key has used up its tries since it was last voided."""
         assert self.freeze
         since_void = takewhile(lambda tried: not tried.voided, reversed(self.by_key[key]))
         tries = sum(not tried.finish.interrupted for tried in since_void if tried.finish)

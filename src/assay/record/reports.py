@@ -1,4 +1,4 @@
-"""What a harness says of its own attempt: a cross-check, and the tool output that it kept back.
+"""Defines what a harness says of its own attempt: its usage, and tool output that it cut.
 
 It is stored as a `report` blob. Add fields with defaults; never rename or reinterpret one.
 """
@@ -11,18 +11,20 @@ from assay.record.entries import Usage
 
 
 class ToolOutput(Struct, frozen=True, omit_defaults=True):
+    """What one tool call printed, before the harness cut it for the model."""
+
     call_id: str
-    """The tool call's id in the model's answer; empty if the harness does not keep it."""
+    """The tool call's id in the model's answer. It is empty if the harness does not keep it."""
     text: str | None = None
-    """All of it, before any cut; None if the harness kept only a part."""
+    """The whole output, or None if the harness kept only a part."""
     raw_chars: int | None = None
 
 
 class Report(Struct, frozen=True, omit_defaults=True):
-    """None always means that it does not say."""
+    """A harness's own account, which is a cross-check on the gateway's. None means not stated."""
 
     usage: Usage | None = None
-    """As five counts that do not overlap, whatever the harness's own convention."""
+    """The tokens, as five counts that do not overlap, whatever the harness's own convention."""
     cost_usd: Decimal | None = None
     tool_outputs: tuple[ToolOutput, ...] = ()
-    """In the order of their calls."""
+    """The outputs, in the order of their calls."""

@@ -1,4 +1,4 @@
-"""A study's record, opened: its ledger, its blobs and the plan in force."""
+"""Opens a study's record: its ledger, its blobs and the plan in force."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -28,11 +28,15 @@ T = TypeVar("T")
 
 
 class _TextBlobs(Struct):
+    """The fields of a stored plan that name the blobs of its private text."""
+
     texts: dict[str, str] = {}
     digests: dict[str, str] = {}
 
 
 class Record:
+    """A study's record. Opening it verifies the chain and replays it into `state`."""
+
     def __init__(self, study: Study) -> None:
         self.study = study
         self.ledger = Ledger(study)
@@ -53,28 +57,29 @@ class Record:
 
     @property
     def plan(self) -> Plan:
+        """Return the plan in force, which is the frozen one or the latest amendment."""
         return self._open_plan(self.state.plans[-1])
 
     @property
     def plan_history(self) -> list[Plan]:
-        """The frozen plan, then each amended one."""
+        """Return the frozen plan, then each amended one."""
         return list(map(self._open_plan, self.state.plans))
 
     @property
     def imports(self) -> list[Imported]:
-        """Those of the plan in force."""
+        """Return the imported results that the plan in force names."""
         described = self.plan.design.imports.values()
         return [self.decode(Blob("import", each.digest), Imported) for each in described]
 
     @property
     def operations(self) -> Operations:
-        """As the latest leg logged them."""
+        """Return the operational settings that the latest invocation logged."""
         assert self.state.operations
         return self.decode(self.state.operations, Operations)
 
     @property
     def analysis_code(self) -> str:
-        """The pin that results made from it state. A bundle states its own."""
+        """Return the analysis pin that its results state. A bundle overrides this with its own."""
         return analysis_pin()
 
     def with_state(self, state: State) -> "Record":
@@ -84,31 +89,35 @@ class Record:
         return view
 
     def decode(self, blob: Blob, shape: type[T]) -> T:
+        """Return a JSON blob as a value of this type. The value is cached and shared."""
         if (blob, shape) not in self._decoded:
             self._decoded[blob, shape] = msgspec.json.decode(self.blobs.get(blob), type=shape)
         value: T = self._decoded[blob, shape]
         return value
 
     def setup_file(self, digest: str) -> bytes:
-        """A file that a cell adds, or its predictions, by the digest that the cell has of it."""
+        """Return a file that a cell adds, or its predictions, by the digest that the cell has."""
         return self.blobs.get(Blob("setup", self.plan.setup_blob(digest)))
 
     def holds(self, blob: Blob) -> bool:
-        """False for a blob that a bundle withholds. A study's own record holds every one."""
+        """Return whether the blob is here. A study holds every one, but a bundle withholds some."""
         return True
 
     def extract(
         self, topic: str, sources: Sequence[Blob | None], shape: type[T], read: Callable[[], T]
     ) -> T:
-        """The numbers that `read` takes from private blobs. A bundle carries them, so no text."""
+        """Return the numbers that `read` takes from private blobs.
+
+        A bundle carries these numbers in place of the blobs, so they must include no text.
+        """
         return read()
 
     def is_whole(self, plan: Blob) -> bool:
-        """Whether its settings have their text. If not, its config hashes cannot be worked out."""
+        """Return whether the text of a plan's settings is here, as its config hashes require."""
         return all(self.holds(blob) for blob in self._text_blobs(plan) if blob.kind == SETTINGS)
 
     def put_plan(self, plan: Plan) -> list[Blob]:
-        """The `plan` blob, then those of its private text."""
+        """Store a plan. Return the `plan` blob, then the blobs of its private text."""
         unlocked = replace(plan, design=replace(plan.design, pools={}))
         earlier = [
             text for each in self.state.plans for text in self._texts_of(self._text_blobs(each))
@@ -132,7 +141,7 @@ class Record:
         return self._plans[blob]
 
     def ungraded(self, block: Block) -> list[Attempt]:
-        """The attempts of a finished block that lack a verdict under today's criteria."""
+        """Return the attempts of a finished block that lack a verdict under today's criteria."""
         design = self.plan.design
         if design.has_packets or not self.state.have_ended(design, keys := design.keys(block)):
             return []
@@ -144,7 +153,7 @@ class Record:
         ]
 
     def unscored(self, block: Block) -> list[Key]:
-        """Likewise the outputs of an evidence task, which belong to its block in `main`."""
+        """Return the evidence outputs of a finished `main` block that lack a current score."""
         design, state = self.plan.design, self.state
         if not (design.has_packets and block.phase == MAIN and state.is_finished(design, block)):
             return []
@@ -167,11 +176,11 @@ class Record:
             return self.ledger.append(Start(key, number, self.plan.config_hash(key)))
 
     def claim(self, block: Block, *, wait: bool = False) -> AbstractContextManager[bool]:
-        """Whoever holds this lock is the only live process that works on the block."""
+        """Lock a block, and yield whether that worked. Only the holder may work on the block."""
         self.ledger.require_in_place()
         name = f"{block.phase}+{block.task}+{block.repeat}"
         return locked(make_untracked(self.study.record / "locks") / name, wait=wait)
 
     def journal_path(self, start_seq: int) -> Path:
-        """Where a running attempt writes its calls, until they become blobs."""
+        """Return where a running attempt writes its calls, until they become blobs."""
         return self.study.record / "open" / str(start_seq)

@@ -1,4 +1,4 @@
-"""A time-stamping authority as anchor: one `.tsr` file beside each checkpoint."""
+"""Uses a time-stamping authority as an anchor, with one `.tsr` file beside each checkpoint."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,13 +15,13 @@ from assay.study.anchors import Witness
 
 
 def stamp_paths(record: Record, ending: str = ".tsr") -> dict[Path, Path]:
-    """Each stamp, and the checkpoint that it is named for."""
+    """Map the path of each stamp to that of the checkpoint that it is named for."""
     paths = sorted(checkpoint_folder(record).glob(f"[1-9]*{ending}"))
     return {path: path.with_name(path.name.partition(".")[0]) for path in paths}
 
 
 class Authority:
-    """The author's side."""
+    """A time-stamping authority, as the author uses it. It implements `integrity.Anchor`."""
 
     def __init__(self, record: Record, witness: Witness) -> None:
         self._record = record
@@ -32,7 +32,7 @@ class Authority:
         return checkpoint.with_name(checkpoint.name + self._ending)
 
     def held(self) -> set[int]:
-        """From the stamps alone: an authority keeps nothing that could be asked for."""
+        """Return the stamped sizes, from the files alone, since an authority keeps nothing."""
         record, sizes = self._record, set()
         pinned = (each for plan in record.plan_history for each in plan.design.witnesses)
         roots = "".join({each.roots for each in pinned if each.tsa == self._witness.tsa})
@@ -45,6 +45,7 @@ class Authority:
         return sizes
 
     def check(self) -> None:
+        """Ask for a trial stamp, and raise if this machine's clock disagrees with it."""
         _, stamp = self._request(b"A trial of this authority.\n")
         if abs(stamp.time - datetime.now(UTC)) > CLOCK_SLACK:
             raise AssayError(

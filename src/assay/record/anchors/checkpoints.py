@@ -1,4 +1,7 @@
-"""Signed checkpoints: C2SP signed notes over the RFC 6962 root of the ledger's lines."""
+"""Signs and verifies checkpoints: C2SP signed notes over the RFC 6962 root of the ledger's lines.
+
+A checkpoint's size is the number of entries that it covers, and is also its file's name.
+"""
 
 import base64
 import hashlib
@@ -20,16 +23,16 @@ from assay.study.layout import Study
 from assay.study.secrets import SIGNING_KEY, ensure_secret
 
 MAX_BYTES = 65_536
-"""Of a checkpoint or a stamp. Honest ones are far smaller."""
+"""The limit on a checkpoint or a stamp. Honest ones are far smaller."""
 
 _ED25519 = b"\x01"
 _SIZE = re.compile(r"[1-9][0-9]{0,17}")
 _ROOTS: WeakKeyDictionary[Record, dict[int, bytes]] = WeakKeyDictionary()
-"""By size. A ledger only grows, so each witness need not have it hashed again."""
+"""Each record's Merkle roots, by size. A ledger only grows, so none is worked out twice."""
 
 
 def merkle_roots(leaves: Iterable[bytes], sizes: Collection[int]) -> dict[int, bytes]:
-    """The root over the first n leaves for each n in `sizes`, in one pass."""
+    """Return the root over the first n leaves for each n in `sizes`, in one pass."""
     sha256 = hashlib.sha256
     level = [sha256(b"\x00" + leaf).digest() for leaf in islice(leaves, max(sizes, default=0))]
     roots: dict[int, bytes] = {}
@@ -49,7 +52,7 @@ def merkle_roots(leaves: Iterable[bytes], sizes: Collection[int]) -> dict[int, b
 
 
 def verifier_key(study: Study, plan_hash: str) -> str:
-    """The public half of the study's key. Its name is the origin of every checkpoint."""
+    """Return the public half of the study's key. Its name is the origin of every checkpoint."""
     origin = f"assay/{study.name}/{plan_hash[:16]}"
     key = _ED25519 + _private_key(study).public_key().public_bytes_raw()
     key_id = hashlib.sha256(origin.encode() + b"\n" + key).hexdigest()[:8]
@@ -63,7 +66,7 @@ def sign_note(study: Study, verifier: str, text: bytes) -> bytes:
 
 
 def open_note(note: bytes, verifier: str) -> bytes | None:
-    """A note's text, if the key signed it."""
+    """Return a note's text if this key signed it, and otherwise None."""
     name, _, rest = verifier.partition("+")
     key_id, _, key = rest.partition("+")
     text, _, signatures = note.rpartition(b"\n\n")
@@ -85,12 +88,13 @@ def checkpoint_folder(record: Record) -> Path:
 
 
 def checkpoint_paths(record: Record) -> list[Path]:
-    """Oldest first."""
+    """Return the paths of the record's checkpoints, oldest first."""
     paths = (path for path in checkpoint_folder(record).glob("*") if _SIZE.fullmatch(path.name))
     return sorted(paths, key=lambda path: int(path.name))
 
 
 def read_small(record: Record, path: Path) -> bytes:
+    """Read a checkpoint or a stamp, and refuse one that is over the limit."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise damaged(f"{record.study.show(path)} is not a file of at most {MAX_BYTES:,} bytes")
     return path.read_bytes()
@@ -101,6 +105,7 @@ def is_signed(record: Record) -> bool:
 
 
 def sign_head(record: Record) -> Path:
+    """Sign a checkpoint of the whole ledger, after a `rekey` entry if the key has changed."""
     with record.ledger.writing() as state:
         if not is_signed(record):
             verifier = verifier_key(record.study, state.plans[0].sha256)
@@ -112,14 +117,14 @@ def sign_head(record: Record) -> Path:
                     "signs a later amendment."
                 )
             size = record.ledger.size
-            text = _texts(record, {size})[size]
+            text = _checkpoint_texts(record, {size})[size]
             note = sign_note(record.study, verifier, text)
             write_atomically(head_checkpoint(record), note, durable=True)
         return head_checkpoint(record)
 
 
 def verify_own_checkpoints(record: Record) -> list[int]:
-    """Returns their sizes, smallest first."""
+    """Verify the checkpoints in the record's folder. Return their sizes, smallest first."""
     paths = {record.study.show(path): path for path in checkpoint_paths(record)}
     notes = {place: read_small(record, path) for place, path in paths.items()}
     sizes = verify_checkpoints(record, notes)
@@ -130,9 +135,9 @@ def verify_own_checkpoints(record: Record) -> list[int]:
 
 
 def verify_checkpoints(record: Record, notes: dict[str, bytes]) -> dict[str, int]:
-    """Each note, keyed by where it was found, must be a signed prefix of this ledger.
+    """Check that each note is a signed prefix of this ledger, and return the size of each.
 
-    Returns how many entries each covers.
+    The notes are keyed by where they were found, which an error names.
     """
     record.ledger.refresh()
     ledger = record.study.show(record.ledger.path)
@@ -147,7 +152,7 @@ def verify_checkpoints(record: Record, notes: dict[str, bytes]) -> dict[str, int
                 f"{place} covers {int(size)} entries, but {ledger} has {record.ledger.size}: "
                 "it is an older copy, or was cut short"
             )
-    texts = _texts(record, set(sizes.values()))
+    texts = _checkpoint_texts(record, set(sizes.values()))
     for place, size_covered in sizes.items():
         if open_note(notes[place], key_at(record, size_covered)) != texts[size_covered]:
             raise damaged(f"{place} is not a signed checkpoint of {ledger}")
@@ -155,10 +160,12 @@ def verify_checkpoints(record: Record, notes: dict[str, bytes]) -> dict[str, int
 
 
 def known_roots(record: Record) -> dict[int, bytes]:
+    """Return this record's cache of Merkle roots, which the caller may add to."""
     return _ROOTS.setdefault(record, {})
 
 
 def ledger_roots(record: Record, sizes: set[int]) -> dict[int, bytes]:
+    """Return the ledger's Merkle roots by size, with at least these sizes."""
     roots = known_roots(record)
     if unknown := sizes - roots.keys():
         with record.ledger.path.open("rb", buffering=1 << 20) as lines:
@@ -166,7 +173,7 @@ def ledger_roots(record: Record, sizes: set[int]) -> dict[int, bytes]:
     return roots
 
 
-def _texts(record: Record, sizes: set[int]) -> dict[int, bytes]:
+def _checkpoint_texts(record: Record, sizes: set[int]) -> dict[int, bytes]:
     if not sizes:
         return {}
     origin = record.state.signing_keys[0].partition("+")[0]
@@ -178,6 +185,7 @@ def _texts(record: Record, sizes: set[int]) -> dict[int, bytes]:
 
 
 def key_at(record: Record, size: int) -> str:
+    """Return the verifier key that must sign a checkpoint of this size."""
     keys = record.state.signing_keys
     return keys[max(seq for seq in keys if seq < size)]
 

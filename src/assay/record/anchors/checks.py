@@ -1,4 +1,4 @@
-"""What the anchors that a reader trusts saw of a record, in plain sentences.
+"""Says in plain sentences what the anchors that a reader trusts saw of a record.
 
 An anchor earns a label only if it saw the plan before any run, and then all that results rest on.
 """
@@ -18,32 +18,34 @@ from assay.record.store import Record
 from assay.study.anchors import read_roots
 
 
-class Findings:
+class AnchorReport:
+    """Gathers sentences about what the reader now knows (`checked`) and does not (`unchecked`)."""
+
     def __init__(self, record: Record, timeline: Timeline) -> None:
         self.checked: list[str] = []
         self.unchecked: list[str] = []
         self._record, self._timeline = record, timeline
         self._anchored: set[int] = set()
-        """The sizes of the checkpoints that any of them saw."""
+        """The sizes of the checkpoints that any trusted anchor saw."""
 
     def note(self, known: bool, sentence: str) -> None:
         (self.checked if known else self.unchecked).append(sentence)
 
-    def weigh_stamps(self, roots: tuple[Path, ...]) -> bool:
-        """Whether they earn the label."""
+    def check_stamps(self, roots: tuple[Path, ...]) -> bool:
+        """Report on the stamps under these roots. Return whether they earn `time-stamped`."""
         stamps = self._open_stamps(roots)
         if not stamps:
             self.note(False, "No outside time is known for the plan or for the head.")
             return False
         self._anchored |= stamps.keys()
         timeline, latest = self._timeline, max(stamps)
-        self._saw(stamps[latest], self._extent(latest))
+        self._note_stamp(stamps[latest], self._describe_size(latest))
         early = [stamp for size, stamp in stamps.items() if size in timeline.plan_sizes]
         if not early:
             self.note(False, "No stamp shows that the plan came before the first run.")
             return False
         start = min(early)
-        self._saw(start, "the plan")
+        self._note_stamp(start, "the plan")
         if timeline.bears_on_results(after=latest):
             self.note(False, "Results rest on entries that no stamp covers.")
             return False
@@ -51,7 +53,7 @@ class Findings:
             return True
         ended = timeline.size_after_runs()
         end = min(stamp for size, stamp in stamps.items() if size >= ended)
-        self._saw(end, "every run")
+        self._note_stamp(end, "every run")
         if start.time > end.time or not timeline.runs_fit(start.time, end.time):
             self.note(
                 False,
@@ -73,9 +75,12 @@ class Findings:
         )
         return True
 
-    def weigh_witnesses(self, urls: tuple[str, ...]) -> bool:
-        """Whether any earns the label. Each is read, since any may hold a rival history."""
-        earned = [self._weigh_witness(url) for url in dict.fromkeys(urls)]
+    def check_witnesses(self, urls: tuple[str, ...]) -> bool:
+        """Report on each witness, and return whether any earns `witnessed`.
+
+        All are read, since any may hold a rival history.
+        """
+        earned = [self._check_witness(url) for url in dict.fromkeys(urls)]
         if any(earned):
             self.note(
                 False,
@@ -87,6 +92,7 @@ class Findings:
         return any(earned)
 
     def conclude(self) -> None:
+        """Report on what the anchors cover when they are taken together."""
         if not self._anchored:
             self.note(False, "No anchor that you trust saw the plan before the first run.")
             return
@@ -99,7 +105,7 @@ class Findings:
             which = "Each" if held else "Not every"
             self.note(held, f"{which} seal has an anchored checkpoint that covers no later score.")
 
-    def _weigh_witness(self, url: str) -> bool:
+    def _check_witness(self, url: str) -> bool:
         name = without_logins(url)
         try:
             with open_remote(locate(url, Path.cwd()), follow_redirects=False) as remote:
@@ -117,7 +123,7 @@ class Findings:
         self.note(
             True,
             f"{witness} holds {len(sizes)} checkpoint(s), and the record extends them all. "
-            f"The latest covers {self._extent(max(sizes))}.",
+            f"The latest covers {self._describe_size(max(sizes))}.",
         )
         if not history.took_first(self._timeline.plan_sizes):
             self.note(False, f"{witness} did not take the plan before the first run.")
@@ -129,7 +135,7 @@ class Findings:
         return True
 
     def _open_stamps(self, files: tuple[Path, ...]) -> dict[int, Stamp]:
-        """By the size of its checkpoint, the earliest stamp of an authority that is trusted."""
+        """Return the earliest trusted stamp of each checkpoint, by the checkpoint's size."""
         record, paths = self._record, stamp_paths(self._record)
         roots = "".join(read_roots(file, str(file)) for file in files)
         checkpoints = set(checkpoint_paths(record))
@@ -152,9 +158,9 @@ class Findings:
             self.note(False, f"{unknown} stamp(s) lead to no root that you gave, and do not count.")
         return stamps
 
-    def _saw(self, stamp: Stamp, what: str) -> None:
+    def _note_stamp(self, stamp: Stamp, what: str) -> None:
         self.note(True, f"The authority {stamp.authority} saw {what} by {stamp.time:%F %T} UTC.")
 
-    def _extent(self, size: int) -> str:
+    def _describe_size(self, size: int) -> str:
         total = self._record.ledger.size
         return "the head" if size == total else f"the first {size} of {total} entries"

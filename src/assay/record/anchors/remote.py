@@ -1,4 +1,4 @@
-"""A scratch copy of one branch of a git remote, which may hang, flood or lie."""
+"""Works on a scratch copy of one branch of a git remote, which may hang, flood or lie."""
 
 import os
 import signal
@@ -24,14 +24,16 @@ _ONE_PACK = ("fetch.unpackLimit=1", "core.bigFileThreshold=1m")
 
 
 @dataclass(frozen=True)
-class Commit:
+class WitnessCommit:
     id: str
     parents: tuple[str, ...]
     note: bytes
-    """Empty if it has no `checkpoint` file of a checkpoint's size."""
+    """The commit's `checkpoint` file. It is empty if that is missing or too large."""
 
 
 class Remote:
+    """A git remote, and the bare repository that its branch is fetched into."""
+
     def __init__(self, url: str, folder: Path, follow_redirects: bool) -> None:
         self._url, self._folder = url, folder
         self._settings = list(_ONE_PACK)
@@ -42,8 +44,8 @@ class Remote:
         listing = self._connect("ls-remote", "--heads", "--", self._url)
         return {line.partition("\t")[2] for line in listing.decode(errors="replace").splitlines()}
 
-    def history(self, branch: str) -> list[Commit]:
-        """Every commit, each after its parents."""
+    def history(self, branch: str) -> list[WitnessCommit]:
+        """Fetch a branch and return its commits, each after its parents."""
         options = ("--quiet", "--no-tags", "--no-recurse-submodules")
         self._connect("fetch", *options, "--", self._url, f"+{branch}:{_FETCHED}")
         sizes = self._git("cat-file", "--batch-all-objects", "--batch-check=%(objectsize)")
@@ -54,10 +56,12 @@ class Remote:
         lines = [line.split() for line in listing.splitlines()]
         notes = self._notes([line[0] for line in lines])
         return [
-            Commit(line[0], tuple(line[1:]), note) for line, note in zip(lines, notes, strict=True)
+            WitnessCommit(line[0], tuple(line[1:]), note)
+            for line, note in zip(lines, notes, strict=True)
         ]
 
-    def push(self, branch: str, tip: Commit | None, note: bytes, message: str) -> None:
+    def push(self, branch: str, tip: WitnessCommit | None, note: bytes, message: str) -> None:
+        """Push a commit that holds only this checkpoint, on top of `tip`."""
         blob = self._git("hash-object", "-w", "--stdin", stdin=note)
         tree = self._git("mktree", stdin=f"100644 blob {blob}\t{_FILE}\n".encode())
         parent = ("-p", tip.id) if tip else ()
@@ -65,7 +69,11 @@ class Remote:
         self._connect("push", "--quiet", "--", self._url, f"{commit}:{branch}")
 
     def _notes(self, commits: list[str]) -> list[bytes]:
-        """Sizes first, and each file once, so that no history is larger here than on disk."""
+        """Return each commit's checkpoint.
+
+        Sizes are checked first and each file is read once, so that no history is larger in memory
+        than on disk.
+        """
         wanted = "".join(f"{commit}:{_FILE}\n" for commit in commits).encode()
         found = self._git("cat-file", "--batch-check", stdin=wanted).splitlines()
         small = {
@@ -84,7 +92,7 @@ class Remote:
         return git(self._folder, *arguments, stdin=stdin).decode().strip()
 
     def _connect(self, *arguments: str) -> bytes:
-        """Git with the user's settings, within a time, and a size for all that it writes."""
+        """Run git with the user's settings, limiting its time and the size of what it writes."""
         settings = [word for setting in self._settings for word in ("-c", setting)]
         limited = ["sh", "-c", f'ulimit -f {MAX_FETCH_BYTES // 512} 2>&-; exec "$@"', "sh"]
         with TemporaryFile() as output, TemporaryFile() as errors:
@@ -102,7 +110,7 @@ class Remote:
                 raise GitError(f"it did not answer within {TIMEOUT_SECONDS} s.") from None
             finally:
                 if process.returncode is None:
-                    os.killpg(process.pid, signal.SIGKILL)  # with its ssh or its HTTP helper
+                    os.killpg(process.pid, signal.SIGKILL)  # This ends its ssh or HTTP helper too.
                     process.wait()
             output.seek(0)
             errors.seek(0)

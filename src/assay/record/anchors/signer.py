@@ -1,4 +1,4 @@
-"""What the key last signed, kept beside it, out of reach of whoever can change only the record.
+"""Remembers what the key last signed, beside the key and so outside the record.
 
 A crash leaves entries that no checkpoint covers, and the next command signs them. Without this it
 would also sign entries that someone had edited, and whose checkpoints they had deleted.
@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from assay.common.files import write_atomically
-from assay.errors import AssayError
+from assay.errors import IntegrityError
 from assay.record.anchors.checkpoints import ledger_roots, sign_head
 from assay.record.store import Record
 from assay.study.layout import Study
@@ -19,7 +19,7 @@ def sign_onward(record: Record) -> Path:
     with record.ledger.writing():
         require_extension(record)
         checkpoint = sign_head(record)
-        with suppress(OSError):  # secrets may be mounted read-only
+        with suppress(OSError):  # The secrets may be mounted read-only.
             if record.study.secrets.exists():
                 summary = _summary(record, int(checkpoint.name))
                 write_atomically(_path(record.study), summary, durable=True)
@@ -27,6 +27,7 @@ def sign_onward(record: Record) -> Path:
 
 
 def require_extension(record: Record) -> None:
+    """Raise unless the ledger extends what the key last signed here."""
     path = _path(record.study)
     if not path.exists():
         return
@@ -37,7 +38,7 @@ def require_extension(record: Record) -> None:
         record, int(size)
     ):
         show = record.study.show
-        raise AssayError(
+        raise IntegrityError(
             f"Integrity check failed: {show(record.ledger.path)} does not extend what its key last "
             "signed here. Restore the record from its latest copy. If only an older one is left, "
             f"delete {show(path)}: the runs that it lacks are then bought again."
@@ -45,7 +46,7 @@ def require_extension(record: Record) -> None:
 
 
 def forget(study: Study) -> None:
-    """For a new record under an old name."""
+    """Forget what was signed, so that a new record can begin under an old name."""
     if _path(study).exists():
         _path(study).unlink()
 

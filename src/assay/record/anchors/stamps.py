@@ -1,4 +1,4 @@
-"""RFC 3161 time stamps: asking for one, and opening one. Slow to import, so imported late."""
+"""Requests and verifies RFC 3161 time stamps. It is slow to import, so it is imported late."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,28 +23,33 @@ _SIGNED_DATA = (0, 1, 1, 0)
 
 
 class BadStamp(Exception):
-    """Its text finishes a sentence about the stamp."""
+    """A stamp is missing or invalid. The message finishes a sentence about the stamp."""
 
 
 class UnknownAuthority(BadStamp):
-    pass
+    """A stamp's signer does not lead to any of the trusted roots."""
 
 
 @dataclass(frozen=True, order=True)
 class Stamp:
+    """When an authority saw a message, and which authority that was."""
+
     time: datetime
     authority: str
 
 
 def request_stamp(url: str, message: bytes, roots: str) -> tuple[bytes, Stamp]:
-    """The authority's answer, which is checked. It is sent only a hash."""
+    """Ask an authority for a stamp, and return its answer once verified. It is sent only a hash."""
     request = TimestampRequestBuilder().data(message).hash_algorithm(HashAlgorithm.SHA256).build()
     answer = _post(url, request.as_bytes())
     return answer, open_stamp(answer, message, roots, nonce=request.nonce)
 
 
 def open_stamp(answer: bytes, message: bytes, roots: str, *, nonce: int | None = None) -> Stamp:
-    """Certificates must have been valid at the stamp's time, so that their expiry spoils none."""
+    """Verify that an answer stamps this message, under one of the PEM `roots`.
+
+    Certificates must have been valid at the stamp's time, so their later expiry spoils no stamp.
+    """
     try:
         response = _decode(answer)
         trusted = x509.load_pem_x509_certificates(roots.encode())
@@ -70,27 +75,27 @@ def _signer(response: TimeStampResponse, trusted: list[x509.Certificate]) -> x50
 
 
 def _decode(answer: bytes) -> TimeStampResponse:
-    """The library reads neither a refusal nor a set of certificates that is out of order."""
+    """Decode an answer. The library reads neither a refusal nor certificates out of order."""
     status = _children(answer, _descend(answer, (0, 0)))[0]
     if code := int.from_bytes(answer[status.content : status.end]):
         raise BadStamp(f"is a refusal (status {code & 0xFF})")
     for field in _children(answer, _descend(answer, _SIGNED_DATA)):
-        if answer[field.start] == _CERTIFICATES:  # no signature covers their order
+        if answer[field.start] == _CERTIFICATES:  # No signature covers their order.
             ordered = sorted(answer[each.start : each.end] for each in _children(answer, field))
             answer = answer[: field.content] + b"".join(ordered) + answer[field.end :]
     return decode_timestamp_response(answer)
 
 
 @dataclass(frozen=True)
-class _Value:
-    """Where a DER value lies."""
+class _DerSpan:
+    """The offsets at which a DER value starts, its content starts, and it ends."""
 
     start: int
     content: int
     end: int
 
 
-def _children(der: bytes, parent: _Value) -> list[_Value]:
+def _children(der: bytes, parent: _DerSpan) -> list[_DerSpan]:
     found, start = [], parent.content
     while start < parent.end:
         length, content = der[start + 1], start + 2
@@ -99,13 +104,13 @@ def _children(der: bytes, parent: _Value) -> list[_Value]:
             length = int.from_bytes(der[start + 2 : content])
         if content + length > parent.end:
             raise ValueError("a value runs past its parent")
-        found.append(_Value(start, content, content + length))
+        found.append(_DerSpan(start, content, content + length))
         start = content + length
     return found
 
 
-def _descend(der: bytes, path: tuple[int, ...]) -> _Value:
-    value = _Value(0, 0, len(der))
+def _descend(der: bytes, path: tuple[int, ...]) -> _DerSpan:
+    value = _DerSpan(0, 0, len(der))
     for index in path:
         value = _children(der, value)[index]
     return value
@@ -136,7 +141,7 @@ def _post(url: str, query: bytes) -> bytes:
         return asyncio.run(post())
     except TimeoutError:
         raise BadStamp(f"did not come within {TIMEOUT_SECONDS} s") from None
-    except aiohttp.ClientResponseError as error:  # whose text can hold a proxy's password
+    except aiohttp.ClientResponseError as error:  # Its text can hold a proxy's password.
         raise BadStamp(f"did not come ({type(error).__name__}, status {error.status})") from None
     except (aiohttp.ClientError, UnicodeError) as error:
         raise BadStamp(f"did not come ({printable(str(error))[:200]})") from None

@@ -1,4 +1,4 @@
-"""Where in a ledger the moments lie that an anchor must fall between."""
+"""Finds the points in a ledger that an anchor must fall between, such as plan and first run."""
 
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -11,7 +11,7 @@ from assay.study.anchors import Witness
 
 CLOCK_SLACK = timedelta(minutes=5)
 """How far an honest author's clock may be from an authority's."""
-_OF_RUNS = ("start", "finish")
+_RUN_ENTRIES = ("start", "finish")
 _BOOKKEEPING = frozenset({"leg", "reserve", "halt", "rekey", "recovery"})
 
 
@@ -21,7 +21,7 @@ class _Line(Struct, gc=False):
 
 
 def plan_sizes(record: Record) -> range:
-    """The sizes of the checkpoints that cover the plan in force at the first run, and no run."""
+    """Return the sizes at which a checkpoint covers the first run's plan, and no run."""
     runs = (seq for seq, each in record.state.attempts.items() if not each.start.key.is_check)
     first_run = next(runs, record.ledger.size)
     plan = max((each.seq for each in record.state.amendments if each.seq < first_run), default=0)
@@ -29,7 +29,7 @@ def plan_sizes(record: Record) -> range:
 
 
 def lasting_anchors(record: Record) -> list[Witness]:
-    """Those declared independent from before the first run until now.
+    """Return the anchors that were declared independent from before the first run until now.
 
     One that came later cannot say what went before it, nor one that left what came after.
     """
@@ -39,19 +39,21 @@ def lasting_anchors(record: Record) -> list[Witness]:
 
 
 class Timeline:
+    """The order and the stated times of a ledger's entries."""
+
     def __init__(self, record: Record) -> None:
         self._record = record
         self.plan_sizes = plan_sizes(record)
         self.runs = record.state.runs()
 
     def bears_on_results(self, after: int) -> bool:
-        """Whether any entry past the first `after` does."""
+        """Return whether results depend on any entry past the first `after`."""
         return after < self._record.ledger.size and any(
             line.type not in _BOOKKEEPING for line in self._lines[after:]
         )
 
     def seals_before_scores(self, sizes: set[int]) -> bool:
-        """Whether one of these checkpoints lies between each seal and the next score."""
+        """Return whether one of these checkpoints lies between each seal and the next score."""
         waiting = False
         for size, line in enumerate(self._lines, 1):
             if waiting and line.type in ("grade", "score"):
@@ -60,12 +62,12 @@ class Timeline:
         return True
 
     def size_after_runs(self) -> int:
-        """That of the smallest checkpoint that could cover every attempt."""
+        """Return the size of the smallest checkpoint that could cover every attempt."""
         sizes = enumerate(self._lines, 1)
-        return max(size for size, line in sizes if line.type in _OF_RUNS)
+        return max(size for size, line in sizes if line.type in _RUN_ENTRIES)
 
     def runs_fit(self, start: datetime, end: datetime) -> bool:
-        """Whether the record's own account of its runs puts them between two outside times."""
+        """Return whether the record's own times put its runs between two outside times."""
         ended = (run.finish for run in self.runs if run.finish)
         longest = max((finish.wall_seconds or 0 for finish in ended), default=0)
         lines = self._lines[self.plan_sizes[-1] :]
@@ -73,14 +75,14 @@ class Timeline:
             times = [
                 datetime.fromisoformat(line.time).astimezone(UTC)
                 for line in lines
-                if line.type in _OF_RUNS
+                if line.type in _RUN_ENTRIES
             ]
         except (ValueError, OverflowError):
             return False
         return (
             start - CLOCK_SLACK <= min(times, default=start)
             and max(times, default=end) <= end + CLOCK_SLACK
-            and longest <= (end - start).total_seconds() + 2  # stamps are cut to whole seconds
+            and longest <= (end - start).total_seconds() + 2  # Stamps are in whole seconds.
         )
 
     @cached_property

@@ -1,4 +1,4 @@
-"""How far a record can be trusted against its own author."""
+"""Assesses how far a record can be trusted against its own author."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ SELF_ATTESTED, TIME_STAMPED, WITNESSED = "self-attested", "time-stamped", "witne
 
 @dataclass(frozen=True)
 class Trust:
-    """What the reader brings. None of it may come from the record."""
+    """What the reader already trusts. None of it may come from the record."""
 
     tsa_roots: tuple[Path, ...] = ()
     """PEM files of the time-stamping authorities' certificates."""
@@ -27,14 +27,15 @@ class Trust:
 
 @dataclass(frozen=True)
 class Assessment:
+    """The label that a record earns, and sentences on what was and was not checked."""
+
     label: str
     checked: list[str]
     unchecked: list[str]
-    """Sentences: what the reader now knows, and what not."""
 
 
 def claimed_label(record: Record) -> str:
-    """By the anchors that the author declared independent."""
+    """Return the label that the author claims, by the anchors that they declared independent."""
     anchors = lasting_anchors(record)
     if any(each.git for each in anchors):
         return WITNESSED
@@ -42,49 +43,52 @@ def claimed_label(record: Record) -> str:
 
 
 def registered_hash(record: Record) -> str:
-    """Of the plan in force at the first run."""
+    """Return the hash of the plan that was in force at the first run."""
     return record.state.plans[record.state.registered_index].sha256
 
 
 def assess(record: Record, trust: Trust) -> Assessment:
-    """Raises on a rival history or a bad signature. Blobs are not hashed here.
+    """Assess a record, and raise on a rival history or a bad signature.
 
-    It writes nothing in the study, and contacts only the reader's witnesses.
+    It hashes no blobs, writes nothing in the study, and contacts only the reader's witnesses.
     """
-    from assay.record.anchors.checks import Findings  # slow to import
+    from assay.record.anchors.checks import AnchorReport  # slow to import
 
     if not record.frozen:
         raise damaged(f"{record.study.show(record.ledger.path)} has no entry")
     timeline = Timeline(record)
-    found = Findings(record, timeline)
+    report = AnchorReport(record, timeline)
     for known, sentence in (
-        _signatures(record, timeline, trust.keys),
-        _plan(record, timeline, trust.plan_hash),
+        _check_signatures(record, timeline, trust.keys),
+        _check_plan_hash(record, timeline, trust.plan_hash),
     ):
-        found.note(known, sentence)
-    stamped = found.weigh_stamps(trust.tsa_roots)
-    witnessed = found.weigh_witnesses(trust.witnesses)
-    found.conclude()
+        report.note(known, sentence)
+    stamped = report.check_stamps(trust.tsa_roots)
+    witnessed = report.check_witnesses(trust.witnesses)
+    report.conclude()
     label = WITNESSED if witnessed else TIME_STAMPED if stamped else SELF_ATTESTED
     design = record.plan.design
     if design.imports:
-        found.note(False, "Imported results were made elsewhere: no anchor says how or when.")
+        report.note(False, "Imported results were made elsewhere: no anchor says how or when.")
     if not design.cells:
         label = SELF_ATTESTED
     if label == SELF_ATTESTED:
-        found.note(
+        report.note(
             False,
             "The author could have rewritten this record, so it is no evidence of preregistration.",
         )
-    found.note(
+    report.note(
         False,
         "No record shows fabricated output, a look at the scores, a private rehearsal, or the "
         "same study under another name.",
     )
-    return Assessment(label, found.checked, found.unchecked)
+    return Assessment(label, report.checked, report.unchecked)
 
 
-def _signatures(record: Record, timeline: Timeline, keys: tuple[str, ...]) -> tuple[bool, str]:
+def _check_signatures(
+    record: Record, timeline: Timeline, keys: tuple[str, ...]
+) -> tuple[bool, str]:
+    """Return whether one of the reader's keys signed the record, and a sentence on that."""
     folder = checkpoint_folder(record)
     for path in (folder, *folder.glob("*")):
         if path.is_symlink():
@@ -97,7 +101,7 @@ def _signatures(record: Record, timeline: Timeline, keys: tuple[str, ...]) -> tu
     key = key_at(record, signed)
     shown = printable(key[:200])
     if not keys:
-        changed = " It is not the key that froze the plan." * (key != key_at(record, 1))
+        changed = "" if key == key_at(record, 1) else " It is not the key that froze the plan."
         return False, (
             f"The checkpoints match the record's own key, {shown}. You gave no key, so nothing "
             f"shows whose that is.{changed}"
@@ -110,7 +114,8 @@ def _signatures(record: Record, timeline: Timeline, keys: tuple[str, ...]) -> tu
     return True, f"A key that you gave signed {signed} of the {record.ledger.size} entries."
 
 
-def _plan(record: Record, timeline: Timeline, expected: str | None) -> tuple[bool, str]:
+def _check_plan_hash(record: Record, timeline: Timeline, expected: str | None) -> tuple[bool, str]:
+    """Return whether the reader's plan is the one that the runs began under, and a sentence."""
     hashes = [blob.sha256 for blob in record.state.plans]
     if expected is None:
         return False, f"You gave no plan hash. The record's first is {printable(hashes[0][:64])}."

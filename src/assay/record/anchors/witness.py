@@ -1,4 +1,4 @@
-"""A git remote as witness: one commit per checkpoint, on a branch named for the study."""
+"""Uses a git remote as an anchor, with one commit per checkpoint on a branch for the study."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from assay.common.files import fingerprint, locked, write_atomically
 from assay.common.git import GitError, is_url
 from assay.errors import AssayError
 from assay.record.anchors.checkpoints import checkpoint_paths, verify_checkpoints
-from assay.record.anchors.remote import Commit, Remote, open_remote
+from assay.record.anchors.remote import Remote, WitnessCommit, open_remote
 from assay.record.blobs import damaged
 from assay.record.store import Record
 from assay.study.anchors import Witness
@@ -23,18 +23,19 @@ class Unavailable(AssayError):
 
 
 @dataclass(frozen=True)
-class History:
+class WitnessHistory:
     """What a witness holds. Each checkpoint in it is a signed prefix of the ledger."""
 
-    commits: list[Commit]
+    commits: list[WitnessCommit]
     sizes: dict[str, int]
-    """Of each commit's checkpoint."""
+    """The size of each commit's checkpoint, by the commit's id."""
     other_studies: int
 
     def took_first(self, sizes: range) -> bool:
-        """Whether it took a checkpoint of one of these sizes before each larger one.
+        """Return whether the witness took a checkpoint of one of these sizes before any larger.
 
-        By descent, since anyone who may push can add an old checkpoint later, or merge one in.
+        Order is judged by descent, since anyone who may push can add or merge in an old checkpoint
+        later.
         """
         follows: set[str] = set()
         for commit in self.commits:
@@ -45,8 +46,8 @@ class History:
         return bool(follows)
 
 
-def read_history(record: Record, remote: Remote, name: str) -> History:
-    """Git takes a forked checkpoint as an ordinary commit, so the whole history is checked."""
+def read_history(record: Record, remote: Remote, name: str) -> WitnessHistory:
+    """Fetch and verify all that a witness holds, since git accepts a forked checkpoint too."""
     branch = _branch(record)
     try:
         studies = {each for each in remote.branches() if each.startswith(_BRANCHES)}
@@ -54,20 +55,21 @@ def read_history(record: Record, remote: Remote, name: str) -> History:
         raise Unavailable(f"The witness {name} cannot be reached: {error}") from None
     try:
         commits = remote.history(branch) if branch in studies else []
-    except GitError as error:  # it answers, and may hold a rival, so this is no outage
+    except GitError as error:  # It answers and may hold a rival history, so this is no outage.
         raise AssayError(f"The history of the witness {name} cannot be read: {error}") from None
     places = {each.id: f"commit {each.id} of the witness {name}" for each in commits}
     sizes = verify_checkpoints(record, {places[each.id]: each.note for each in commits})
     by_commit = {commit: sizes[place] for commit, place in places.items()}
-    return History(commits, by_commit, len(studies - {branch}))
+    return WitnessHistory(commits, by_commit, len(studies - {branch}))
 
 
 def locate(location: str, folder: Path) -> str:
+    """Return a URL as it is, and a path relative to `folder`."""
     return location if is_url(location) else str(folder / location)
 
 
 def _branch(record: Record) -> str:
-    """By the name in the first plan, which its hash fixes. A folder's name can be changed."""
+    """Return the study's branch. It takes the first plan's name, since a folder's can change."""
     study = record.plan_history[0].design.study if record.frozen else record.study.name
     if not re.fullmatch(r"[\w.-]+", study):
         raise damaged(f"the plan names its study {study!r:.60}")
@@ -75,7 +77,7 @@ def _branch(record: Record) -> str:
 
 
 class GitWitness:
-    """The author's side."""
+    """A git witness, as the author uses it. It implements `integrity.Anchor`."""
 
     def __init__(self, record: Record, witness: Witness) -> None:
         self._record = record
@@ -86,7 +88,7 @@ class GitWitness:
         return checkpoint.with_name(f"{checkpoint.name}.git-{self._id}")
 
     def held(self) -> set[int]:
-        """Refuses a ledger that does not extend every checkpoint that the witness ever took."""
+        """Return the sizes that the witness holds. Raise unless the ledger extends them all."""
         with self._open() as (_, history):
             return set(history.sizes.values())
 
@@ -109,7 +111,7 @@ class GitWitness:
             write_atomically(self.receipt(checkpoint), b"", durable=True)
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[Remote, History]]:
+    def _open(self) -> Iterator[tuple[Remote, WitnessHistory]]:
         record = self._record
         # Listed first: another job may deliver one while this one fetches.
         delivered = [path for path in checkpoint_paths(record) if self.receipt(path).exists()]
