@@ -1,4 +1,4 @@
-"""`assay export`: a study's sealed runs, for other tools."""
+"""Implements `assay export`, which writes a study's sealed runs in another tool's format."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +13,7 @@ EXPORTS: dict[str, Callable[[Record, Path], str]] = {"swebench": write_predictio
 
 
 def export(root: Path, format: str, out: Path | None) -> str:
+    """Write the files, and return what to tell the user."""
     if format not in EXPORTS:
         raise AssayError(f"The format {format!r} is not known; {suggest(format, EXPORTS)}")
     study_state = validate_study(root)

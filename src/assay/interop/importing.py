@@ -1,4 +1,4 @@
-"""`assay import`: adds results to a study, all of them or none."""
+"""Implements `assay import`, which adds results to a study: all of the sources, or none."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from assay.common.files import write_atomically
 from assay.errors import AssayError, printable
 from assay.interop.loading import load
-from assay.interop.reading import Reading
+from assay.interop.reading import SourceReading
 from assay.interop.settings import slug
 from assay.interop.source import NO_CHOICES, Choices, Source, check_count
 from assay.interop.study_cells import StudyCells
@@ -52,7 +52,7 @@ study: {study}    # its runs are the files in imports/
 """
 _IGNORED = "# Never ignore imports/ or record/.\n.snakemake/\nlogs/\nresults/\n"
 
-Addition = tuple[Source, Reading]
+Addition = tuple[Source, SourceReading]
 
 
 def import_results(
@@ -63,6 +63,10 @@ def import_results(
     cores: int,
     choices: Choices = NO_CHOICES,
 ) -> str:
+    """Import each `[CELL=]PATH` into the study at `root`, and return what to tell the user.
+
+    The study is made if there is none. If it has runs of its own, the import is an amendment.
+    """
     if root.exists() and not root.is_dir():
         raise AssayError(f"{root} is a file. Name a folder for the study.")
     for option, text in (("--label", label or ""), ("--pool", " ".join(choices.pool))):
@@ -71,7 +75,7 @@ def import_results(
     config = Config(root) if (root / CONFIG).exists() else None
     has_runs = bool(config and Record(config.study).state.has_runs)
     if has_runs:
-        validate_study(root)  # or the amendment would record other edits under this one's reason
+        validate_study(root)  # Otherwise the amendment would record other edits as well.
     earlier = {name: imported for name, _, imported in read_imports(root)}
     loaded = _load_all(sources, " ".join((label or "").split()), choices)
     study = config.study if config else Study(root, _study_name(root))
@@ -82,7 +86,7 @@ def import_results(
         _refuse_clashes(new, earlier, config)
         _refuse_other_tasks(new, tasks)
         _drop_disputed_labels(new, earlier, tasks)
-        _write(root, _name(new, earlier), cells, cores, as_amendment=has_runs)
+        _write(root, _name_files(new, earlier), cells, cores, as_amendment=has_runs)
         lines += _describe(new, earlier, config, tasks)
         lines += cells.describe_differences([reading for _, reading in new])
         if has_runs:
@@ -110,13 +114,15 @@ def _load_all(sources: Sequence[str], label: str, choices: Choices) -> list[Addi
 def _only_new(
     loaded: list[Addition], earlier: dict[str, Imported], cells: StudyCells
 ) -> tuple[list[Addition], list[str]]:
-    """Gives their cells their final names. Also returns a line for each that the study has."""
+    """Name the cells, and return the new sources, with a line for each that the study has."""
     # Without the key, settings that are the same would seem to differ and get new names.
-    homes = [_imported_as(reading, earlier) if cells.key_is_lost else None for _, reading in loaded]
-    cells.name([each for each, home in zip(loaded, homes, strict=True) if not home])
+    found_in = [
+        _imported_as(reading, earlier) if cells.key_is_lost else None for _, reading in loaded
+    ]
+    cells.name([each for each, existing in zip(loaded, found_in, strict=True) if not existing])
     new, lines = [], []
-    for (source, reading), home in zip(loaded, homes, strict=True):
-        if name := home or _imported_as(reading, earlier):
+    for (source, reading), existing in zip(loaded, found_in, strict=True):
+        if name := existing or _imported_as(reading, earlier):
             lines.append(f"{source.name} is already in {FOLDER}/{name}.json: nothing to add.")
         else:
             cells.refuse_unchecked(source, reading)
@@ -124,7 +130,8 @@ def _only_new(
     return new, lines
 
 
-def _imported_as(reading: Reading, earlier: dict[str, Imported]) -> str | None:
+def _imported_as(reading: SourceReading, earlier: dict[str, Imported]) -> str | None:
+    """Return the name of the earlier import that holds the same runs, if there is one."""
     same = (
         name
         for name, each in earlier.items()
@@ -136,7 +143,7 @@ def _imported_as(reading: Reading, earlier: dict[str, Imported]) -> str | None:
 
 
 def _without_files(runs: Sequence[Run]) -> set[Run]:
-    """A file has another salt, and so another name, each time that it is read."""
+    """Drop the runs' files, which get another salt, and so another name, at each reading."""
     return {replace(run, files=()) for run in runs}
 
 
@@ -149,6 +156,7 @@ def _own_tasks(config: Config | None) -> dict[str, Task]:
 def _refuse_clashes(
     new: list[Addition], earlier: dict[str, Imported], config: Config | None
 ) -> None:
+    """Refuse a cell that the config already has, and a key that two sources hold."""
     owners = {
         run.identity: f"{FOLDER}/{name}.json" for name, each in earlier.items() for run in each.runs
     }
@@ -173,6 +181,7 @@ def _refuse_clashes(
 
 
 def _refuse_other_tasks(new: list[Addition], own: dict[str, Task]) -> None:
+    """Refuse a task that starts from other code than the study's task of that name."""
     known = dict(own)
     for source, reading in new:
         for name, task in reading.tasks.items():
@@ -187,7 +196,11 @@ def _refuse_other_tasks(new: list[Addition], own: dict[str, Task]) -> None:
 def _drop_disputed_labels(
     new: list[Addition], earlier: dict[str, Imported], own: dict[str, Task]
 ) -> None:
-    """In a file of one cell every column is constant within a task, `model` too."""
+    """Drop the task labels on which sources disagree.
+
+    In a file of one cell every column is constant within a task, so even `model` looks like a
+    label.
+    """
     values = defaultdict(set)
     for labelled in (
         {name: task.labels for name, task in own.items()},
@@ -210,8 +223,8 @@ def _drop_disputed_labels(
                 labels.pop(name, None)
 
 
-def _name(new: list[Addition], earlier: dict[str, Imported]) -> dict[str, Addition]:
-    """Numbered, because the order of the files is the order of the cells."""
+def _name_files(new: list[Addition], earlier: dict[str, Imported]) -> dict[str, Addition]:
+    """Name each new import. They are numbered, since their order is the order of the cells."""
     last = max((int(found[0]) for name in earlier if (found := re.match(r"\d+", name))), default=0)
     return {
         f"{number:04}-{slug(Path(source.name).stem)[:50] or reading.format}": (source, reading)
@@ -222,20 +235,21 @@ def _name(new: list[Addition], earlier: dict[str, Imported]) -> dict[str, Additi
 def _write(
     root: Path, new: dict[str, Addition], cells: StudyCells, cores: int, *, as_amendment: bool
 ) -> None:
+    """Write the imports. On a failure, remove all that was made, unless the record names it."""
     readings = [reading for _, reading in new.values()]
-    starters = {} if (root / CONFIG).exists() else _starters(root, readings)
+    starter_files = {} if (root / CONFIG).exists() else _starter_files(root, readings)
     files = [
-        *starters,
+        *starter_files,
         *cells.key_files,
         *(root / FOLDER / f"{name}.json" for name in new),
         *(attachment_path(root, blob) for reading in readings for blob in reading.stored),
     ]
     made = {path for file in files for path in (file, *file.parents) if not path.exists()}
     try:
-        for path, text in starters.items():
+        for path, text in starter_files.items():
             write_atomically(path, text.encode())
         for name, (source, reading) in new.items():
-            save_import(root, name, _imported(source, reading, cells), reading.stored)
+            save_import(root, name, _to_imported(source, reading, cells), reading.stored)
         if as_amendment:
             amend(root, f"Imported {', '.join(source.name for source, _ in new.values())}.", cores)
     except BaseException as error:
@@ -245,7 +259,10 @@ def _write(
         ):
             for path in sorted(made, reverse=True):
                 with suppress(OSError):
-                    path.rmdir() if path.is_dir() else path.unlink()
+                    if path.is_dir():
+                        path.rmdir()
+                    else:
+                        path.unlink()
         if isinstance(error, UnicodeEncodeError):
             raise AssayError(f"{error.object!r:.80} is not valid Unicode.") from None
         raise
@@ -255,7 +272,8 @@ def _study_name(root: Path) -> str:
     return slug(root.resolve().name.replace("+", "-"))[:100] or "study"
 
 
-def _starters(root: Path, readings: list[Reading]) -> dict[Path, str]:
+def _starter_files(root: Path, readings: list[SourceReading]) -> dict[Path, str]:
+    """Return the config and the .gitignore of a new study."""
     cells = list(dict.fromkeys(cell for reading in readings for cell in reading.cells()))
     pair = json.dumps(cells[:2] if len(cells) > 1 else ["first", "second"])
     config = _CONFIG.format(study=json.dumps(_study_name(root), ensure_ascii=False), pair=pair)
@@ -263,7 +281,7 @@ def _starters(root: Path, readings: list[Reading]) -> dict[Path, str]:
     return {root / CONFIG: config, **ignored}
 
 
-def _imported(source: Source, reading: Reading, cells: StudyCells) -> Imported:
+def _to_imported(source: Source, reading: SourceReading, cells: StudyCells) -> Imported:
     labelled = {task: labels for task, labels in reading.task_labels.items() if labels}
     runs, labels = tuple(reading.runs), tuple(reading.labels)
     name = printable(source.name)

@@ -6,20 +6,21 @@ from typing import Any
 
 from assay.errors import AssayError
 from assay.interop.formats import FORMATS
-from assay.interop.reading import MAX_NAME, Reading, is_name, without_false_zeros
+from assay.interop.reading import MAX_NAME, SourceReading, is_name, without_false_zeros
 from assay.interop.settings import JOB, Variant, name_apart
 from assay.interop.source import NO_CHOICES, Choices, Source, check_count, read_json
 from assay.record.imports import MAX_REPEATS, describe_key
 from assay.study.yaml.file import suggest
 
 
-def load(argument: str, choices: Choices = NO_CHOICES) -> tuple[Source, Reading]:
-    names, path = _split(argument)
+def load(argument: str, choices: Choices = NO_CHOICES) -> tuple[Source, SourceReading]:
+    """Read one `[CELL=]PATH` by the first format that knows it, name its cells, and check it."""
+    names, path = _split_argument(argument)
     source = Source(path, names[-1] if names else None, choices)
     reading = next(filter(None, (read(source) for read in FORMATS.values())), None)
     if reading is None:
         if path.is_file() and path.suffix != ".jsonl":
-            read_json(path, Any)  # broken JSON deserves its own message
+            read_json(path, Any)  # Broken JSON deserves its own message.
         raise AssayError(
             f"{path} is none of: {', '.join(FORMATS)}. A CSV or matrix file must be named itself."
         )
@@ -30,13 +31,13 @@ def load(argument: str, choices: Choices = NO_CHOICES) -> tuple[Source, Reading]
     if not reading.metered:
         reading.runs = without_false_zeros(reading.runs)
     if names:
-        _rename(source, reading, names)
-    _check(source, reading)
+        _apply_user_names(source, reading, names)
+    _check_runs(source, reading)
     return source, reading
 
 
-def _split(argument: str) -> tuple[list[str], Path]:
-    """A path may hold `=` itself, so the longest one that exists is meant."""
+def _split_argument(argument: str) -> tuple[list[str], Path]:
+    """Split the names from the path. A path may hold `=`, so the longest that exists is meant."""
     for cuts in range(min(argument.count("="), 2) + 1):
         *names, rest = argument.split("=", cuts)
         path = Path(rest).expanduser() if rest.startswith("~/") else Path(rest)
@@ -45,13 +46,14 @@ def _split(argument: str) -> tuple[list[str], Path]:
     raise AssayError(f"There is no file or folder {rest or argument}.")
 
 
-def _name_cells(reading: Reading) -> None:
+def _name_cells(reading: SourceReading) -> None:
     cells = reading.cells()
     reading.variants = {cell: reading.variants.get(cell) or Variant(cell, {}) for cell in cells}
     reading.rename(name_apart(reading.variants, {}))
 
 
-def _rename(source: Source, reading: Reading, names: list[str]) -> None:
+def _apply_user_names(source: Source, reading: SourceReading, names: list[str]) -> None:
+    """Apply `NEW=PATH`, or `NEW=OLD=PATH`, which also keeps only the cell OLD."""
     cells = reading.cells()
     match names:
         case [new, old] if old not in cells:
@@ -75,7 +77,8 @@ def _rename(source: Source, reading: Reading, names: list[str]) -> None:
     }
 
 
-def _check(source: Source, reading: Reading) -> None:
+def _check_runs(source: Source, reading: SourceReading) -> None:
+    """Refuse bad names and repeated keys, and drop what no kept run uses."""
     runs = reading.runs
     tasks = {run.task for run in runs}
     for name in sorted(tasks.union(reading.cells())):
@@ -96,9 +99,8 @@ def _check(source: Source, reading: Reading) -> None:
                 f"{source.path} holds {describe_key(run)}; the limit is {MAX_REPEATS}."
             )
         seen.add(key)
-    # Only what the kept runs use.
     reading.task_labels = {
-        t: each for t, each in reading.task_labels.items() if t in tasks and each
+        task: each for task, each in reading.task_labels.items() if task in tasks and each
     }
     reading.tasks = {name: task for name, task in reading.tasks.items() if name in tasks}
     reading.stored = {blob: reading.stored[blob] for run in runs for blob in run.files}

@@ -1,4 +1,4 @@
-"""SWE-bench predictions: one JSONL file for each cell and repeat."""
+"""Exports patches as SWE-bench predictions, with one JSONL file for each cell and repeat."""
 
 import json
 from collections import defaultdict
@@ -15,6 +15,7 @@ from assay.study.keys import MAIN, Key
 
 
 def write_predictions(record: Record, out: Path) -> str:
+    """Write the files into `out`, and return what to tell the user."""
     files: dict[Path, list[str]] = defaultdict(list)
     refused: dict[Path, list[str]] = defaultdict(list)
     left_out = 0
@@ -48,7 +49,7 @@ def write_predictions(record: Record, out: Path) -> str:
 
 
 def _patches(record: Record) -> Iterator[tuple[Key, Blob | None]]:
-    """Of each key that the tables count."""
+    """Yield each key that the tables count, with its patch if it has one."""
     design, state = record.plan.design, record.state
     for key in state.counted_keys(design):
         attempt = state.final[key]
@@ -60,7 +61,7 @@ def _patches(record: Record) -> Iterator[tuple[Key, Blob | None]]:
 
 
 def _file_name(key: Key) -> str:
-    """An imported name may hold anything, so one that had to change gets a digest."""
+    """Name a key's file. A name that had to be made safe gets a digest, to stay distinct."""
     name = ".".join(filter(None, ("" if key.phase == MAIN else key.phase, key.cell, key.part)))
     safe = slug(name)[:100]
     return f"{safe if safe == name else f'{safe}-{fingerprint(name)[:6]}'}.{key.repeat}.jsonl"

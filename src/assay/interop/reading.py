@@ -1,4 +1,4 @@
-"""What every format is read into, and the conversions that they share."""
+"""Defines what every format is read into, and the conversions that the formats share."""
 
 import secrets
 import unicodedata
@@ -27,7 +27,7 @@ Count = Annotated[int, Meta(ge=0, le=MAX_AMOUNT)]
 
 @dataclass(frozen=True)
 class OwnRate:
-    """Part of the rate that the source itself gives a cell: `total` over `count`."""
+    """A part of the rate that the source itself gives a cell, as `total` over `count`."""
 
     cell: str
     total: float
@@ -39,36 +39,45 @@ class OwnRate:
 
 
 @dataclass
-class Reading:
+class SourceReading:
+    """All that a format has read from one source. Later steps rename its cells in place."""
+
     format: str
     runs: list[Run] = field(default_factory=list)
     task_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)
     stored: dict[Blob, bytes] = field(default_factory=dict)
+    """The packed bytes of each file that a run names."""
     notes: list[str] = field(default_factory=list)
     """What the user should know of how it was read."""
     tasks: dict[str, Task] = field(default_factory=dict)
-    """Where the source says what its tasks are."""
+    """The tasks, where the source says what they are."""
     metered: bool = False
-    """Whether Assay counted the costs, so that zero means free."""
+    """True if Assay counted the costs, so that zero means free."""
     variants: dict[str, Variant] = field(default_factory=dict)
-    """By cell, where the source says how its runs were made."""
+    """The settings of each cell, where the source says how its runs were made."""
     own_rates: list[OwnRate] = field(default_factory=list)
     has_named_scores: bool = False
-    """Whether its format lets the user choose a score."""
+    """True if the format lets the user choose a score."""
     named: bool = False
-    """Whether the user chose the names of its cells."""
+    """True if the user chose the names of the cells."""
     salt: str = field(default_factory=secrets.token_hex)
-    """Of its files, whose names are public. Nothing needs it again, so it is not kept."""
+    """The salt of the files, whose digests are public.
+
+    Nothing needs it again, so it is not kept.
+    """
 
     def cell_for(self, source: Source, variant: Variant) -> str:
-        """A stand-in for the name of the variant's cell, which depends on the other variants."""
+        """Return a stand-in name for a variant's cell.
+
+        The real one depends on the other variants.
+        """
         variant = variant.without(source.choices.pool)
         self.variants.setdefault(variant.identity, variant)
         return variant.identity
 
     def rename(self, names: Mapping[str, str]) -> None:
-        """Keeps only the cells in `names`. Those that get one name become one cell."""
+        """Rename the cells, and drop those not in `names`. Cells that get one name become one."""
         if all(names.get(cell) == cell for cell in self.cells()):
             return
         self.runs = [replace(run, cell=names[run.cell]) for run in self.runs if run.cell in names]
@@ -84,11 +93,11 @@ class Reading:
         self.variants = variants
 
     def count_every_run(self) -> None:
-        """States the rate of a source that counts a run with no score as a failure."""
+        """Note the source's own rate as one that counts a run with no score as a failure."""
         self.own_rates += [OwnRate(run.cell, run.score or 0) for run in self.runs]
 
     def attach(self, kind: str, content: bytes | Path | None) -> tuple[Blob, ...]:
-        """Nothing, for a file that is not there."""
+        """Store a run's file, and return its blob in a tuple, which is empty if it is absent."""
         if isinstance(content, Path):
             content = read_bytes(content) if is_plain_file(content) else None
         if content is None:
@@ -102,36 +111,39 @@ class Reading:
 
 
 def cell_name(harness: str | None, model: str | None) -> str:
-    """As in `claude-code+claude-opus-4-6`. The provider is left out."""
+    """Return a name such as `claude-code+claude-opus-4-6`. The provider is left out."""
     parts = (slug((harness or "").lower()), slug((model or "").rpartition("/")[2]))
     return "+".join(filter(None, parts))
 
 
 def model_settings(model: str | None) -> dict[str, str | None]:
-    """Splits `provider/model`. What lies between the two, as in `openrouter/z-ai/glm`, is kept."""
+    """Split `provider/model` at its last slash, so `openrouter/z-ai` is one provider."""
     provider, _, name = (model or "").rpartition("/")
     return {"provider": provider or None, "model": name or None}
 
 
 def is_name(text: str) -> bool:
-    """Any one line will do for a task or a cell. Whatever shows it must escape it."""
+    """Return whether the text can name a task or a cell. Whatever shows it must escape it."""
     plain = text.isprintable() or {"Cc", "Cs"}.isdisjoint(map(unicodedata.category, text))
     return plain and bool(text.strip()) and len(text) <= MAX_NAME
 
 
 def dollars(*amounts: float | None) -> Decimal | None:
-    """Their sum, if all are known, without the noise in a float's last digits."""
+    """Add up amounts without the noise in a float's last digits. Return None if any is unknown."""
     known = [amount for amount in amounts if amount is not None]
     return Decimal(f"{sum(known):.12g}") if known and len(known) == len(amounts) else None
 
 
 def verdict_of(score: float | None) -> Verdict | None:
-    """Partial credit is no verdict."""
+    """Return the verdict of a score of 1 or 0. Partial credit has none."""
     return "pass" if score == 1 else "fail" if score == 0 else None
 
 
 def without_false_zeros(runs: Iterable[Run]) -> list[Run]:
-    """Tools write 0 for a cost that they cannot see. A cell that is free on every task is such."""
+    """Make unknown the costs of a cell that is free on every task.
+
+    Tools write 0 for a cost that they cannot see.
+    """
     runs = list(runs)
     for cost in ("cost_usd", "reported_cost_usd"):
         stated = [(run.cell, usd) for run in runs if (usd := getattr(run, cost)) is not None]

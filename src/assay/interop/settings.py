@@ -21,7 +21,7 @@ from assay.record.imports import Settings
 EVERY_TASK = ""
 """The scope of a setting that holds for all of a cell's runs."""
 JOB = "job"
-"""Stands in for the settings of a source that does not record which model ran."""
+"""A made-up setting, which keeps jobs apart where the source does not record enough to."""
 MAX_VARIANTS = 1000
 
 _LEVELS_NAMED = 4
@@ -29,7 +29,7 @@ _DIGEST, _KEYED = "sha256:", "hmac:"
 _SELF_EXPLAINING = re.compile(
     r"(model|provider|harness|agent)(_name|_id)?|(\w+_)?(version|effort)|score"
 )
-"""Their values may be shown, and make a suffix without the setting's name."""
+"""The settings whose values may be shown, and make a suffix without the setting's name."""
 _WORD = re.compile(r"[\w.:@/+ -]{1,60}")
 _VARIABLES = re.compile(r"(^|[._])(env|variables|headers)([._]|$)")
 
@@ -42,12 +42,12 @@ class Variant:
     """The cell's name, unless another variant of that name has conflicting settings."""
     settings: Settings
     hints: Mapping[str, str] = field(default_factory=dict)
-    """For some settings, a better suffix than their value. Hints are not stored."""
+    """A better suffix than the value, for some settings. Hints are not stored."""
     example: str = ""
     """A file that holds one of its runs."""
 
     def without(self, names: Collection[str]) -> "Variant":
-        """`env` also stands for `env.HOME`."""
+        """Drop these settings, and those under them: `env` also stands for `env.HOME`."""
         prefixes = tuple(f"{name}." for name in names)
         settings = {
             scope: {
@@ -60,7 +60,7 @@ class Variant:
         return replace(self, settings=settings)
 
     def keyed(self, key: bytes) -> "Variant":
-        """Replaces each digest by one that nobody without `key` can test a guess against."""
+        """Replace each digest by one that nobody without `key` can test a guess against."""
 
         def hide(value: str) -> str:
             if not value.startswith(_DIGEST):
@@ -82,7 +82,7 @@ class Variant:
         return any(_is_digest(value) for each in self.settings.values() for value in each.values())
 
     def differences(self, other: "Variant") -> list[tuple[str, str]]:
-        """The scope and name of each conflict. A scope that only one of them has is none."""
+        """Return the scope and name of each conflict. A scope that only one has is no conflict."""
         return [
             (scope, name)
             for scope, ours in self.settings.items()
@@ -92,11 +92,12 @@ class Variant:
         ]
 
     def joined(self, other: "Variant") -> "Variant":
+        """Add the other variant's scopes to this one's."""
         return replace(self, settings=self.settings | other.settings)
 
 
 def stated(values: Mapping[str, Any]) -> dict[str, str]:
-    """A source's settings as text, with the keys of mappings joined by dots.
+    """Turn a source's settings into text, with the keys of mappings joined by dots.
 
     Numbers, switches and the names of models and versions are kept. All other values, and those of
     all variables, become digests. A setting that is empty is taken not to have been made.
@@ -111,7 +112,7 @@ def stated(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def is_variable(name: str) -> bool:
-    """Whether a setting holds variables or headers, whose values may be secret."""
+    """Return whether a setting holds variables or headers, whose values may be secret."""
     return bool(_VARIABLES.search(name))
 
 
@@ -129,7 +130,7 @@ def _text(name: str, value: Any) -> str:
 
 
 def name_apart(new: Mapping[str, Variant], taken: dict[str, Variant]) -> dict[str, str]:
-    """Gives each of `new` a cell whose settings do not conflict with its own.
+    """Give each of `new` a cell whose settings do not conflict with its own.
 
     `taken` has the cells that exist, and is brought up to date.
     """
@@ -163,12 +164,12 @@ def name_apart(new: Mapping[str, Variant], taken: dict[str, Variant]) -> dict[st
 
 
 def differing(variant: Variant, others: Iterable[Variant]) -> list[str]:
-    """The names of the settings in which it conflicts with any of the others."""
+    """Return the names of the settings in which a variant conflicts with any of the others."""
     return list(dict.fromkeys(name for each in others for _, name in variant.differences(each)))
 
 
 def _suffixes(variant: Variant, rivals: list[Variant]) -> list[str]:
-    """The fewest, in the format's order, that tell it from its rivals."""
+    """Return up to four suffixes that tell a variant from its rivals, in the format's order."""
     suffixes: list[str] = []
     for scope, values in variant.settings.items():
         for name, value in values.items():
@@ -207,4 +208,5 @@ def _explains_itself(name: str) -> bool:
 
 
 def slug(name: str) -> str:
+    """Make a name safe for a file or a cell."""
     return re.sub(r"[^\w.+-]+", "-", name).strip("-._+")

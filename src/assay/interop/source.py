@@ -1,4 +1,4 @@
-"""A file or folder to import, read within the size limits."""
+"""Reads a file or a folder that is being imported, within the size limits."""
 
 import json
 import math
@@ -35,11 +35,11 @@ class Choices:
 
     @property
     def scale(self) -> dict[str, float]:
-        """The range as settings, since scores on two scales do not belong in one cell."""
+        """Return the range as settings, since scores on two scales do not belong in one cell."""
         return dict(zip(("score_low", "score_high"), self.score_range or (), strict=False))
 
     def scaled(self, reward: float) -> float | None:
-        """The score from 0 to 1, or None for a reward that has none."""
+        """Return a reward as a score from 0 to 1, or None if it cannot be one."""
         if self.score_range and math.isfinite(reward):
             low, high = self.score_range
             return min(max((reward - low) / (high - low), 0.0), 1.0)
@@ -51,16 +51,21 @@ RANGE_ADVICE = "Say which values count as 0 and as 1, with --score-range LOW HIG
 
 
 class Source:
+    """A file or a folder to import."""
+
     def __init__(self, path: Path, cell: str | None = None, choices: Choices = NO_CHOICES) -> None:
         self.path = path
         self.choices = choices
         self.cell = cell
-        """As the user named it."""
+        """The cell's name, if the user gave one."""
         self.name = path.resolve().name if path.is_dir() else path.name
 
     @cached_property
     def files(self) -> list[Path]:
-        """Links inside a folder are not followed: an agent may have made them."""
+        """Return the files that are not hidden.
+
+        Links are skipped, as an agent may have made them.
+        """
         if not self.path.is_dir():
             return [self.path]
         found: list[Path] = []
@@ -73,12 +78,12 @@ class Source:
         return found
 
     def show(self, path: Path) -> str:
-        """A file's path from the source's own name on."""
+        """Return a file's path, starting from the source's own name."""
         return str(self.name / path.relative_to(self.path))
 
     @cached_property
     def document(self) -> dict[str, Any]:
-        """The file's JSON object, or an empty one if it is anything else."""
+        """Return the file's JSON object, or an empty one if the source is anything else."""
         return {} if self.path.is_dir() else peek(self.path)
 
 
@@ -117,7 +122,10 @@ def read_json(path: Path, shape: type[T]) -> T:
 
 
 def parse_json(place: object, content: str | bytes, shape: type[T]) -> T:
-    """Through `json`, since Python's tools write NaN, which msgspec refuses."""
+    """Parse JSON into a type.
+
+    It uses `json`, as Python's tools write NaN and msgspec refuses it.
+    """
     try:
         return msgspec.convert(json.loads(content, object_pairs_hook=_unique), shape)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
@@ -125,6 +133,7 @@ def parse_json(place: object, content: str | bytes, shape: type[T]) -> T:
 
 
 def peek(path: Path) -> dict[str, Any]:
+    """Return a file's JSON object, or an empty one if it is anything else."""
     with suppress(ValueError, RecursionError):
         if isinstance(document := json.loads(read_bytes(path)), dict):
             return document

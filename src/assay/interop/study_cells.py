@@ -8,9 +8,10 @@ from pathlib import Path
 
 from assay.common.files import make_untracked, write_atomically
 from assay.errors import AssayError
-from assay.interop.reading import Reading
+from assay.interop.reading import SourceReading
 from assay.interop.settings import JOB, Variant, differing, name_apart
 from assay.interop.source import Source
+from assay.interop.summary import list_first
 from assay.record.imports import FOLDER, Imported, ImportedCell
 from assay.study.layout import Study
 from assay.study.secrets import read_secret
@@ -21,14 +22,17 @@ _SETTINGS_SHOWN = 5
 
 
 class StudyCells:
+    """The imported cells of a study, and the settings of each."""
+
     def __init__(self, study: Study, earlier: dict[str, Imported], pool: Collection[str]) -> None:
         self._study = study
         stored_key = read_secret(study, _KEY)
         self._key = stored_key or secrets.token_bytes(32)
         self.key_is_lost = False
+        """True if earlier settings were digested under a key that is no longer here."""
         self._cells: dict[str, Variant] = {}
         self._unchecked: dict[tuple[str, str], str] = {}
-        """By format and name, why the settings of an earlier cell cannot be compared."""
+        """The reason that an earlier cell's settings cannot be compared, by format and name."""
         for name, imported in earlier.items():
             for cell in dict.fromkeys(run.cell for run in imported.runs):
                 stored = (imported.cells or {}).get(cell, ImportedCell(cell, {}))
@@ -44,11 +48,11 @@ class StudyCells:
 
     @property
     def key_files(self) -> list[Path]:
-        """What `to_store` may write."""
+        """Return the files that `to_store` may write."""
         return [self._study.secrets / name for name in (_KEY, ".gitignore")]
 
-    def name(self, sources: Sequence[tuple[Source, Reading]]) -> None:
-        """Renames the cells that the user did not name, so that none mixes settings."""
+    def name(self, sources: Sequence[tuple[Source, SourceReading]]) -> None:
+        """Rename the cells that the user did not name, so that none mixes settings."""
         for _, reading in sources:
             reading.variants = {cell: it.keyed(self._key) for cell, it in reading.variants.items()}
         for source, reading in sources:
@@ -64,8 +68,8 @@ class StudyCells:
         for number, reading in enumerate(unnamed):
             reading.rename({cell: names[f"{number} {cell}"] for cell in reading.variants})
 
-    def refuse_unchecked(self, source: Source, reading: Reading) -> None:
-        """Only the user can say that runs belong in a cell whose settings are not known."""
+    def refuse_unchecked(self, source: Source, reading: SourceReading) -> None:
+        """Refuse to join a cell whose settings are unknown, unless the user has named the cell."""
         if reading.named:
             return
         for variant in reading.variants.values():
@@ -77,8 +81,8 @@ class StudyCells:
                     f"NAME={shlex.quote(str(source.path))}."
                 )
 
-    def to_store(self, reading: Reading) -> dict[str, ImportedCell]:
-        """Also saves the key, if it is new and is needed."""
+    def to_store(self, reading: SourceReading) -> dict[str, ImportedCell]:
+        """Return the cells as an import stores them. Save the key too, if it is new and needed."""
         path = self._study.secrets / _KEY
         if not path.exists() and any(each.has_digests for each in reading.variants.values()):
             make_untracked(self._study.secrets, 0o700)
@@ -86,8 +90,8 @@ class StudyCells:
             path.chmod(0o600)
         return {cell: ImportedCell(it.name, it.settings) for cell, it in reading.variants.items()}
 
-    def describe_differences(self, readings: Sequence[Reading]) -> list[str]:
-        """Says why runs of one agent and model are in several cells, and which are where."""
+    def describe_differences(self, readings: Sequence[SourceReading]) -> list[str]:
+        """Say why runs of one agent and model are in several cells, and which are where."""
         lines = []
         added = {cell: variant for each in readings for cell, variant in each.variants.items()}
         namesakes: dict[str, dict[str, Variant]] = defaultdict(dict)
@@ -98,17 +102,18 @@ class StudyCells:
             names = list(dict.fromkeys(n for each in variants for n in differing(each, variants)))
             if not names:
                 continue
-            shown = ", ".join(names[:_SETTINGS_SHOWN]) + ", ..." * (len(names) > _SETTINGS_SHOWN)
+            shown = list_first(names, _SETTINGS_SHOWN)
             lines.append(f"Runs of {name} differ in {shown}, so they are in separate cells:")
             for cell in namesakes[name]:
                 example = added[cell].example if cell in added else "an earlier import"
-                lines.append(f"  {cell}" + f": as in {example}" * bool(example))
+                lines.append(f"  {cell}: as in {example}" if example else f"  {cell}")
             if JOB in names:
                 lines.append("  Each job is a cell, as its model is unknown or its tasks changed.")
             lines.append("  To treat a setting as making no difference, use --pool SETTING.")
         return lines
 
-    def _take_names(self, source: Source, reading: Reading) -> None:
+    def _take_names(self, source: Source, reading: SourceReading) -> None:
+        """Accept the user's names for cells, unless one would mix settings."""
         for cell, variant in reading.variants.items():
             held = self._cells.get(cell, variant).without([JOB])
             if names := differing(variant, [held]):

@@ -1,10 +1,10 @@
-"""What `assay import` says of the cells that it added."""
+"""Writes what `assay import` says of the cells that it added."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from assay.interop.reading import OwnRate, Reading
+from assay.interop.reading import OwnRate, SourceReading
 from assay.record.imports import Run, last_attempts
 from assay.tables.output.text import plural
 
@@ -12,7 +12,7 @@ _TASKS_SHOWN = 3
 
 
 def describe_cells(added: Iterable[Run], tasks: Mapping[tuple[str, str], set[str]]) -> list[str]:
-    """`tasks` is by phase and cell, for the whole study. A phase may have tasks of its own."""
+    """Return a line for each added cell. `tasks` has the whole study's, by phase and cell."""
     in_phase: dict[str, set[str]] = defaultdict(set)
     for (phase, _), each in tasks.items():
         in_phase[phase] |= each
@@ -33,14 +33,14 @@ def describe_cells(added: Iterable[Run], tasks: Mapping[tuple[str, str], set[str
         facts.append(_cost(runs))
         phases = {run.phase for run in runs}
         if missing := sorted({t for phase in phases for t in in_phase[phase] - tasks[phase, cell]}):
-            shown = ", ".join(missing[:_TASKS_SHOWN]) + ", ..." * (len(missing) > _TASKS_SHOWN)
+            shown = list_first(missing, _TASKS_SHOWN)
             facts.append(f"lacks {plural(len(missing), 'task')} that other cells have ({shown})")
         lines.append(f"  {cell}: {', '.join(facts)}")
     return lines
 
 
-def describe_own_rates(readings: Sequence[Reading]) -> list[str]:
-    """A line for each rate that a source gives and that Assay's will not equal."""
+def describe_own_rates(readings: Sequence[SourceReading]) -> list[str]:
+    """Return a line for each rate that a source gives and that Assay's will not equal."""
     own: dict[tuple[str, str | None, str], list[OwnRate]] = defaultdict(list)
     scores: dict[tuple[str, str | None], dict[str, list[float]]] = defaultdict(dict)
     for reading in (each for each in readings if each.own_rates):
@@ -64,6 +64,11 @@ def describe_own_rates(readings: Sequence[Reading]) -> list[str]:
             )
     heading = "Rates that differ from the source's (Assay's is the mean over tasks of graded runs):"
     return [heading, *lines] if lines else []
+
+
+def list_first(names: list[str], most: int) -> str:
+    """Join the first few names, with an ellipsis if there are more."""
+    return ", ".join([*names[:most], "..."] if len(names) > most else names)
 
 
 def _rate(mean: float) -> str:

@@ -1,4 +1,4 @@
-"""Cost per solve, and its ratio between two cells: always the first over the second."""
+"""Estimates the cost per solve, and its ratio between two cells: the first over the second."""
 
 from dataclasses import dataclass, replace
 
@@ -12,14 +12,14 @@ from assay.stats.sample import Floats
 
 @dataclass(frozen=True, eq=False)
 class Spend:
-    """One cell, task by task."""
+    """One cell's costs and solves, with one entry per task."""
 
     cost_usd: Floats
-    """What is known of every attempt, retries included. NaN is unknown."""
+    """The known cost of every attempt, retries included. NaN is unknown."""
     solves: Floats
-    """Passing runs."""
+    """The number of runs that passed."""
     most_usd: Floats | None = None
-    """The same with each unknown call at its worst, if there are any. NaN has no bound."""
+    """The cost with each unknown call at its worst, if there are any. NaN has no bound."""
 
     def __post_init__(self) -> None:
         if self.cost_usd.shape != self.solves.shape or (self.cost_usd < 0).any():
@@ -27,23 +27,25 @@ class Spend:
 
     @property
     def least(self) -> "Spend":
+        """Return the spend if every unknown call was free."""
         return Spend(self.cost_usd, self.solves)
 
     @property
     def most(self) -> "Spend":
+        """Return the spend if every unknown call cost its worst case."""
         return Spend(self.cost_usd if self.most_usd is None else self.most_usd, self.solves)
 
 
 @dataclass(frozen=True)
 class RatioInterval(Interval):
-    """`low` may be 0 and `high` infinite."""
+    """An interval for a ratio. `low` may be 0, and `high` may be infinite."""
 
     share_not_finite: float
-    """Of the resamples: those whose ratio is infinite or 0/0."""
+    """The share of resamples whose ratio is infinite or 0/0."""
 
 
 def cost_per_solve(spend: Spend) -> float | NotEstimable:
-    """The known cost of every run over every solve. It needs a bound on what is not known."""
+    """Divide the known cost of all runs by the solves. Any unknown cost must have a bound."""
     most = spend.most.cost_usd
     if not np.isfinite(spend.cost_usd + most).all() or (most.any() and not spend.cost_usd.any()):
         return NotEstimable("a cost is unknown")
@@ -53,20 +55,21 @@ def cost_per_solve(spend: Spend) -> float | NotEstimable:
 
 
 def cost_ratio(first: Spend, second: Spend) -> float | NotEstimable:
+    """Divide the first cell's cost per solve by the second's."""
     return allocated_ratio(first, second, unexplained_usd=0, share_to_first=0)
 
 
 def cost_ratio_bounds(
     first: Spend, second: Spend
 ) -> tuple[float | NotEstimable, float | NotEstimable]:
-    """The least and the most that the ratio can be, whatever the unknown calls cost."""
+    """Return the least and the most that the ratio can be, whatever the unknown calls cost."""
     return cost_ratio(first.least, second.most), cost_ratio(first.most, second.least)
 
 
 def allocated_ratio(
     first: Spend, second: Spend, unexplained_usd: float, share_to_first: float
 ) -> float | NotEstimable:
-    """The ratio, were billed spend that no run explains split this way. A scenario, no more."""
+    """Return the ratio in a scenario where billed spend that no run explains is split this way."""
     if not (0 <= share_to_first <= 1 and unexplained_usd >= 0):
         raise ValueError("expected a share from 0 to 1 of a sum of zero or more")
     costs = []
@@ -81,7 +84,7 @@ def allocated_ratio(
 def cost_ratio_interval(
     first: Spend, second: Spend, seed: int, level: float = 0.95
 ) -> RatioInterval | NotEstimable:
-    """The percentile bootstrap; a task brings both cells' costs and solves with it.
+    """Bootstrap the ratio. A resampled task brings both cells' costs and solves with it.
 
     Each end takes the unknown calls at whichever of their bounds moves it outwards.
     """

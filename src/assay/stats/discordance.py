@@ -1,5 +1,7 @@
-"""Pass/fail runs of two cells, paired by task and repeat. Each cell is an array of tasks by
-repeats that holds 1, 0, or NaN for a run that does not count."""
+"""Compares the pass/fail runs of two cells, paired by task and repeat.
+
+Each cell is an array of tasks by repeats that holds 1, 0, or NaN for a run that does not count.
+"""
 
 from dataclasses import dataclass
 
@@ -15,6 +17,8 @@ _NO_PAIRS = NotEstimable("no run counts in both cells")
 
 @dataclass(frozen=True)
 class Agreement:
+    """The pairs of runs, counted by which of the two cells passed."""
+
     both_pass: int
     both_fail: int
     first_only: int
@@ -26,11 +30,12 @@ class Agreement:
 
     @property
     def share(self) -> float:
+        """Return the share of pairs that have the same verdict."""
         return (self.both_pass + self.both_fail) / self.n_pairs
 
     @property
     def kappa(self) -> float | NotEstimable:
-        """Cohen's: the agreement beyond what the two rates alone would give."""
+        """Return Cohen's kappa: the agreement beyond what the two rates alone would give."""
         first, second = self.both_pass + self.first_only, self.both_pass + self.second_only
         by_chance = first * (self.n_pairs - second) + second * (self.n_pairs - first)
         if not by_chance:
@@ -44,7 +49,7 @@ class McNemar:
     second_only: int
     p: float
     p_asymptotic: float
-    """Without continuity correction; only for comparison with tools that print it."""
+    """This has no continuity correction, and is only for comparison with tools that print it."""
     method: str = "exact mcnemar"
 
 
@@ -57,7 +62,7 @@ class Durkalski:
 
 
 def agreement(first: Floats, second: Floats) -> Agreement | NotEstimable:
-    """Also takes one run per task, as screening has."""
+    """Count the pairs of each kind. A cell may also be one run per task, as screening has."""
     if not np.isfinite(_paired(first, second)).any():
         return _NO_PAIRS
     verdicts = ((1, 1), (0, 0), (1, 0), (0, 1))
@@ -65,7 +70,10 @@ def agreement(first: Floats, second: Floats) -> Agreement | NotEstimable:
 
 
 def mcnemar(first: Floats, second: Floats) -> McNemar | NotEstimable:
-    """With repeats it ignores clustering, and depends on how they happen to be numbered."""
+    """Run McNemar's exact test.
+
+    With repeats it ignores clustering, and depends on how the repeats happen to be numbered.
+    """
     counts = agreement(first, second)
     if isinstance(counts, NotEstimable):
         return counts
@@ -77,7 +85,7 @@ def mcnemar(first: Floats, second: Floats) -> McNemar | NotEstimable:
 
 
 def durkalski(first: Floats, second: Floats) -> Durkalski | NotEstimable:
-    """McNemar's test with the task as the unit."""
+    """Run Durkalski's test, which is McNemar's with the task as the unit."""
     differences = _paired(first, second)
     differences = differences[np.isfinite(differences).any(axis=1)]
     if not len(differences):

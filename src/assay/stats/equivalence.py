@@ -1,4 +1,4 @@
-"""Two one-sided tests: is the mean difference inside a margin that was declared beforehand?"""
+"""Tests whether a mean difference lies inside a margin that was declared beforehand."""
 
 from dataclasses import dataclass
 from math import sqrt
@@ -13,16 +13,17 @@ from assay.stats.sample import Sample
 @dataclass(frozen=True)
 class Equivalence:
     p: float
-    """Includes the guard where one is needed, so it can be adjusted like any other p."""
+    """This includes the guard where one is needed, so it can be adjusted like any other p."""
     interval: Interval
-    """At level 1 - 2 alpha; its method is the test's."""
+    """The interval at level 1 - 2 alpha. Its method is the test's."""
     equivalent: bool
-    """At alpha, unadjusted."""
+    """True if p is at most alpha, with no adjustment."""
 
 
 def equivalence(
     differences: Sample, margin: float, alpha: float = 0.05
 ) -> Equivalence | NotEstimable:
+    """Run two one-sided t tests, guarded as `guarded_interval` is if tasks are few or sparse."""
     if not margin > 0:
         raise ValueError("a margin is above zero")
     n, guarded = len(differences), differences.bounded and needs_guard(differences)

@@ -1,4 +1,4 @@
-"""Logistic regression of runs, clustered by task: statsmodels' GEE, behind the checks it lacks."""
+"""Fits a logistic regression of runs, clustered by task. It is statsmodels' GEE, with checks."""
 
 import warnings
 from collections.abc import Mapping
@@ -20,12 +20,14 @@ _NEGLIGIBLE = 1e-6
 class Coefficient:
     log_odds: float
     standard_error: float
-    """The sandwich estimate, uncorrected: too small when tasks are few."""
+    """The uncorrected sandwich estimate, which is too small when tasks are few."""
     p: float
 
 
 @dataclass(frozen=True)
 class Gee:
+    """A fitted model. `correlation` is that between the runs of one task."""
+
     coefficients: Mapping[str, Coefficient]
     correlation: float | NotEstimable
     n_tasks: int
@@ -34,8 +36,10 @@ class Gee:
 
 
 def gee(passed: ArrayLike, tasks: ArrayLike, terms: Mapping[str, ArrayLike]) -> Gee | NotEstimable:
-    """Every argument has one entry per run. An interaction is a term that is the product of two
-    others; the intercept is added here."""
+    """Fit the model. `passed`, `tasks` and each term have one entry per run.
+
+    An interaction is a term that is the product of two others. The intercept is added here.
+    """
     outcome = np.asarray(passed, dtype=float)
     if not np.isin(outcome, (0, 1)).all():
         raise ValueError("a run is 1 or 0")
@@ -51,8 +55,10 @@ def gee(passed: ArrayLike, tasks: ArrayLike, terms: Mapping[str, ArrayLike]) -> 
 
 
 def _separated(outcome: Floats, design: Floats) -> bool:
-    """Whether some direction fits a run better and none worse, so that no maximum exists.
-    statsmodels would report convergence, a huge coefficient and a small error."""
+    """Return whether some direction fits a run better and none worse, so no maximum exists.
+
+    statsmodels would report convergence, a huge coefficient and a small error.
+    """
     from scipy.optimize import linprog
 
     signed = np.unique(design / np.abs(design).max(axis=0) * (2 * outcome - 1)[:, None], axis=0)
@@ -74,7 +80,7 @@ def _fit(
     structure = cov_struct.Exchangeable() if largest > 1 else cov_struct.Independence()
     model = GEE(outcome, design, clusters, family=families.Binomial(), cov_struct=structure)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # what it warns of is checked below
+        warnings.simplefilter("ignore")  # What it warns of is checked below.
         try:
             fit = model.fit(maxiter=100, ctol=1e-8, ddof_scale=0)  # 0 gives geepack's moments
         except (ValueError, np.linalg.LinAlgError):

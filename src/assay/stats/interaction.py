@@ -1,5 +1,8 @@
-"""Does a contrast differ between two strata of tasks? Each function takes the differences and a
-mask; the interaction is the mean inside the mask minus the mean outside it."""
+"""Tests whether a contrast differs between two strata of tasks.
+
+Each function takes the differences and a mask. The interaction is the mean inside the mask minus
+the mean outside it.
+"""
 
 from bisect import bisect_left
 from itertools import combinations
@@ -33,7 +36,10 @@ def interaction(differences: Sample, inside: Mask) -> float | NotEstimable:
 def label_shuffle(
     differences: Sample, inside: Mask, seed: int, draws: int = DRAWS
 ) -> PValue | NotEstimable:
-    """The null is that the label says nothing. Unequal variances can also reject it."""
+    """Test by shuffling the strata's labels among the tasks.
+
+    The null hypothesis is that the label says nothing, so unequal variances can also reject it.
+    """
     smaller = min(_split(differences, inside), key=len)
     if not smaller:
         return _EMPTY
@@ -50,7 +56,7 @@ def label_shuffle(
         sums = np.array(list(combinations(centred, size))).sum(axis=1)
         return PValue(float(np.mean(np.abs(sums) >= threshold)), "enumeration")
     random, sums, left = np.random.default_rng(seed), np.zeros(draws), np.full(draws, size)
-    for index, value in enumerate(centred):  # every draw at once, in memory that n does not grow
+    for index, value in enumerate(centred):  # All draws go at once, so memory does not grow with n.
         taken = random.random(draws) * (n - index) < left
         sums += value * taken
         left -= taken
@@ -60,7 +66,10 @@ def label_shuffle(
 def stratified_sign_flip(
     differences: Sample, inside: Mask, seed: int, draws: int = DRAWS
 ) -> PValue | NotEstimable:
-    """The null is no effect in either stratum, which is more than an equal effect in both."""
+    """Test by flipping the signs of the differences within each stratum.
+
+    The null hypothesis is no effect in either stratum, which is more than an equal effect in both.
+    """
     first, second = _split(differences, inside)
     if not (first and second):
         return _EMPTY
@@ -76,7 +85,7 @@ def stratified_sign_flip(
 def interaction_interval(
     differences: Sample, inside: Mask, seed: int, level: float = 0.95
 ) -> Interval | NotEstimable:
-    """The percentile bootstrap, with tasks resampled within their stratum."""
+    """Return the percentile bootstrap interval, with tasks resampled within their stratum."""
     first, second = _split(differences, inside)
     if min(len(first), len(second)) < 2:
         return NotEstimable("a stratum has fewer than two tasks")

@@ -1,4 +1,4 @@
-"""Intervals for a mean over tasks. None has zero width for want of variation: that would lie."""
+"""Gives intervals for a mean over tasks. None has zero width merely because no task differs."""
 
 from math import sqrt
 
@@ -15,14 +15,14 @@ _FEW_NONZERO = 10
 
 
 def tails(level: float) -> tuple[float, float]:
-    """The cumulative chances at a two-sided interval's ends."""
+    """Return the cumulative chances at a two-sided interval's ends."""
     if not 0 < level < 1:
         raise ValueError(f"a level lies between 0 and 1, not at {level}")
     return (1 - level) / 2, (1 + level) / 2
 
 
 def default_interval(sample: Sample, level: float = 0.95) -> Interval | NotEstimable:
-    """The t interval, or the guarded one where bounded values do not vary."""
+    """Return the t interval, or the guarded one where bounded values do not vary."""
     if sample.bounded and not sample.varies:
         return guarded_interval(sample, level)
     return t_interval(sample, level)
@@ -33,18 +33,24 @@ def t_interval(sample: Sample, level: float = 0.95) -> Interval | NotEstimable:
 
 
 def normal_interval(sample: Sample, level: float = 0.95) -> Interval | NotEstimable:
-    """Too narrow for few tasks; it reproduces the harness paper's blended intervals."""
+    """Return the normal interval, to reproduce published figures.
+
+    It is too narrow for few tasks.
+    """
     return _symmetric(sample, ndtri(tails(level)[1]), "normal")
 
 
 def needs_guard(differences: Sample) -> bool:
-    """Whether the t interval is not to be trusted alone."""
+    """Return whether tasks are too few or too alike for the t interval to be trusted alone."""
     few = len(differences) < _FEW_TASKS or differences.n_nonzero < _FEW_NONZERO
     return few or not differences.varies
 
 
 def guarded_interval(differences: Sample, level: float = 0.95) -> Interval | NotEstimable:
-    """The t interval, widened by half a made-up task at each limit. For few or sparse tasks."""
+    """Return the t interval, widened by half a made-up task at each limit.
+
+    Those two halves are the guard. It keeps the interval honest when tasks are few or sparse.
+    """
     if not len(differences):
         return NO_TASKS
     if not differences.bounded:
@@ -57,7 +63,7 @@ def guarded_interval(differences: Sample, level: float = 0.95) -> Interval | Not
 
 
 def guarded_estimate(differences: Sample) -> tuple[float, float]:
-    """The mean and its standard error with the made-up tasks, on n degrees of freedom."""
+    """Return the mean and its standard error with the made-up tasks, on n degrees of freedom."""
     n, limits = len(differences), np.array(differences.limits)
     centre = (differences.values.sum() + limits.mean()) / (n + 1)
     squares = ((differences.values - centre) ** 2).sum() + ((limits - centre) ** 2).mean()
@@ -65,7 +71,7 @@ def guarded_estimate(differences: Sample) -> tuple[float, float]:
 
 
 def bootstrap_interval(sample: Sample, seed: int, level: float = 0.95) -> Interval | NotEstimable:
-    """Percentiles of the mean of resampled tasks. It is too narrow for few tasks."""
+    """Return percentiles of the mean of resampled tasks. This is too narrow for few tasks."""
     if not sample.varies:
         return _why_not(sample)
     if law := resampled_sum_law(sample.numerators):
@@ -77,8 +83,11 @@ def bootstrap_interval(sample: Sample, seed: int, level: float = 0.95) -> Interv
 
 
 def rate_interval(scores: Sample, level: float = 0.95) -> Interval | NotEstimable:
-    """For a cell's rate. On one pass or fail per task this is exactly Clopper-Pearson; it narrows
-    as repeats or partial scores vary less, where its coverage rests on simulation."""
+    """Return an interval for a cell's rate.
+
+    On one pass or fail per task it is exactly Clopper-Pearson. It narrows as repeats or partial
+    scores vary less, and there its coverage rests on simulation.
+    """
     if scores.limits != SCORE:
         raise ValueError("a rate is a mean of scores from 0 to 1")
     if not len(scores):
@@ -91,7 +100,7 @@ def rate_interval(scores: Sample, level: float = 0.95) -> Interval | NotEstimabl
 
 
 def cautious_interval(differences: Sample, level: float = 0.95) -> Interval | NotEstimable:
-    """The guarded interval, widened to hold the rate interval of the rescaled differences.
+    """Return the guarded interval, widened to hold the rate interval of the rescaled values.
 
     The t law is too hopeful far into a tail: it can leave out a zero that the exact test keeps.
     """
@@ -106,7 +115,7 @@ def cautious_interval(differences: Sample, level: float = 0.95) -> Interval | No
 
 
 def _weighted_mean_quantile(scores: Sample, level: float) -> float:
-    """Of the mean under flat Dirichlet weights, by the beta law with the same two moments."""
+    """Return a quantile of the mean under flat Dirichlet weights, by a moment-matched beta law."""
     if not scores.varies:
         return scores.mean
     size = scores.mean * (1 - scores.mean) * (len(scores) + 1) / scores.values.var() - 1

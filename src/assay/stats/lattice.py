@@ -1,4 +1,7 @@
-"""Exact laws of sums of whole numbers. Each is None where it would take too much memory or time."""
+"""Works out exact laws (distributions) of sums of whole numbers, by convolution.
+
+A function returns None where that would take too much memory or time.
+"""
 
 from functools import lru_cache
 from sys import float_info
@@ -9,15 +12,17 @@ import numpy as np
 from assay.stats.sample import Floats, Integers
 
 _MAX_POINTS = 200_000
-_MAX_STEPS = 400_000_000  # about half a second
+_MAX_STEPS = 400_000_000  # This takes about half a second.
 
 SLACK = 1e-12
 """A cumulative chance this close below a quantile's level has reached it."""
 
 
 class Law(NamedTuple):
+    """A distribution over whole numbers."""
+
     points: Integers
-    """Ascending."""
+    """The possible values, in ascending order."""
     chances: Floats
 
     def times(self, factor: int) -> "Law":
@@ -27,24 +32,27 @@ class Law(NamedTuple):
         return 1.0 if event.all() else as_p(self.chances[event].sum())
 
     def quantile(self, level: float) -> int:
-        """The least point whose cumulative chance reaches the level."""
+        """Return the least point whose cumulative chance reaches the level."""
         return int(self.points[np.argmax(np.cumsum(self.chances) >= level - SLACK)])
 
 
 def as_p(chance: SupportsFloat) -> float:
-    """A tail too small for a float is still not zero."""
+    """Clamp a chance to a p-value. A tail that is too small for a float is still not zero."""
     return min(1.0, max(float(chance), float_info.min))
 
 
 def difference_cdf(first: Law, second: Law, point: int) -> float:
-    """The chance that a draw from `first`, less an independent one from `second`, is ≤ `point`."""
+    """Return the chance that a draw from `first`, less one from `second`, is at most `point`."""
     at_least = np.append(np.cumsum(second.chances[::-1])[::-1], 0)
     needed = np.searchsorted(second.points, first.points - point)
     return float((first.chances * at_least[needed]).sum())
 
 
 def signed_sum_law(integers: Integers | None) -> Law | None:
-    """Each number gets a fair sign. No FFT, whose noise would drown a tiny tail."""
+    """Return the law of the sum when each number gets a random sign.
+
+    It uses no FFT, whose noise would drown a tiny tail.
+    """
     if integers is None:
         return None
     sizes = np.abs(integers[integers != 0])
@@ -66,8 +74,10 @@ def signed_sum_law(integers: Integers | None) -> Law | None:
 
 
 def resampled_sum_law(integers: Integers | None) -> Law | None:
-    """As many numbers as there are, drawn with replacement. Good to about 1e-13 in absolute terms:
-    enough for quantiles, not for p-values."""
+    """Return the law of the sum of a bootstrap resample.
+
+    It is good to about 1e-13 in absolute terms, which is enough for quantiles but not for p-values.
+    """
     if integers is None:
         return None
     n, (least, step, steps) = len(integers), _from_zero(integers)
@@ -80,7 +90,7 @@ def resampled_sum_law(integers: Integers | None) -> Law | None:
 
 
 def chosen_sum_law(integers: Integers | None, chosen: int) -> Law | None:
-    """`chosen` of the numbers, drawn without replacement."""
+    """Return the law of the sum of `chosen` of the numbers, drawn without replacement."""
     if integers is None:
         return None
     n, (least, step, steps) = len(integers), _from_zero(integers)
@@ -99,7 +109,7 @@ def chosen_sum_law(integers: Integers | None, chosen: int) -> Law | None:
 
 
 def _from_zero(integers: Integers) -> tuple[int, int, Integers]:
-    """The coarsest lattice that holds the numbers: each is `least + step * steps`."""
+    """Return the coarsest lattice that holds the numbers: each is `least + step * steps`."""
     least = int(integers.min())
     step = int(np.gcd.reduce(integers - least)) or 1
     return least, step, (integers - least) // step

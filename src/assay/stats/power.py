@@ -1,5 +1,7 @@
-"""What a design can detect. The t test's power stands in for the sign-flip test's, which is a
-little lower on pass/fail scores."""
+"""Works out what a design can detect, and how many tasks a question needs.
+
+The t test's power stands in for the sign-flip test's, which is a little lower on pass/fail scores.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -16,26 +18,30 @@ _MAX_TASKS = 1_000_000
 
 @dataclass(frozen=True)
 class Settlement:
+    """The size of study that would settle a comparison."""
+
     n_tasks: int
-    """In all, those already run included."""
+    """The number of tasks in all, including those already run."""
     by: str
     """What that many would show: `difference` or `equivalence`."""
 
 
 @dataclass(frozen=True)
 class Market:
-    """What a study can buy."""
+    """The prices and the limits within which a design is chosen."""
 
     block_usd: float
-    """One repeat of one task, in every cell."""
+    """The cost of one repeat of one task, in every cell."""
     max_tasks: int
     max_repeats: int = 10
     task_usd: float = 0.0
-    """Paid once per task, whatever its repeats."""
+    """The cost that is paid once per task, whatever its repeats."""
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """A design, what it costs, and the least effect that it detects."""
+
     n_tasks: int
     repeats: int
     cost_usd: float
@@ -43,8 +49,8 @@ class Proposal:
 
 
 def detectable_effect(n_tasks: int, deviation: float, alpha: float, power: float = 0.8) -> float:
-    """The least mean difference that a two-sided paired t test finds with this power."""
-    from scipy.optimize import brentq  # slow to import, and tables seldom need it
+    """Return the least mean difference that a two-sided paired t test finds with this power."""
+    from scipy.optimize import brentq  # It is slow to import, and tables seldom need it.
 
     if n_tasks < 2:
         raise ValueError("a t test needs two tasks; ask can_reject first")
@@ -56,38 +62,41 @@ def detectable_effect(n_tasks: int, deviation: float, alpha: float, power: float
 def normal_detectable_effect(
     n_tasks: int, deviation: float, alpha: float, power: float = 0.8
 ) -> float:
-    """The textbook 2.80 s/√n, which flatters few tasks."""
+    """Return the textbook figure, 2.80 s/√n at the usual levels, which flatters few tasks."""
     return float(ndtri(1 - alpha / 2) + ndtri(power)) * deviation / sqrt(n_tasks)
 
 
 def can_reject(n_tasks: int, alpha: float) -> bool:
-    """The sign-flip test's least p is that of every task agreeing."""
+    """Return whether the sign-flip test can reach alpha at all, even if every task agrees."""
     return bool(2.0 ** (1 - n_tasks) <= alpha)
 
 
 def tasks_needed(
     effect: float, deviation: float, alpha: float, power: float = 0.8
 ) -> int | NotEstimable:
-    """The fewest tasks that detect this effect."""
+    """Return the fewest tasks that detect this effect."""
     return _fewest(lambda n: _detects(n, effect, deviation, alpha, power), start=2)
 
 
 def tasks_to_settle(
     differences: Sample, alpha: float, margin: float | None = None, power: float = 0.8
 ) -> Settlement | NotEstimable:
-    """The size of study that would show a difference, or equivalence if that comes sooner, were
-    the truth what has been seen so far. A rough guide: an unresolved mean is mostly noise."""
+    """Return the size of study that would show a difference, or equivalence if that is sooner.
+
+    It assumes that the truth is what has been seen so far. It is a rough guide, since an unresolved
+    mean is mostly noise.
+    """
     if len(differences) < 2:
         return ONE_TASK
     effect, deviation = abs(differences.mean), differences.deviation
     reach = max(map(abs, differences.limits)) if differences.bounded else 0
 
     def differs(n: int) -> bool:
-        nonzero = n * differences.n_nonzero // len(differences)  # ties give the test nothing
+        nonzero = n * differences.n_nonzero // len(differences)  # Ties give the test nothing.
         return can_reject(nonzero, alpha) and _detects(n, effect, deviation, alpha, power)
 
     def matches(n: int) -> bool:
-        error = sqrt((deviation**2 + reach**2 / n) / n)  # with the guard's made-up tasks
+        error = sqrt((deviation**2 + reach**2 / n) / n)  # This counts the guard's made-up tasks.
         if margin is None or effect >= margin or not error:
             return False
         shifts = ((margin - effect) / error, (margin + effect) / error)
@@ -106,7 +115,7 @@ def best_design(
     single_run_variance: float,
     alpha: float,
 ) -> Proposal | NotEstimable:
-    """The tasks and repeats that detect the least effect at 80% power; of equals, the cheapest."""
+    """Choose the tasks and repeats that detect the least effect at 80% power, within a budget."""
     if not max(0, task_variance) + single_run_variance > 0:
         return NotEstimable("there is no variance to plan with")
     proposals = []

@@ -1,5 +1,8 @@
-"""What repeats add. A cell is an array of tasks by repeats, with NaN for a run that does not
-count; two cells hold the same tasks, but may have different numbers of repeats."""
+"""Measures what repeats add: pass@k, pass^k, and how much variance is due to runs.
+
+A cell is an array of tasks by repeats, with NaN for a run that does not count. Two cells hold the
+same tasks, but may have different numbers of repeats.
+"""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -13,18 +16,18 @@ from assay.stats.sample import SCORE, Floats, Mask, Sample
 
 @dataclass(frozen=True)
 class VarianceSplit:
-    """Of a task's difference."""
+    """The variance of a task's difference, split into that between tasks and that of runs."""
 
     n_tasks: int
     total: float
     run: float
-    """At the repeats that were run."""
+    """The part that is due to runs, at the repeats that were made."""
     single_run: float
     """What `run` would be with one repeat in each cell."""
 
     @property
     def task(self) -> float:
-        """Chance can make it negative: show that, but plan with zero."""
+        """Return the part between tasks. Chance can make it negative, and then plans use zero."""
         return self.total - self.run
 
     @property
@@ -33,22 +36,22 @@ class VarianceSplit:
 
 
 def having_repeats(k: int, *cells: Floats) -> Mask:
-    """The tasks with at least k counted runs in every cell."""
+    """Return a mask of the tasks with at least k counted runs in every cell."""
     return np.asarray(np.all([_counted(runs) >= k for runs in cells], axis=0))
 
 
 def pass_at_k(runs: Floats, k: int) -> Sample:
-    """Per task, the chance that any of k runs passes. Choose the tasks by `having_repeats`."""
+    """Return each task's chance that any of k runs passes. Choose tasks by `having_repeats`."""
     return Sample.of([1 - chance for chance in _chance_all(runs, 0, k)], SCORE)
 
 
 def pass_hat_k(runs: Floats, k: int) -> Sample:
-    """Per task, the chance that all of k runs pass. Choose the tasks by `having_repeats`."""
+    """Return each task's chance that all of k runs pass. Choose tasks by `having_repeats`."""
     return Sample.of(_chance_all(runs, 1, k), SCORE)
 
 
 def run_variances(first: Floats, second: Floats) -> Floats:
-    """Per task, the variance that runs add to its difference; NaN without two runs in each cell."""
+    """Return the variance that runs add to each task's difference, or NaN without repeats."""
     variances, kept = np.full(len(first), np.nan), having_repeats(2, first, second)
     variances[kept] = sum(
         _within(runs) / _counted(runs) for runs in (first[kept], second[kept]) if len(runs)

@@ -1,11 +1,16 @@
-"""What the functions here return. Data that support no answer give `NotEstimable`; only a
-caller's mistake, such as arrays of different lengths, raises."""
+"""Defines what the statistical functions return.
+
+Data that support no answer give `NotEstimable`. Only a caller's mistake, such as arrays of
+different lengths, raises.
+"""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class NotEstimable:
+    """The data support no answer, for this reason."""
+
     reason: str
 
 

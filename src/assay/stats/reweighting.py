@@ -1,4 +1,4 @@
-"""From a pool that screening chose, stratum by stratum, back to the suite it came from."""
+"""Estimates a whole suite's difference from a pool that screening chose, stratum by stratum."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,13 +14,15 @@ from assay.stats.sample import Floats, Sample
 
 @dataclass(frozen=True)
 class Reweighted:
+    """A reweighted mean difference, with a standard error and an interval for two targets."""
+
     estimate: float
     suite_error: float
     suite: Interval | NotEstimable
-    """For the mean over this very suite."""
+    """The interval for the mean over this very suite."""
     population_error: float
     population: Interval | NotEstimable
-    """For similar tasks yet to come."""
+    """The interval for similar tasks yet to come."""
 
 
 def reweight(
@@ -30,8 +32,11 @@ def reweight(
     run_variances: Floats | None = None,
     level: float = 0.95,
 ) -> Reweighted | NotEstimable:
-    """The differences must come from fresh runs, since the screening runs chose the pool.
-    `strata` and `run_variances` (see `repeats.run_variances`) have one entry per task."""
+    """Weight each stratum's mean difference by the stratum's share of the suite.
+
+    The differences must come from fresh runs, since the screening runs chose the pool. `strata` and
+    `run_variances` (see `repeats.run_variances`) have one entry per task.
+    """
     sizes = {name: size for name, size in suite_sizes.items() if size}
     if len(strata) != len(differences) or not set(strata) <= set(sizes):
         raise ValueError("every task needs a stratum that the suite has")

@@ -1,4 +1,4 @@
-"""One value per task: a score, a cost, a time, or a difference of those."""
+"""Defines the sample, which holds one value per task: a score, a cost, a time or a difference."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,19 +18,22 @@ SCORE: Limits = (0.0, 1.0)
 DIFFERENCE: Limits = (-1.0, 1.0)
 UNBOUNDED: Limits = (-inf, inf)
 
-_MAX_INTEGER = 2**31  # sums over tasks then stay far inside 64 bits
-_ROUNDING = 1e-12  # floats this close, relative to their size, differ only by arithmetic
+_MAX_INTEGER = 2**31  # Sums over tasks then stay far inside 64 bits.
+_ROUNDING = 1e-12  # Floats this close, relative to their size, differ only by arithmetic.
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Order the tasks the same way each time, since seeded draws go by position."""
+    """One value per task.
+
+    Order the tasks the same way each time, as seeded draws go by position.
+    """
 
     values: Floats
     limits: Limits = UNBOUNDED
-    """What a value could have been, not what was seen."""
+    """The range in which a value could have been, not the range that was seen."""
     numerators: Integers | None = None
-    """`values * scale` exactly, where that is known. Floats are never rounded to get it."""
+    """These are exactly `values * scale`, where that is known. Floats are never rounded for it."""
     scale: int = 1
 
     def __post_init__(self) -> None:
@@ -41,7 +44,7 @@ class Sample:
 
     @staticmethod
     def of(values: Sequence[Fraction | float] | Floats, limits: Limits = UNBOUNDED) -> "Sample":
-        """Exact if every value is a `Fraction` or an integer."""
+        """Make a sample. It is exact if every value is a `Fraction` or an integer."""
         floats = np.array(values, dtype=float)
         plain = (int(each) if isinstance(each, np.integer) else each for each in values)
         exact = [each for each in plain if isinstance(each, Fraction | int)]
@@ -53,7 +56,7 @@ class Sample:
 
     @staticmethod
     def of_counts(passes: ArrayLike, repeats: ArrayLike = 1) -> "Sample":
-        """Pass rates, from whole numbers."""
+        """Make an exact sample of pass rates from whole numbers."""
         top, bottom = (
             np.asarray(each).astype(np.int64, casting="safe") for each in (passes, repeats)
         )
@@ -72,7 +75,7 @@ class Sample:
         return Sample(self.values[tasks], self.limits, numerators, self.scale)
 
     def __sub__(self, other: "Sample") -> "Sample":
-        """Task by task. Limits widen to match, so an attenuation lies within ±2."""
+        """Subtract task by task. Limits widen to match, so a difference of differences is ±2."""
         if len(self) != len(other):
             raise ValueError("paired samples must hold the same tasks")
         limits = (self.limits[0] - other.limits[1], self.limits[1] - other.limits[0])
@@ -103,10 +106,12 @@ class Sample:
 
     @cached_property
     def varies(self) -> bool:
+        """Return whether the values differ by more than rounding."""
         return len(self) > 1 and bool(np.ptp(self.values) > _ROUNDING * np.abs(self.values).max())
 
     @cached_property
     def deviation(self) -> float:
+        """Return the sample standard deviation."""
         if len(self) < 2:
             raise ValueError("a deviation needs two tasks")
         return float(self.values.std(ddof=1)) if self.varies else 0.0

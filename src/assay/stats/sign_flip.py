@@ -1,4 +1,4 @@
-"""The paired sign-flip test: were the differences symmetric about zero, how rare is this sum?"""
+"""The paired sign-flip test asks how rare this sum is, were the differences symmetric about 0."""
 
 import numpy as np
 
@@ -16,8 +16,11 @@ from assay.stats.sample import Sample
 
 
 def sign_flip(differences: Sample, seed: int, draws: int = DRAWS) -> PValue | NotEstimable:
-    """Two-sided; a tie counts as extreme. A Monte Carlo p is at least 1 / (draws + 1), so a family
-    of thousands needs more draws than the default."""
+    """Return the two-sided p-value. A tie counts as extreme.
+
+    A Monte Carlo p is at least 1 / (draws + 1), so a family of thousands needs more draws than the
+    default.
+    """
     if not len(differences):
         return NO_TASKS
     integers = differences.numerators
@@ -35,7 +38,7 @@ def sign_flip(differences: Sample, seed: int, draws: int = DRAWS) -> PValue | No
 def sign_flip_interval(
     differences: Sample, seed: int, level: float = 0.95, draws: int = DRAWS
 ) -> Interval | NotEstimable:
-    """The centres that the test does not reject. Its ends are means of subsets of the tasks."""
+    """Return the centres that the test does not reject. Its ends are means of subsets of tasks."""
     values, ones = differences.values, np.ones(len(differences))
     if len(values) <= MAX_ENUMERATED:
         sums, sizes, method = all_subset_sums(values), all_subset_sums(ones), "enumeration"

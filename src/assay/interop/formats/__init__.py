@@ -12,10 +12,10 @@ from assay.interop.formats import (
     openhands_index,
     swebench,
 )
-from assay.interop.reading import Reading
+from assay.interop.reading import SourceReading
 from assay.interop.source import Source
 
-FORMATS: dict[str, Callable[[Source], Reading | None]] = {
+FORMATS: dict[str, Callable[[Source], SourceReading | None]] = {
     "an Assay study": assay_study.read,
     "Harbor jobs": harbor.read,
     "mini-swe-agent trajectories": mini_swe_agent.read,
@@ -25,4 +25,4 @@ FORMATS: dict[str, Callable[[Source], Reading | None]] = {
     "a response matrix": matrix.read,
     "CSV": csv_runs.read,
 }
-"""In the order of trying: one tool's folder can hold the files of a later one."""
+"""The readers, in the order of trying, since one tool's folder can hold a later one's files."""

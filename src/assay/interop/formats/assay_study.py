@@ -1,4 +1,4 @@
-"""Another Assay study, from its verified record alone. Nothing in its folder is changed."""
+"""Reads another Assay study, from its verified record alone. Nothing in its folder is changed."""
 
 from decimal import Decimal
 
@@ -9,7 +9,7 @@ from assay.costs.prices import dollars
 from assay.errors import AssayError
 from assay.gateway.conversation import turns_of
 from assay.interop.dialogue import encode_turns
-from assay.interop.reading import Reading, model_settings
+from assay.interop.reading import SourceReading, model_settings
 from assay.interop.settings import EVERY_TASK, Variant, stated
 from assay.interop.source import Source
 from assay.record import integrity
@@ -26,7 +26,7 @@ from assay.tables.data.outputs import output_rows
 from assay.tables.output.provenance import own_labels
 
 
-def read(source: Source) -> Reading | None:
+def read(source: Source) -> SourceReading | None:
     if not (source.path / CONFIG).is_file():
         return None
     try:
@@ -37,7 +37,9 @@ def read(source: Source) -> Reading | None:
     except AssayError as error:
         raise AssayError(f"The study {source.path}: {error}") from None
     design = record.plan.design
-    reading = Reading("assay", task_labels=design.task_labels(), tasks=design.tasks, metered=True)
+    reading = SourceReading(
+        "assay", task_labels=design.task_labels(), tasks=design.tasks, metered=True
+    )
     reading.labels = ["not concurrent", *own_labels(record)]
     rows = load_rows(record)
     planned = {replace(key, part="") for key in design.all_keys()}
@@ -91,7 +93,7 @@ def _is_graded(record: Record) -> bool:
     )
 
 
-def _run(record: Record, row: Row, reading: Reading) -> Run:
+def _run(record: Record, row: Row, reading: SourceReading) -> Run:
     def content(kind: str) -> bytes | None:
         blob = blob_of(row.files, kind)
         return record.blobs.get(blob) if blob else None

@@ -1,4 +1,4 @@
-"""CSV: one row for each attempt. Assay's own `runs` and `evidence` tables are such files."""
+"""Reads a CSV file with one row per attempt, such as Assay's own `runs` and `evidence` tables."""
 
 import re
 import unicodedata
@@ -13,10 +13,9 @@ from msgspec.structs import replace
 
 from assay.common.secret_matcher import looks_secret
 from assay.errors import AssayError
-from assay.interop.reading import MAX_AMOUNT, MAX_NAME, Reading, is_name, verdict_of
+from assay.interop.formats.csv_file import MISSING, CsvFile, NumberReader, column_name
+from assay.interop.reading import MAX_AMOUNT, MAX_NAME, SourceReading, is_name, verdict_of
 from assay.interop.settings import Variant, is_variable, stated
-from assay.interop.sheet import Sheet, column_name
-from assay.interop.sheet_numbers import MISSING, Numbers
 from assay.interop.source import Source, read_text
 from assay.record.entries import Outcome, Usage, Verdict
 from assay.record.imports import MAX_REPEATS, Run
@@ -32,8 +31,8 @@ _VERDICTS = {
 _OUTCOMES = {outcome: outcome for outcome in get_args(Outcome)}
 _TOKENS = Usage.__struct_fields__
 _MEASURES = ("score", "score_b", "cost_usd", "reported_cost_usd", "wall_seconds")
-_STAMP = {"plan_hash", "ledger_head"}
-"""The columns by which Assay's own tables are known."""
+_OWN_TABLE_COLUMNS = {"plan_hash", "ledger_head"}
+"""The columns by which Assay's own tables are recognised."""
 _ATTESTATIONS = ("imported", "self-attested", "time-stamped", "witnessed")
 _SETTINGS = re.compile(
     r"(model|provider|harness|agent)(_name|_version)?|model_id|(reasoning|thinking)_effort"
@@ -45,18 +44,21 @@ _SETTINGS_OR_LABELS = re.compile(
 _SUMS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
-def read(source: Source) -> Reading | None:
+def read(source: Source) -> SourceReading | None:
     if source.path.is_dir() or re.match(r'\s*(\{|\[\s*[{"\]])', read_text(source.path)):
         return None
-    sheet = Sheet(source.path, "task")
+    sheet = CsvFile(source.path, "task")
     # An F1 of 1 is no pass, and Assay's own tables state every verdict that there is.
-    infer = "f1_a" not in sheet.columns and not sheet.columns.keys() >= _STAMP
-    _settle_columns(sheet, source.cell)
+    infer = "f1_a" not in sheet.columns and not sheet.columns.keys() >= _OWN_TABLE_COLUMNS
+    _require_columns(sheet, source.cell)
     fields = _parse(sheet)
-    reading = Reading("csv")
+    reading = SourceReading("csv")
     settings = _setting_columns(sheet, fields["task"])
-    names, fields["cell"] = fields["cell"], _cells(source, sheet, fields["cell"], settings, reading)
-    # Positional, as that is what makes a large file quick.
+    names, fields["cell"] = (
+        fields["cell"],
+        _assign_cells(source, sheet, fields["cell"], settings, reading),
+    )
+    # The arguments are positional, which is what makes a large file quick.
     runs = map(Run, *(fields[name] for name in Run.__struct_fields__ if name in fields))
     rows: dict[object, int] = {}
     for index, run in enumerate(runs):
@@ -67,16 +69,17 @@ def read(source: Source) -> Reading | None:
                 f"{sheet.row_numbers[first]}. Delete one, or number them in a column `repeat`.",
             )
         try:
-            reading.runs.append(_settle_grade(run, infer_verdict=infer))
+            reading.runs.append(_complete_grade(run, infer_verdict=infer))
         except ValueError as cause:
             raise sheet.error(index, str(cause)) from None
     if reading.runs[-1].task.casefold() in _SUMS:
         raise sheet.error(-1, f"{reading.runs[-1].task} looks like a sum, not a task. Delete it.")
-    _read_others(sheet, fields["task"], settings, reading)
+    _read_labels(sheet, fields["task"], settings, reading)
     return reading
 
 
-def _settle_columns(sheet: Sheet, cell: str | None) -> None:
+def _require_columns(sheet: CsvFile, cell: str | None) -> None:
+    """Apply the aliases, and refuse a file that gives no cell or no result."""
     columns = sheet.columns
     for alias, name in _ALIASES.items():
         if alias in columns and name not in columns:
@@ -90,17 +93,18 @@ def _settle_columns(sheet: Sheet, cell: str | None) -> None:
         raise AssayError(f"{place}: no column is `cell`. Add one, or import it as CELL=PATH.")
 
 
-def _parse(sheet: Sheet) -> dict[str, list[Any]]:
+def _parse(sheet: CsvFile) -> dict[str, list[Any]]:
+    """Parse the columns that are fields of `Run`."""
     measures = chain.from_iterable(sheet.columns.get(name, ()) for name in _MEASURES)
-    numbers = Numbers(set(measures), sheet.delimiter)
-    count: Callable[[str], Any] = partial(_whole, numbers, 0, MAX_AMOUNT)
-    ordinal = partial(_whole, numbers, 1, MAX_REPEATS)
+    numbers = NumberReader(set(measures), sheet.delimiter)
+    count: Callable[[str], Any] = partial(_whole_number, numbers, 0, MAX_AMOUNT)
+    ordinal = partial(_whole_number, numbers, 1, MAX_REPEATS)
     parsers: dict[str, Callable[[str], Any]] = {
-        "task": _names(required=True),
-        "cell": _names(required=True),
+        "task": _name_parser(required=True),
+        "cell": _name_parser(required=True),
         "repeat": ordinal if "repeat" in sheet.columns else lambda _: 1,
-        "phase": _phases(),
-        "decomposition": _names(),
+        "phase": _phase_parser(),
+        "decomposition": _name_parser(),
         "attempt": ordinal if "attempt" in sheet.columns else lambda _: 1,
         "outcome": partial(_word, _OUTCOMES),
         "cause": lambda text: from_csv_cell(text) or None,
@@ -120,8 +124,11 @@ def _parse(sheet: Sheet) -> dict[str, list[Any]]:
     return fields
 
 
-def _setting_columns(sheet: Sheet, tasks: list[str]) -> list[str]:
-    """A column that could be either describes the tasks if it varies with them, and only so."""
+def _setting_columns(sheet: CsvFile, tasks: list[str]) -> list[str]:
+    """Return the columns that are settings of a cell.
+
+    A column that could also be a label is a label if it varies between tasks and never within one.
+    """
 
     def is_label(values: list[str]) -> bool:
         return len(set(values)) > 1 and len(set(zip(tasks, values, strict=True))) == len(set(tasks))
@@ -138,15 +145,18 @@ def _setting_columns(sheet: Sheet, tasks: list[str]) -> list[str]:
 
 
 def _is_flag(name: str, values: list[str]) -> bool:
-    """Whether a column such as `timeout` says what happened, and not what was allowed."""
+    """Return whether a column such as `timeout` says what happened, and not what was allowed."""
     return "timeout" in name and all(it.casefold() in {*_VERDICTS, *MISSING} for it in set(values))
 
 
-def _cells(
-    source: Source, sheet: Sheet, names: list[str], columns: list[str], reading: Reading
+def _assign_cells(
+    source: Source, sheet: CsvFile, names: list[str], columns: list[str], reading: SourceReading
 ) -> list[str]:
-    """Each column is a scope of its own, since a file that lacks it says nothing of it."""
-    if sheet.columns.keys() >= {*_STAMP, "config_hash"}:
+    """Return each row's cell, keeping rows of different settings apart.
+
+    Each column is a scope of its own, since a file that lacks it says nothing of it.
+    """
+    if sheet.columns.keys() >= {*_OWN_TABLE_COLUMNS, "config_hash"}:
         # A cell of Assay's own is taken as its study had it. Its labels say if that was mixed.
         hashes: dict[str, set[str]] = defaultdict(set)
         for name, config_hash in zip(names, sheet.columns["config_hash"], strict=True):
@@ -180,7 +190,8 @@ def _setting(text: str) -> str | int | None:
     return int(text) if re.fullmatch(r"[1-9]\d{0,8}", text, re.ASCII) else text
 
 
-def _settle_grade(run: Run, *, infer_verdict: bool) -> Run:
+def _complete_grade(run: Run, *, infer_verdict: bool) -> Run:
+    """Fill in the score from the verdict or the reverse, and refuse the two if they conflict."""
     verdict, score = run.verdict, run.score
     if verdict and score is not None and (verdict == "pass") != (score == 1):
         raise ValueError(f"the verdict {verdict} contradicts the score {score:g}.")
@@ -197,8 +208,11 @@ def _settle_grade(run: Run, *, infer_verdict: bool) -> Run:
     return run if run.outcome else replace(run, outcome="infra")
 
 
-def _read_others(sheet: Sheet, tasks: list[str], settings: list[str], reading: Reading) -> None:
-    if sheet.columns.keys() >= _STAMP:
+def _read_labels(
+    sheet: CsvFile, tasks: list[str], settings: list[str], reading: SourceReading
+) -> None:
+    """Take the other columns as labels of the tasks, where they are constant within a task."""
+    if sheet.columns.keys() >= _OWN_TABLE_COLUMNS:
         labels = ", ".join(dict.fromkeys(sheet.columns.get("label", ()))).split(", ")
         reading.labels = [label for label in labels if label and label not in _ATTESTATIONS]
         reading.metered = True
@@ -206,17 +220,18 @@ def _read_others(sheet: Sheet, tasks: list[str], settings: list[str], reading: R
     known = {*Run.__struct_fields__, *_TOKENS} - {"usage", "files", "interrupted", "voided"}
     if not sheet.columns.keys() >= set(_TOKENS):
         known -= set(_TOKENS)
-    labelling, ignored = [], ["one with no name"] * bool(sheet.unnamed)
+    labelling, ignored = [], ["one with no name"] if sheet.unnamed else []
     for name in (name for name in sheet.columns if name not in known):
-        if is_variable(name) and name in settings:  # a label would put its values in the record
+        if is_variable(name) and name in settings:  # A label would put its values in the record.
             continue
         pairs = set(zip(tasks, sheet.columns[name], strict=True))
         folded = {(task, _folded(text)) for task, text in pairs}
         if len(folded) > len(dict(pairs)) or not any(text for _, text in pairs):
-            ignored += [name] * (name not in settings)
+            if name not in settings:
+                ignored.append(name)
             continue
         labelling.append(name)
-        for task, value in dict(zip(tasks, sheet.parse(name, _names()), strict=True)).items():
+        for task, value in dict(zip(tasks, sheet.parse(name, _name_parser()), strict=True)).items():
             if value:
                 reading.task_labels.setdefault(task, {})[name] = value
     if labelling:
@@ -225,8 +240,8 @@ def _read_others(sheet: Sheet, tasks: list[str], settings: list[str], reading: R
         reading.notes.append(f"Ignored, as not constant within a task: {', '.join(ignored)}.")
 
 
-def _names(*, required: bool = False) -> Callable[[str], str]:
-    """Names are kept as written, so two spellings of one would silently split it."""
+def _name_parser(*, required: bool = False) -> Callable[[str], str]:
+    """Return a parser that refuses two spellings of one name, which would silently split it."""
     spellings: dict[str, str] = {}
 
     def name(text: str) -> str:
@@ -242,8 +257,8 @@ def _names(*, required: bool = False) -> Callable[[str], str]:
     return name
 
 
-def _phases() -> Callable[[str], str]:
-    name = _names()
+def _phase_parser() -> Callable[[str], str]:
+    name = _name_parser()
     return lambda text: MAIN if text.casefold() in ("", MAIN) else name(text)
 
 
@@ -260,7 +275,7 @@ def _word(words: dict[str, str], text: str) -> str | None:
     return words[column_name(text)]
 
 
-def _score(numbers: Numbers, text: str) -> float | None:
+def _score(numbers: NumberReader, text: str) -> float | None:
     if text.casefold() in ("true", "false"):
         return float(text.casefold() == "true")
     if (number := numbers.read(text, fraction=True)) is None:
@@ -271,7 +286,7 @@ def _score(numbers: Numbers, text: str) -> float | None:
     return float(score)
 
 
-def _amount(numbers: Numbers, unit: str, text: str) -> Decimal | None:
+def _amount(numbers: NumberReader, unit: str, text: str) -> Decimal | None:
     number = numbers.read(text)
     if number is not None and number < 0:
         raise ValueError("is negative. If it is unknown, leave it empty.")
@@ -280,12 +295,12 @@ def _amount(numbers: Numbers, unit: str, text: str) -> Decimal | None:
     return number
 
 
-def _seconds(numbers: Numbers, text: str) -> float | None:
+def _seconds(numbers: NumberReader, text: str) -> float | None:
     seconds = _amount(numbers, "", text)
     return None if seconds is None else float(seconds)
 
 
-def _whole(numbers: Numbers, least: int, most: int, text: str) -> int | None:
+def _whole_number(numbers: NumberReader, least: int, most: int, text: str) -> int | None:
     number = _amount(numbers, "", text)
     if number is None and not least:
         return None

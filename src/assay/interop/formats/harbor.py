@@ -1,4 +1,4 @@
-"""Harbor: each trial's `result.json`, with its ATIF trajectory and its verifier's output."""
+"""Reads Harbor jobs: each trial's `result.json`, its ATIF trajectory and its verifier's output."""
 
 import math
 from collections import Counter, defaultdict
@@ -13,9 +13,23 @@ from msgspec.structs import replace
 
 from assay.errors import AssayError
 from assay.interop.dialogue import dialogue
-from assay.interop.formats.harbor_outcomes import VERIFIER_TIMEOUT, Failure, outcome_of
-from assay.interop.formats.harbor_settings import Agent, Config, Lock, model_of, settings_of
-from assay.interop.reading import Amount, Count, OwnRate, Reading, cell_name, dollars, verdict_of
+from assay.interop.formats.harbor_outcomes import VERIFIER_TIMEOUT, ExceptionInfo, outcome_of
+from assay.interop.formats.harbor_settings import (
+    AgentInfo,
+    TrialConfig,
+    TrialLock,
+    model_of,
+    settings_of,
+)
+from assay.interop.reading import (
+    Amount,
+    Count,
+    OwnRate,
+    SourceReading,
+    cell_name,
+    dollars,
+    verdict_of,
+)
 from assay.interop.settings import EVERY_TASK, JOB, Variant, stated
 from assay.interop.source import RANGE_ADVICE, Choices, Source, is_plain_file, peek, read_json
 from assay.record.entries import Usage
@@ -28,7 +42,7 @@ _WITHOUT_A_MODEL = ("oracle", "nop")
 
 class _Spend(Struct):
     n_input_tokens: Count | None = None
-    """Includes cache reads and writes."""
+    """This includes cache reads and writes."""
     n_cache_tokens: Count | None = None
     n_output_tokens: Count | None = None
     cost_usd: Amount | None = None
@@ -43,23 +57,25 @@ class _Span(Struct):
     finished_at: datetime | None = None
 
 
-class _Part(Struct, kw_only=True):
+class _TrialPart(Struct, kw_only=True):
+    """The fields that a whole trial shares with each step of a multi-step one."""
+
     agent_result: _Spend | None = None
     agent_execution: _Span | None = None
     verifier: _Span | None = None
-    exception_info: Failure | None = None
+    exception_info: ExceptionInfo | None = None
 
 
-class _Trial(_Part):
+class _Trial(_TrialPart):
     task_name: str
-    agent_info: Agent
+    agent_info: AgentInfo
     id: str | None = None
     source: str | None = None
     task_checksum: str | None = None
     started_at: str | None = None
-    config: Config = field(default_factory=Config)
+    config: TrialConfig = field(default_factory=TrialConfig)
     verifier_result: _Rewards | None = None
-    step_results: list[_Part] | None = None
+    step_results: list[_TrialPart] | None = None
 
     @property
     def model(self) -> str | None:
@@ -70,8 +86,8 @@ class _Trial(_Part):
         return (self.verifier_result and self.verifier_result.rewards) or {}
 
     @property
-    def failure(self) -> Failure | None:
-        """Of the trial or of a step. One that voids the reward comes before any other."""
+    def failure(self) -> ExceptionInfo | None:
+        """Return the exception of the trial or a step, preferring one that voids the reward."""
         parts = (self, *(self.step_results or ()))
         failures = [part.exception_info for part in parts if part.exception_info]
         return max(failures, key=lambda each: each.voids_reward, default=None)
@@ -114,7 +130,7 @@ class _Trajectory(Struct):
     steps: list[_Step]
 
 
-def read(source: Source) -> Reading | None:
+def read(source: Source) -> SourceReading | None:
     if "trial_name" in source.document:
         trials = {source.path: read_json(source.path, _Trial)}
     elif "n_total_trials" in source.document:
@@ -124,11 +140,14 @@ def read(source: Source) -> Reading | None:
     if not trials:
         return None
     _refuse_copies(trials)
-    reading = Reading("harbor", has_named_scores=True)
+    reading = SourceReading("harbor", has_named_scores=True)
     started = {path.parent for path in source.files if path.name == "config.json"}
     if left := sum(map(_is_trial, started - {path.parent for path in trials})):
         reading.notes.append(f"{left} trial(s) have no {_RESULT} yet, and are left out.")
-    cells, rewards = _cells(source, trials, reading), _rewards(source, trials, reading)
+    cells, rewards = (
+        _assign_cells(source, trials, reading),
+        _choose_rewards(source, trials, reading),
+    )
     # Harbor does not number repeats.
     repeats: Counter[tuple[str, str]] = Counter()
     runs = {}
@@ -136,17 +155,20 @@ def read(source: Source) -> Reading | None:
         if trial.source:
             reading.task_labels[trial.task_name] = {"benchmark": trial.source}
         repeats[key := (trial.task_name, cells[path])] += 1
-        run = _graded(Run(*key, repeats[key]), path, trial, rewards[path], source.choices)
-        runs[path] = _described(run, path, trial, reading)
+        run = _with_grade(Run(*key, repeats[key]), path, trial, rewards[path], source.choices)
+        runs[path] = _with_details(run, path, trial, reading)
     reading.own_rates = list(_own_rates(trials, runs, rewards))
     reading.runs = sorted(runs.values(), key=lambda r: (reading.variants[r.cell].name, r.task))
     return reading
 
 
-def _cells(source: Source, trials: dict[Path, _Trial], reading: Reading) -> dict[Path, str]:
+def _assign_cells(
+    source: Source, trials: dict[Path, _Trial], reading: SourceReading
+) -> dict[Path, str]:
+    """Return each trial's cell, keeping trials of different settings apart."""
     versions = defaultdict(set)
     for path, trial in trials.items():
-        versions[_job(path), trial.agent_info.name].add(trial.agent_info.known_version)
+        versions[_job_folder(path), trial.agent_info.name].add(trial.agent_info.known_version)
     alike: dict[tuple[str, frozenset[tuple[str, str]]], dict[Path, _Trial]] = defaultdict(dict)
     settings = {}
     for path, trial in trials.items():
@@ -154,8 +176,8 @@ def _cells(source: Source, trials: dict[Path, _Trial], reading: Reading) -> dict
         version = agent.known_version
         # Harbor learns the version as it installs the agent, which a trial may not have reached.
         if not version and trial.failure and not trial.agent_execution:
-            version = min(filter(None, versions[_job(path), agent.name]), default=None)
-        locked = read_json(lock, Lock) if is_plain_file(lock) else Lock()
+            version = min(filter(None, versions[_job_folder(path), agent.name]), default=None)
+        locked = read_json(lock, TrialLock) if is_plain_file(lock) else TrialLock()
         settings[path] = settings_of(agent, trial.config, locked, version)
         settings[path] |= stated({"score": source.choices.score, **source.choices.scale})
         alike[cell_name(agent.name, trial.model), frozenset(settings[path].items())][path] = trial
@@ -169,14 +191,14 @@ def _cells(source: Source, trials: dict[Path, _Trial], reading: Reading) -> dict
 
 
 def _jobs_apart(
-    source: Source, trials: dict[Path, _Trial], reading: Reading
+    source: Source, trials: dict[Path, _Trial], reading: SourceReading
 ) -> dict[Path, tuple[str | None, str]]:
-    """For trials of the same stated settings, what else tells them apart, and a word for it.
+    """Return what else tells apart trials of the same stated settings, and a word for it.
 
     An agent may choose its own model, and skills may be built into a task's image. In both cases
     only the job shows which runs belong together.
     """
-    jobs = {path: _job(path) for path in trials}
+    jobs = {path: _job_folder(path) for path in trials}
     first = next(iter(trials.values()))
     if first.model or first.agent_info.name in _WITHOUT_A_MODEL:
         if not (changed := _changed_tasks(trials, dict.fromkeys(trials))):
@@ -187,19 +209,19 @@ def _jobs_apart(
         if not _changed_tasks(trials, names):
             return {path: (name, name) for path, name in names.items()}
     words = _distinguishing_words(source, jobs.values())
-    ids = defaultdict(set)  # a job that was resumed has several
+    ids = defaultdict(set)  # A job that was resumed has several.
     for path, trial in trials.items():
         ids[jobs[path]].add(trial.config.job_id)
     identities = {job: min(filter(None, each), default=str(job)) for job, each in ids.items()}
     return {path: (identities[job], words[job]) for path, job in jobs.items()}
 
 
-def _job(path: Path) -> Path:
+def _job_folder(path: Path) -> Path:
     return path.resolve().parent.parent
 
 
 def _changed_tasks(trials: dict[Path, _Trial], groups: Mapping[Path, object]) -> list[str]:
-    """The tasks that have more than one checksum within a group."""
+    """Return the tasks that have more than one checksum within a group."""
     checksums = defaultdict(set)
     for path, trial in trials.items():
         checksums[groups[path], trial.task_name].add(trial.task_checksum)
@@ -207,7 +229,7 @@ def _changed_tasks(trials: dict[Path, _Trial], groups: Mapping[Path, object]) ->
 
 
 def _distinguishing_words(source: Source, jobs: Iterable[Path]) -> dict[Path, str]:
-    """For each job, the first folder on the way to it that leads to no other."""
+    """Name each job by the first folder on the way to it that leads to no other."""
     top = source.path.resolve().parent
     parts = {job: job.relative_to(top).parts if top in job.parents else () for job in jobs}
     uses = Counter(part for each in parts.values() for part in set(each))
@@ -217,10 +239,10 @@ def _distinguishing_words(source: Source, jobs: Iterable[Path]) -> dict[Path, st
     }
 
 
-def _rewards(
-    source: Source, trials: dict[Path, _Trial], reading: Reading
+def _choose_rewards(
+    source: Source, trials: dict[Path, _Trial], reading: SourceReading
 ) -> dict[Path, float | None]:
-    """One reward of each trial. As in Harbor, one that is missing beside others is 0."""
+    """Choose one reward of each trial. As in Harbor, one that is missing beside others is 0."""
     names: dict[str | None, set[str]] = defaultdict(set)
     for trial in trials.values():
         if source.choices.score or len(trial.rewards) > 1:
@@ -249,13 +271,14 @@ def _rewards(
 def _own_rates(
     trials: dict[Path, _Trial], runs: dict[Path, Run], rewards: dict[Path, float | None]
 ) -> Iterator[OwnRate]:
-    """Harbor's mean counted a missing reward as 0 until release 0.26, which leaves it out.
+    """Yield the parts of Harbor's own rate.
 
-    Trials do not name the release, so the mean that the job states shows which rule it used.
+    Its mean counted a missing reward as 0 until release 0.26, which leaves it out. Trials do not
+    name the release, so the mean that the job states shows which rule it used.
     """
     groups = defaultdict(list)
     for path, trial in trials.items():
-        groups[_job(path), trial.agent_info.name, trial.model, trial.source].append(path)
+        groups[_job_folder(path), trial.agent_info.name, trial.model, trial.source].append(path)
     for (job, *_), paths in groups.items():
         every = {path: rewards[path] or 0.0 for path in paths}
         valid = {
@@ -279,7 +302,7 @@ def _stated_means(job: Path) -> list[float]:
 
 
 def _refuse_copies(trials: dict[Path, _Trial]) -> None:
-    """One would pass for a repeat, and its cost would count twice."""
+    """Refuse a trial that is here twice. It would pass for a repeat, and double its cost."""
     places: dict[str, Path] = {}
     for path, trial in trials.items():
         if trial.id and (first := places.setdefault(trial.id, path)) != path:
@@ -287,7 +310,7 @@ def _refuse_copies(trials: dict[Path, _Trial]) -> None:
 
 
 def _find_trials(source: Source) -> Iterator[tuple[Path, _Trial]]:
-    """What lies inside a trial is the agent's work, and so is never taken for another trial."""
+    """Yield each trial. What lies inside one is the agent's work, and never another trial."""
     folders: set[Path] = set()
     for path in source.files:
         if path.name != _RESULT or not folders.isdisjoint(path.parents):
@@ -301,7 +324,7 @@ def _is_trial(folder: Path) -> bool:
     return is_plain_file(folder / "config.json") and "trial_name" in peek(folder / "config.json")
 
 
-def _graded(run: Run, path: Path, trial: _Trial, reward: float | None, choices: Choices) -> Run:
+def _with_grade(run: Run, path: Path, trial: _Trial, reward: float | None, choices: Choices) -> Run:
     in_agent = bool(trial.agent_execution and not trial.verifier)
     outcome = outcome_of(trial.failure, rewarded=reward is not None, in_agent=in_agent)
     cause = trial.failure.exception_type if trial.failure else None
@@ -314,11 +337,12 @@ def _graded(run: Run, path: Path, trial: _Trial, reward: float | None, choices: 
     return replace(run, outcome=outcome, cause=cause, verdict=verdict_of(score), score=score)
 
 
-def _described(run: Run, path: Path, trial: _Trial, reading: Reading) -> Run:
-    parts: list[_Part] = [trial] if trial.agent_result else trial.step_results or [trial]
+def _with_details(run: Run, path: Path, trial: _Trial, reading: SourceReading) -> Run:
+    """Add a trial's cost, usage, time and files to its run."""
+    parts: list[_TrialPart] = [trial] if trial.agent_result else trial.step_results or [trial]
     spends = [part.agent_result or _Spend() for part in parts]
     trajectory = path.parent / "agent/trajectory.json"
-    steps = read_json(trajectory, _Trajectory).steps if _is_inside(trajectory) else []
+    steps = read_json(trajectory, _Trajectory).steps if _is_unlinked(trajectory) else []
     log = path.parent / "verifier/test-stdout.txt"
     return replace(
         run,
@@ -326,12 +350,12 @@ def _described(run: Run, path: Path, trial: _Trial, reading: Reading) -> Run:
         usage=_usage(spends, steps),
         wall_seconds=_seconds(parts),
         tool_calls=sum(len(step.tool_calls or ()) for step in steps) if steps else None,
-        files=reading.attach("test_log", log if _is_inside(log) else None)
+        files=reading.attach("test_log", log if _is_unlinked(log) else None)
         + reading.attach("dialogue", dialogue(_messages(steps))),
     )
 
 
-def _is_inside(path: Path) -> bool:
+def _is_unlinked(path: Path) -> bool:
     return is_plain_file(path) and not path.parent.is_symlink()
 
 
@@ -349,7 +373,7 @@ def _usage(spends: list[_Spend], steps: list[_Step]) -> Usage | None:
     return Usage(uncached, read, written - hour, hour, output) if possible else None
 
 
-def _seconds(parts: list[_Part]) -> float | None:
+def _seconds(parts: list[_TrialPart]) -> float | None:
     seconds = 0.0
     for span in (part.agent_execution for part in parts):
         if not (span and span.started_at and span.finished_at):

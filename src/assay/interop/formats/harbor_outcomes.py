@@ -1,11 +1,11 @@
-"""Whose fault a Harbor trial's exception was, after Harbor's own table of error policies."""
+"""Decides whose fault a Harbor trial's exception was, after Harbor's own table of policies."""
 
 from msgspec import Struct
 
 from assay.record.entries import Outcome
 
 VERIFIER_TIMEOUT = "VerifierTimeoutError"
-_AGENTS: dict[str, Outcome] = {
+_AGENT_FAULTS: dict[str, Outcome] = {
     "AgentTimeoutError": "ceiling_wallclock",
     "NonZeroAgentExitCodeError": "agent_error",
     "AgentSafetyRefusalError": "agent_error",
@@ -15,7 +15,7 @@ _AGENTS: dict[str, Outcome] = {
     "OutputLengthExceededError": "agent_error",
     "OutputTokenExceededError": "agent_error",
 }
-_NOT_THE_AGENTS = {
+_OTHER_FAULTS = {
     # The sandbox, or the operator.
     "AgentSetupTimeoutError",
     "AgentVersionTooOldError",
@@ -77,8 +77,8 @@ class _Policy(Struct):
     has_valid_reward: bool | None = None
 
 
-class Failure(Struct):
-    """Harbor's `ExceptionInfo`."""
+class ExceptionInfo(Struct):
+    """The exception that ended a trial, as Harbor stores it."""
 
     exception_type: str
     exception_message: str = ""
@@ -87,19 +87,23 @@ class Failure(Struct):
 
     @property
     def voids_reward(self) -> bool:
+        """Return whether the fault was not the agent's, so that the reward does not count."""
         if self.policy and self.policy.has_valid_reward is not None:
             return not self.policy.has_valid_reward
-        return self.exception_type in _NOT_THE_AGENTS
+        return self.exception_type in _OTHER_FAULTS
 
     @property
     def is_command_timeout(self) -> bool:
-        """Harbor raises the second when a command that timed out ends before it can be killed."""
+        """Return whether a command timed out.
+
+        Harbor raises ProcessLookupError if such a command ends before it can be killed.
+        """
         timed_out = self.exception_message.startswith("Command timed out after")
         return timed_out or self.exception_type == "ProcessLookupError"
 
 
-def outcome_of(failure: Failure | None, *, rewarded: bool, in_agent: bool) -> Outcome:
-    """Anything but `infra` is scored, as 0 if there is no reward.
+def outcome_of(failure: ExceptionInfo | None, *, rewarded: bool, in_agent: bool) -> Outcome:
+    """Return a trial's outcome. Anything but `infra` is scored, as 0 if there is no reward.
 
     `in_agent` says that the agent had started and the verifier had not.
     """
@@ -109,6 +113,6 @@ def outcome_of(failure: Failure | None, *, rewarded: bool, in_agent: bool) -> Ou
         return "completed"
     if failure.voids_reward:
         return "infra"
-    if failure.exception_type in _AGENTS:
-        return _AGENTS[failure.exception_type]
+    if failure.exception_type in _AGENT_FAULTS:
+        return _AGENT_FAULTS[failure.exception_type]
     return "agent_error" if rewarded or (in_agent and failure.is_command_timeout) else "infra"

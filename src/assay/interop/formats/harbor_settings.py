@@ -1,4 +1,4 @@
-"""What a Harbor trial says of the agent that ran, by the names in Harbor's `TrialConfig`."""
+"""Reads the settings of the agent that a Harbor trial ran, by the names that Harbor uses."""
 
 from typing import Any
 
@@ -31,22 +31,22 @@ _ENVIRONMENT = (
 )
 
 
-class Model(Struct):
+class ModelInfo(Struct):
     name: str
     provider: str | None = None
 
 
-class Agent(Struct):
+class AgentInfo(Struct):
     name: str
     version: str | None = None
-    model_info: Model | None = None
+    model_info: ModelInfo | None = None
 
     @property
     def known_version(self) -> str | None:
         return None if self.version == "unknown" else self.version
 
 
-class Config(Struct):
+class TrialConfig(Struct):
     agent: dict[str, Any] = {}
     user_agent: dict[str, Any] | None = None
     environment: dict[str, Any] = {}
@@ -62,21 +62,23 @@ class _Skill(Struct):
     digest: str
 
 
-class Lock(Struct):
+class TrialLock(Struct):
     """A trial's `lock.json`, which knows its skills by their content."""
 
     skills: list[_Skill] = []
 
 
-def model_of(agent: Agent, config: Config) -> str | None:
-    """As `provider/name`. Some agents leave `model_info` empty, though they were given a model."""
+def model_of(agent: AgentInfo, config: TrialConfig) -> str | None:
+    """Return `provider/name`. Some agents leave `model_info` empty, though they had a model."""
     if model := agent.model_info:
         return "/".join(filter(None, (model.provider, model.name)))
     return str(config.agent.get("model_name") or "") or None
 
 
-def settings_of(agent: Agent, config: Config, lock: Lock, version: str | None) -> dict[str, str]:
-    """Those that make the best suffixes come first."""
+def settings_of(
+    agent: AgentInfo, config: TrialConfig, lock: TrialLock, version: str | None
+) -> dict[str, str]:
+    """Return a trial's settings as text. Those that make the best suffixes come first."""
     model, asked = model_of(agent, config), config.agent.get("model_name")
     multiplier = config.agent_timeout_multiplier or config.timeout_multiplier
     chosen = {

@@ -1,4 +1,4 @@
-"""What the header of an Inspect log says: the settings of the run, and its own figures."""
+"""Reads the header of an Inspect log: the settings of the run, and its own figures."""
 
 import math
 import re
@@ -29,9 +29,11 @@ _MEANS = ("accuracy", "mean")
 
 
 class ScoreName(NamedTuple):
+    """The name of one score of a sample."""
+
     scorer: str
     key: str | None = None
-    """Where the scorer gives a dictionary."""
+    """The key, where the scorer gives a dictionary."""
 
     def __str__(self) -> str:
         return ".".join(filter(None, self))
@@ -91,7 +93,7 @@ class Header(Struct, kw_only=True):
 
     def has_headline(self, name: ScoreName) -> bool:
         headline = self.results and self.results.headline
-        return bool(headline and _is(name, headline.scorer, headline.score))
+        return bool(headline and _matches(name, headline.scorer, headline.score))
 
 
 def benchmark_of(header: Header) -> str:
@@ -99,7 +101,7 @@ def benchmark_of(header: Header) -> str:
 
 
 def variant_of(header: Header, score: ScoreName, choices: Choices, example: str) -> Variant:
-    """A benchmark brings its own limits, prompts and sampling, so those hold for it alone."""
+    """Return a log's settings. Limits, prompts and sampling hold for its benchmark alone."""
     run = header.eval
     generation = {
         name: value
@@ -132,11 +134,11 @@ def variant_of(header: Header, score: ScoreName, choices: Choices, example: str)
 
 
 def own_rates(header: Header, score: ScoreName, cell: str, samples: int) -> list[OwnRate]:
-    """The log's stated mean of that score, once for each way in which it reduces epochs."""
+    """Return the log's stated mean of a score, once for each way in which it reduces epochs."""
     rates = []
     for result in header.results.scores if header.results else ():
         name = next((each for each in _MEANS if each in result.metrics), None)
-        if name and _is(score, result.scorer, result.name):
+        if name and _matches(score, result.scorer, result.name):
             value = result.metrics[name].value
             if isinstance(value, int | float) and math.isfinite(value):
                 reducer = result.reducer or next(
@@ -147,6 +149,6 @@ def own_rates(header: Header, score: ScoreName, cell: str, samples: int) -> list
     return rates
 
 
-def _is(name: ScoreName, scorer: str | None, score: str | None) -> bool:
-    """Inspect names a result for its dictionary's key, or else for its scorer."""
+def _matches(name: ScoreName, scorer: str | None, score: str | None) -> bool:
+    """Return whether a result is of this score. It is named for its key, or else its scorer."""
     return scorer in (None, name.scorer) and score in (None, name.key or name.scorer)

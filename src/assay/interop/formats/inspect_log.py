@@ -1,4 +1,4 @@
-"""Inspect: `.eval` archives and JSON logs. An epoch is a repeat."""
+"""Reads Inspect's `.eval` archives and JSON logs. An epoch is a repeat."""
 
 import math
 import re
@@ -21,7 +21,7 @@ from assay.interop.formats.inspect_header import (
     own_rates,
     variant_of,
 )
-from assay.interop.reading import Amount, Count, Reading, dollars, verdict_of
+from assay.interop.reading import Amount, Count, SourceReading, dollars, verdict_of
 from assay.interop.source import (
     RANGE_ADVICE,
     Choices,
@@ -97,21 +97,21 @@ class _Log(Header):
     samples: list[_Sample] | None = None
 
 
-def read(source: Source) -> Reading | None:
+def read(source: Source) -> SourceReading | None:
     paths = [path for path in source.files if _is_log(path, named=path == source.path)]
     if not paths:
         return None
-    reading = Reading("inspect", has_named_scores=True)
+    reading = SourceReading("inspect", has_named_scores=True)
     for path in paths:
         if not zipfile.is_zipfile(path):
             log = read_json(path, _Log)
-            _add(source, path, log, log.samples or (), reading)
+            _add_log(source, path, log, log.samples or (), reading)
             continue
         try:
             with zipfile.ZipFile(path) as archive:
                 header = next(name for name in _HEADERS if name in archive.namelist())
-                log = parse_json(f"{path}: {header}", _member(path, archive, header), _Log)
-                _add(source, path, log, _samples(path, archive), reading)
+                log = parse_json(f"{path}: {header}", _read_member(path, archive, header), _Log)
+                _add_log(source, path, log, _samples(path, archive), reading)
         except StopIteration:
             raise AssayError(f"{path} is an archive, but no Inspect log. Unpack it.") from None
         except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError) as error:
@@ -123,12 +123,12 @@ def read(source: Source) -> Reading | None:
 def _is_log(path: Path, *, named: bool) -> bool:
     if path.suffix == ".eval" or (named and zipfile.is_zipfile(path) and path.suffix != ".xlsx"):
         return True
-    if _LOG_NAME.fullmatch(path.name):  # even one that is cut short, which must not go unnoticed
+    if _LOG_NAME.fullmatch(path.name):  # One that is cut short must not go unnoticed.
         return True
     return (named or path.suffix == ".json") and isinstance(peek(path).get("eval"), dict)
 
 
-def _member(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
+def _read_member(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
     check_size(f"{path}: {name}", archive.getinfo(name).file_size)
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size)
@@ -138,11 +138,11 @@ def _samples(path: Path, archive: zipfile.ZipFile) -> Iterator[_Sample]:
     # A sample that was logged again is a second member of the same name, and the last one holds.
     for name in dict.fromkeys(archive.namelist()):
         if name.startswith("samples/") and name.endswith(".json"):
-            yield parse_json(f"{path}: {name}", _member(path, archive, name), _Sample)
+            yield parse_json(f"{path}: {name}", _read_member(path, archive, name), _Sample)
 
 
-def _add(
-    source: Source, path: Path, log: _Log, samples: Iterable[_Sample], reading: Reading
+def _add_log(
+    source: Source, path: Path, log: _Log, samples: Iterable[_Sample], reading: SourceReading
 ) -> None:
     benchmark = benchmark_of(log)
     names: dict[ScoreName, None] = {}
@@ -153,15 +153,15 @@ def _add(
         reading.task_labels[run.task] = {"benchmark": benchmark}
         scores = dict(_scores(sample))
         names |= dict.fromkeys(scores)
-        read.append((_describe(run, sample, reading), sample.id, scores))
+        read.append((_with_details(run, sample, reading), sample.id, scores))
     if not names:
         raise AssayError(f"{path} holds no scored sample. Score it with `inspect score`.")
-    name = _choose(path, log, list(names), source.choices.score)
+    name = _choose_score(path, log, list(names), source.choices.score)
     cell = reading.cell_for(source, variant_of(log, name, source.choices, source.show(path)))
     for run, sample_id, scores in read:
         place, score = f"{path}: sample {sample_id}", scores.get(name)
-        value = _value(place, score.value, source.choices) if score else None
-        reading.runs.append(_graded(replace(run, cell=cell), value, score, reading))
+        value = _parse_score(place, score.value, source.choices) if score else None
+        reading.runs.append(_with_grade(replace(run, cell=cell), value, score, reading))
     reading.own_rates += own_rates(log, name, cell, len({run.task for run, *_ in read}))
     if len(names) > 1 and not source.choices.score:
         reading.notes.append(
@@ -173,7 +173,7 @@ def _add(
 
 
 def _scores(sample: _Sample) -> Iterator[tuple[ScoreName, _Score]]:
-    """A scorer that gives a dictionary gives one score for each of its keys."""
+    """Yield a sample's scores. A scorer that gives a dictionary gives one for each key."""
     for scorer, score in (sample.scores or {}).items():
         if isinstance(score.value, dict):
             for key, value in score.value.items():
@@ -183,8 +183,8 @@ def _scores(sample: _Sample) -> Iterator[tuple[ScoreName, _Score]]:
             yield ScoreName(scorer), score
 
 
-def _choose(path: Path, log: _Log, names: list[ScoreName], asked: str | None) -> ScoreName:
-    """The one that the user names, or else the log's headline, or else the first."""
+def _choose_score(path: Path, log: _Log, names: list[ScoreName], asked: str | None) -> ScoreName:
+    """Choose the score that the user names, or else the log's headline, or else the first."""
     # Where a scorer of dictionaries could not score a sample, it leaves a bare NaN.
     keyed = {name.scorer for name in names if name.key}
     names = [name for name in names if name.key or name.scorer not in keyed]
@@ -199,7 +199,7 @@ def _choose(path: Path, log: _Log, names: list[ScoreName], asked: str | None) ->
     return found[0]
 
 
-def _graded(run: Run, value: float | None, score: _Score | None, reading: Reading) -> Run:
+def _with_grade(run: Run, value: float | None, score: _Score | None, reading: SourceReading) -> Run:
     explanation = (
         score.explanation.encode(errors="replace") if score and score.explanation else None
     )
@@ -209,7 +209,7 @@ def _graded(run: Run, value: float | None, score: _Score | None, reading: Readin
     return replace(run, verdict=verdict_of(value), score=value)
 
 
-def _describe(run: Run, sample: _Sample, reading: Reading) -> Run:
+def _with_details(run: Run, sample: _Sample, reading: SourceReading) -> Run:
     outcome: Outcome = "completed"
     cause = None
     if sample.limit:
@@ -219,7 +219,7 @@ def _describe(run: Run, sample: _Sample, reading: Reading) -> Run:
     if sample.invalidation:
         outcome, cause = "infra", "invalidated"
     usages = sample.model_usage.values()
-    messages = (_resolved(asdict(each), sample.attachments) for each in sample.messages)
+    messages = (_resolve_attachments(asdict(each), sample.attachments) for each in sample.messages)
     return replace(
         run,
         outcome=outcome,
@@ -232,19 +232,17 @@ def _describe(run: Run, sample: _Sample, reading: Reading) -> Run:
     )
 
 
-def _value(place: str, value: Any, choices: Choices) -> float | None:
-    """As Inspect reads it, but what it would count as 0 with a warning is refused."""
+def _parse_score(place: str, value: Any, choices: Choices) -> float | None:
+    """Read a score as Inspect does, but refuse what it would count as 0 with a warning."""
     try:
         number = float(_VALUES.get(str(value).lower(), value))
     except (TypeError, ValueError, OverflowError):
         number = math.inf
-    if math.isnan(number):  # Inspect's mark for a sample that it could not score
+    if math.isnan(number):  # This is Inspect's mark for a sample that it could not score.
         return None
     if (score := choices.scaled(number)) is None:
-        raise AssayError(
-            f"{place} has the score {value!r:.80}, not C, P, I, N or from 0 to 1."
-            + f" {RANGE_ADVICE}" * math.isfinite(number)
-        )
+        problem = f"{place} has the score {value!r:.80}, not C, P, I, N or from 0 to 1."
+        raise AssayError(f"{problem} {RANGE_ADVICE}" if math.isfinite(number) else problem)
     return score
 
 
@@ -259,13 +257,13 @@ def _usage(usage: _Usage) -> Usage:
     return Usage(uncached, read, written, 0, output)
 
 
-def _resolved(value: Any, attachments: dict[str, str]) -> Any:
-    """Long texts are stored once, and referred to."""
+def _resolve_attachments(value: Any, attachments: dict[str, str]) -> Any:
+    """Put back the long texts that a log stores once and refers to."""
     match value:
         case str() if value.startswith("attachment://"):
             return attachments.get(value.removeprefix("attachment://"), value)
         case list():
-            return [_resolved(item, attachments) for item in value]
+            return [_resolve_attachments(item, attachments) for item in value]
         case dict():
-            return {name: _resolved(item, attachments) for name, item in value.items()}
+            return {name: _resolve_attachments(item, attachments) for name, item in value.items()}
     return value

@@ -1,4 +1,4 @@
-"""Leaderboard response matrices: a JSON line for each cell, with a response for each task."""
+"""Reads leaderboard response matrices: a JSON line for each cell, with a response for each task."""
 
 import random
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from assay.errors import AssayError
-from assay.interop.reading import Count, Reading, verdict_of
+from assay.interop.reading import Count, SourceReading, verdict_of
 from assay.interop.source import Source, check_count, parse_json, read_text
 from assay.record.imports import MAX_REPEATS, Run, Score
 
@@ -21,14 +21,14 @@ class _Row(Struct):
     responses: dict[str, Score | bool | _Trials | None]
 
 
-def read(source: Source) -> Reading | None:
+def read(source: Source) -> SourceReading | None:
     if source.path.is_dir():
         return None
     lines = read_text(source.path).split("\n")
     first = next(filter(None, map(str.strip, lines)), "")
     if not (first.startswith("{") and '"subject_id"' in first):
         return None
-    reading = Reading("matrix")
+    reading = SourceReading("matrix")
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue

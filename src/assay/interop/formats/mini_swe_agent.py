@@ -1,4 +1,4 @@
-"""mini-swe-agent: `<instance>.traj.json` files, graded by the SWE-bench reports among them."""
+"""Reads mini-swe-agent's `<instance>.traj.json` files, graded by the SWE-bench reports there."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from assay.costs.usage import read_usage, total_usage
 from assay.errors import AssayError
 from assay.interop.dialogue import dialogue
 from assay.interop.formats import swebench
-from assay.interop.reading import Amount, Reading, cell_name, dollars, model_settings
+from assay.interop.reading import Amount, SourceReading, cell_name, dollars, model_settings
 from assay.interop.settings import EVERY_TASK, Variant, stated
 from assay.interop.source import Source, read_json
 from assay.record.entries import Outcome, Usage, blob_of
@@ -53,7 +53,7 @@ class _Trajectory(Struct):
     instance_id: str | None = None
 
 
-def read(source: Source) -> Reading | None:
+def read(source: Source) -> SourceReading | None:
     if source.path.is_dir():
         paths = [path for path in source.files if path.name.endswith(_SUFFIX)]
         graders = [source]
@@ -65,8 +65,8 @@ def read(source: Source) -> Reading | None:
         return None
     if not paths:
         return None
-    reading = next(filter(None, map(swebench.read, graders)), Reading(_HARNESS))
-    graded, reading = reading.runs, Reading(_HARNESS, stored=reading.stored)
+    reading = next(filter(None, map(swebench.read, graders)), SourceReading(_HARNESS))
+    graded, reading = reading.runs, SourceReading(_HARNESS, stored=reading.stored)
     reports = {run.task: run for run in graded}
     if not reports:
         raise AssayError(
@@ -85,7 +85,7 @@ def read(source: Source) -> Reading | None:
     return reading
 
 
-def _cell(source: Source, path: Path, info: _Info, reading: Reading) -> str:
+def _cell(source: Source, path: Path, info: _Info, reading: SourceReading) -> str:
     config = info.config
     if not (model := str(config.model.get("model_name") or "")):
         return _HARNESS
@@ -101,7 +101,7 @@ def _cell(source: Source, path: Path, info: _Info, reading: Reading) -> str:
     return reading.cell_for(source, Variant(name, values, example=source.show(path)))
 
 
-def _run(source: Source, path: Path, reports: dict[str, Run], reading: Reading) -> Run:
+def _run(source: Source, path: Path, reports: dict[str, Run], reading: SourceReading) -> Run:
     trajectory = read_json(path, _Trajectory)
     info, cost = trajectory.info, trajectory.info.model_stats.instance_cost
     task = trajectory.instance_id or path.name.removesuffix(_SUFFIX)
@@ -138,7 +138,7 @@ def _run(source: Source, path: Path, reports: dict[str, Run], reading: Reading) 
 
 
 def _usage(trajectory: _Trajectory) -> Usage | None:
-    """Unknown unless every call left its counts."""
+    """Add up a trajectory's tokens. They are unknown unless every call left its counts."""
     usages = []
     for message in trajectory.messages:
         match message:

@@ -1,4 +1,4 @@
-"""OpenHands Index: `<model>/instance_results/<benchmark>.json`, beside `<model>/metadata.json`."""
+"""Reads the OpenHands Index: `<model>/instance_results/<benchmark>.json`, and its metadata."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from msgspec import Struct
 from assay.interop.reading import (
     Amount,
     OwnRate,
-    Reading,
+    SourceReading,
     cell_name,
     dollars,
     verdict_of,
@@ -40,11 +40,11 @@ class _Entry(Struct):
 
     benchmark: str
     score: float | None = None
-    """A percentage."""
+    """The score, as a percentage."""
     agent_version: str | None = None
 
 
-def read(source: Source) -> Reading | None:
+def read(source: Source) -> SourceReading | None:
     first = next(iter(source.document.values()), None)
     if isinstance(first, dict) and "resolved" in first:
         paths = [source.path]
@@ -56,7 +56,7 @@ def read(source: Source) -> Reading | None:
         ]
     if not paths:
         return None
-    reading = Reading("openhands-index")
+    reading = SourceReading("openhands-index")
     for path in paths:
         # One cell's cost can be known on one benchmark and not on the next.
         reading.runs += without_false_zeros(_runs(source, path, reading))
@@ -76,8 +76,8 @@ def read(source: Source) -> Reading | None:
     return reading
 
 
-def _cell(source: Source, folder: Path, benchmark: str, reading: Reading) -> str:
-    """The Index runs each benchmark when it can, so a version holds for one benchmark only."""
+def _cell(source: Source, folder: Path, benchmark: str, reading: SourceReading) -> str:
+    """Return a model's cell. The Index runs each benchmark apart, so a version holds for one."""
     metadata, scores = read_json(folder / "metadata.json", _Metadata), folder / "scores.json"
     entries = read_json(scores, list[_Entry]) if is_plain_file(scores) else []
     entry = next((each for each in entries if each.benchmark == benchmark), _Entry(benchmark))
@@ -91,7 +91,7 @@ def _cell(source: Source, folder: Path, benchmark: str, reading: Reading) -> str
     return cell
 
 
-def _runs(source: Source, path: Path, reading: Reading) -> Iterator[Run]:
+def _runs(source: Source, path: Path, reading: SourceReading) -> Iterator[Run]:
     folder = path.resolve().parent
     in_place = folder.name == _FOLDER
     benchmark = path.stem if in_place or path.stem in _BENCHMARKS else None

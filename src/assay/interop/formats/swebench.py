@@ -1,4 +1,4 @@
-"""SWE-bench: the report of a run, reports of single instances, and folders of their logs."""
+"""Reads SWE-bench results: a run's report, reports of single instances, and folders of logs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from msgspec import Struct, ValidationError, convert
 from msgspec.structs import replace
 
 from assay.errors import AssayError
-from assay.interop.reading import OwnRate, Reading
+from assay.interop.reading import OwnRate, SourceReading
 from assay.interop.source import Source, is_plain_file, peek, read_bytes, read_json
 from assay.record.entries import Verdict
 from assay.record.imports import Run
@@ -43,8 +43,8 @@ class _Summary(Struct):
     failure_reasons: dict[str, str] = {}
 
 
-def read(source: Source) -> Reading | None:
-    reading = Reading("swebench")
+def read(source: Source) -> SourceReading | None:
+    reading = SourceReading("swebench")
     if source.path.is_dir():
         summaries = [path for path in source.files if _is_summary_in(source.path, path)]
         logs = [path for path in source.files if path not in summaries]
@@ -73,7 +73,8 @@ def read(source: Source) -> Reading | None:
         cell = next(iter(runs) if only else own, names[stem])
         summarised.add(cell)
         never_run = _add_summary(path, runs.setdefault(cell, {}), reading)
-        reading.own_rates += [OwnRate(cell, 0, never_run)] * bool(never_run)
+        if never_run:
+            reading.own_rates.append(OwnRate(cell, 0, never_run))
     if runs.keys() - summarised and source.path.is_dir():
         reading.notes.append(
             "SWE-bench keeps no log of an empty patch, so such failures are missing. "
@@ -85,7 +86,7 @@ def read(source: Source) -> Reading | None:
 
 
 def _is_summary_in(folder: Path, path: Path) -> bool:
-    """It lies at the top of the folder, or in `results/` as on the leaderboards."""
+    """Return whether it is a run's report: at the top, or in `results/` as on leaderboards."""
     if path.suffix != ".json" or not (path.parent == folder or path.parent.name == "results"):
         return False
     document = peek(path)
@@ -94,7 +95,7 @@ def _is_summary_in(folder: Path, path: Path) -> bool:
 
 
 def _summary_fields(document: dict[str, Any]) -> dict[str, Any] | None:
-    """A run's report by SWE-bench's names, whichever relative of SWE-bench wrote it."""
+    """Return a run's report by SWE-bench's names, whichever relative of SWE-bench wrote it."""
     match document:
         case {"resolved_ids": _}:
             return document
@@ -113,26 +114,29 @@ def _summary_fields(document: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _summarises(summary: Path, logs: Path) -> bool:
-    """`summary` is the path of a run's report without its suffix."""
-    return summary.name == f"{logs.name}.{logs.parent.name}" or _owner(summary) == _owner(logs)
+    """Return whether a run's report, given without its suffix, is of this folder of logs."""
+    return summary.name == f"{logs.name}.{logs.parent.name}" or _named_folder(
+        summary
+    ) == _named_folder(logs)
 
 
-def _owner(path: Path) -> Path:
+def _named_folder(path: Path) -> Path:
+    """Return the path itself or its nearest parent whose name is not a generic one."""
     return next(each for each in (path, *path.parents) if each.name not in _GENERIC_NAMES)
 
 
 def _read_instances(
-    paths: Iterable[Path], reading: Reading, *, named: bool = False
+    paths: Iterable[Path], reading: SourceReading, *, named: bool = False
 ) -> dict[Path, list[Run]]:
-    """Runs that have no cell yet, by the folder that holds their instances."""
+    """Read runs that have no cell yet, by the folder that holds their instances."""
     found: dict[Path, list[Run]] = defaultdict(list)
     for path in paths:
         if (named or path.name.endswith(REPORT)) and _is_instance_report(read_json(path, object)):
-            folder, runs = path.resolve().parent, list(_report(path, reading))
+            folder, runs = path.resolve().parent, list(_read_report(path, reading))
             found[folder.parent if runs[0].task == folder.name else folder] += runs
         elif path.name == _LOG and not _is_instance_report(_report_beside(path)):
             folder = path.resolve().parent
-            fault = _fault(folder)
+            fault = _verdict_from_log(folder)
             run = _run(folder.name, fault, None if fault else _NO_REPORT)
             found[folder.parent].append(_with_logs(run, folder, reading))
     return found
@@ -149,7 +153,7 @@ def _is_instance_report(document: object) -> bool:
     return "patch_exists" in (first if isinstance(first, dict) else document)
 
 
-def _report(path: Path, reading: Reading) -> Iterator[Run]:
+def _read_report(path: Path, reading: SourceReading) -> Iterator[Run]:
     folder = path.resolve().parent
     if "patch_exists" in peek(path):
         task = folder.name if path.name == REPORT else path.stem.removesuffix(".report")
@@ -171,8 +175,8 @@ def _report(path: Path, reading: Reading) -> Iterator[Run]:
         yield _with_logs(run, folder, reading) if alone else run
 
 
-def _add_summary(path: Path, runs: dict[str, Run], reading: Reading) -> int:
-    """Adds what a run's report says, and returns how many of its instances have no run.
+def _add_summary(path: Path, runs: dict[str, Run], reading: SourceReading) -> int:
+    """Add what a run's report says, and return how many of its instances have no run.
 
     An instance's log says more than the summary, but only the summary finds broken machines.
     """
@@ -197,7 +201,7 @@ def _add_summary(path: Path, runs: dict[str, Run], reading: Reading) -> int:
     broken = set(summary.infra_failure_ids)
     for stated in sorted(listed, key=lambda run: run.task):
         run = runs.setdefault(stated.task, stated)
-        if run.cause == _NO_REPORT and stated.verdict:  # some suites publish logs without reports
+        if run.cause == _NO_REPORT and stated.verdict:  # Some suites publish logs with no reports.
             run = runs[run.task] = replace(stated, files=run.files)
         if (run.verdict == "pass") != (stated.verdict == "pass"):
             raise AssayError(f"{path} and the logs beside it disagree on {run.task}.")
@@ -214,20 +218,23 @@ def _run(task: str, verdict: Verdict | None, cause: str | None = None) -> Run:
     return Run(task, "", cause=cause, verdict=verdict, score=float(verdict == "pass"))
 
 
-def _fault(folder: Path) -> Verdict | None:
-    """No report is written after these two, which are the patch's doing."""
+def _verdict_from_log(folder: Path) -> Verdict | None:
+    """Find the two failures that are the patch's doing, but after which no report is written."""
     log = read_bytes(folder / _LOG)
     return next((verdict for mark, verdict in _FAULTS.items() if mark in log), None)
 
 
-def _with_logs(run: Run, folder: Path, reading: Reading) -> Run:
+def _with_logs(run: Run, folder: Path, reading: SourceReading) -> Run:
     patch = reading.attach("patch", folder / "patch.diff")
     return replace(run, files=patch + reading.attach("test_log", folder / "test_output.txt"))
 
 
 def _name_cells(folders: Iterable[Path]) -> dict[Path, str]:
-    """The layout is `<run>/<model>/<instance>`, or on the leaderboard `<name>/logs/<instance>`."""
-    named = {folder: _owner(folder) for folder in folders}
+    """Give each folder the shortest name that tells it from the others.
+
+    The layout is `<run>/<model>/<instance>`, or on the leaderboard `<name>/logs/<instance>`.
+    """
+    named = {folder: _named_folder(folder) for folder in folders}
     owners, names = set(named.values()), {}
     for folder, owner in named.items():
         others, depth = owners - {owner}, 1
