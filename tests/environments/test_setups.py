@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import msgspec
 import pytest
 from support.equipped import attempt, grade, prepare_task
 from support.study import shell_cell, wait_until
 from support.workbench import sh, write
 
+from assay.environments import setups
 from assay.environments.image_files import fit_for
 from assay.grading.qualification import Unqualified
 from assay.sandboxes.backends.docker import volumes
@@ -50,7 +52,7 @@ def index(monkeypatch):
 INSTALL = 'mkdir -p deps; curl -fsS "$PIP_INDEX_URL/$(cat deps.lock)" > deps/package'
 
 
-def test_leavings_reach_agent_and_grader_but_no_patch_and_no_other_run(work, sandbox, index):
+def test_outputs_reach_agent_and_grader_but_no_patch_and_no_other_run(work, sandbox, index):
     setup = f"{INSTALL}; {MANY}; echo built > src/out.so; echo changed > src/code.txt"
     prepared = prepare_task(work.commit(FILES), sandbox, setup=setup)
     assert prepared.runtime_env.layers
@@ -63,7 +65,7 @@ def test_leavings_reach_agent_and_grader_but_no_patch_and_no_other_run(work, san
     assert grade(prepared, patch, look) == "package one7\nbuilt\nfixed\n M src/code.txt\n"
 
 
-def test_large_leavings_are_not_copied_where_they_can_be_mounted(work, sandbox):
+def test_large_outputs_are_not_copied_where_they_can_be_mounted(work, sandbox):
     mounts = sandbox == "docker" or b"--overlay" in sh("/", "bwrap --help")
     prepared = prepare_task(work.commit(FILES), sandbox, setup=MANY)
     said, _ = attempt(prepared, "rm deps/1; ls deps | wc -l; stat -f -c %T deps")
@@ -71,7 +73,7 @@ def test_large_leavings_are_not_copied_where_they_can_be_mounted(work, sandbox):
     assert (said.split()[1] == "overlayfs") >= mounts
 
 
-def test_large_leavings_are_copied_where_the_engine_refuses_to_mount(work, docker, monkeypatch):
+def test_large_outputs_are_copied_where_the_engine_refuses_to_mount(work, docker, monkeypatch):
     prepared = prepare_task(work.commit(FILES), docker, setup=MANY)
     plain = volumes._volume
     monkeypatch.setattr(
@@ -80,13 +82,13 @@ def test_large_leavings_are_copied_where_the_engine_refuses_to_mount(work, docke
     assert attempt(prepared, "rm deps/1; ls deps | wc -l") == ("299\n", b"")
 
 
-def test_mounted_leavings_belong_to_a_user_who_is_not_root(work, docker):
+def test_mounted_outputs_belong_to_a_user_who_is_not_root(work, docker):
     prepared = prepare_task(work.commit(FILES), docker, setup=MANY)
     prepared.runtime_env.sandbox._user = "1234:1234"
     assert attempt(prepared, "touch deps/new; stat -c %u deps")[0] == "1234\n"
 
 
-def test_hidden_test_may_lie_among_large_leavings(work, bubblewrap):
+def test_hidden_test_may_lie_among_large_outputs(work, bubblewrap):
     prepared = prepare_task(work.commit(FILES), bubblewrap, setup=MANY)
     task_files = replace(prepared.task_files, tests=work.patch({"deps/test": "hidden"}))
     assert (
@@ -128,6 +130,12 @@ def test_what_is_built_from_a_later_base_never_reaches_an_earlier_one(work, bubb
     work.commit({"src/code.txt": "fixed", "src/fixed.txt": ""})
     assert "fixed" in attempt(prepare_task(work, bubblewrap, setup=build), "cat out")[0]
     assert attempt(prepare_task(work, bubblewrap, early, setup=build), "cat out")[0] == "broken"
+
+
+def test_setup_that_an_earlier_release_cached_is_still_read(tmp_path):
+    stored = {"inputs": [b"uv.lock"], "digest": "d", "leavings": {"small": [b"a"], "large": [b"b"]}}
+    (tmp_path / "outcome").write_bytes(msgspec.msgpack.encode(stored))
+    assert setups._read(tmp_path).setup_outputs.paths == (b"a", b"b")
 
 
 def test_failing_setup_does_not_qualify_and_is_tried_again(work, bubblewrap, index):
@@ -191,7 +199,7 @@ def test_missing_secret_is_no_fault_of_the_task(work, bubblewrap):
         prepare_task(work.commit(FILES), bubblewrap, setup="true", secrets=("NO_SUCH_TOKEN",))
 
 
-def test_patch_cannot_lead_leavings_to_a_folder_of_the_host(work, sandbox, tmp_path):
+def test_patch_cannot_lead_outputs_to_a_folder_of_the_host(work, sandbox, tmp_path):
     (tmp_path / "outside/deps").mkdir(parents=True)
     prepared = prepare_task(work.commit(FILES), sandbox, setup=f"cd src; {MANY}")
     patch = work.patch(f"rm -r src; ln -s '{tmp_path}/outside' src")

@@ -20,7 +20,7 @@ from assay.common.files import sha256
 from assay.sandboxes.backends import sif
 from assay.sandboxes.backends.apptainer import Apptainer
 from assay.sandboxes.base import SandboxError
-from assay.sandboxes.pinning import is_stocked
+from assay.sandboxes.pinning import parse_digest
 from assay.study.environments import Environment, Service
 from assay.study.layout import shared_cache
 
@@ -100,7 +100,7 @@ def test_an_image_is_fetched_once_and_then_runs_with_no_registry(run_apptainer, 
         registry.blobs[0]
     )  # the id that Docker would give it
     assert [registry.asked.count(each) for each in registry.blobs[1:]] == [1, 1]
-    assert is_stocked(pinned_environment)
+    assert parse_digest(pinned_environment).has_workspace_files
     assert not pinned_environment.has_python
 
     registry.files.clear()

@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 from support.study import CHECKOUT, FIX, git, shell_cell
 
-from assay.sandboxes import host
-from assay.sandboxes.backends import host_view
+from assay.sandboxes.backends import child, host_view
 from assay.sandboxes.base import Mount
 from assay.study.environments import Environment
 from assay.study.pins import PACKAGE
@@ -111,7 +110,7 @@ def test_a_venv_in_the_study_works_and_shows_nothing_else(
     private = [plant(study / "tasks/gold.patch"), plant(package / "gold.patch")]
     monkeypatch.setattr(sys, "prefix", str(venv))
     monkeypatch.setattr(sys, "executable", str(venv / "bin/python"))
-    monkeypatch.setattr(host, "PATH", f"{venv}/bin:/usr/bin:/bin")
+    monkeypatch.setattr(child, "PATH", f"{venv}/bin:/usr/bin:/bin")
     if in_system:
         monkeypatch.setattr(host_view, "_SYSTEM", (*host_view._SYSTEM, tmp_path))
     script = f"python3 -c 'import sys; print(sys.prefix)'; {readable(*private)}"

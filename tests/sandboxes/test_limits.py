@@ -149,7 +149,7 @@ def test_the_relay_counts_the_kills_of_no_group_but_its_own(
     files[0].write_text(f"{size}\n")
     files[1].write_text(f"max 9\noom 1\noom_kill {kills}\noom_group_kill 0\n")
     monkeypatch.setattr(relay, "MEMORY_FILES", [files])
-    assert relay.was_starved(4096) == starved
+    assert relay.ran_out_of_memory(4096) == starved
 
 
 def test_version_2_without_both_controllers_is_left_to_the_watchdog(own_group, scratch):

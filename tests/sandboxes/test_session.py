@@ -140,7 +140,7 @@ def test_killing_everything_in_sight_does_not_break_the_relay(run):
 
 
 def test_a_job_cannot_speak_for_the_relay(run):
-    frame = bytes(relay.SEAL_BYTES) + relay.HEADER.pack(relay.FAILED, 0, 0)
+    frame = bytes(relay.SECRET_BYTES) + relay.HEADER.pack(relay.FAILED, 0, 0)
     script = """
     exec 2> /dev/null; (: < /proc/1/mem) && echo memory; (cd /proc/$$/fd; echo *)
     cat /assay/in/frame > /proc/1/fd/1; exit 3

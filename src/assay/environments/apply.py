@@ -7,9 +7,9 @@ from pathlib import Path
 from assay.common.files import building_once, fingerprint, sha256
 from assay.grading.runner import PreparedTask
 from assay.sandboxes.base import SandboxError
-from assay.sandboxes.interrupt_watcher import InterruptWatcher, looking_out
+from assay.sandboxes.interrupt_watcher import InterruptWatcher, watching_for_interrupts
 from assay.sandboxes.jobs import WORKSPACE
-from assay.sandboxes.pinning import is_stocked
+from assay.sandboxes.pinning import parse_digest
 from assay.study.environments import Environment
 from assay.study.layout import Study
 from assay.workspaces.snapshot import Snapshot
@@ -18,13 +18,19 @@ from assay.workspaces.snapshot import Snapshot
 def apply_environment(
     study: Study, environment: Environment, prepared: PreparedTask
 ) -> PreparedTask:
-    """The first call for a task may run the setup, and raises Unqualified if that fails."""
+    """Return the task with its environment's workdir, variables, files and services.
+
+    The first call for a task may run the setup, and raises Unqualified if that fails.
+    """
     workdirs = (environment.workdir, WORKSPACE) if environment.workdir else (WORKSPACE,)
     prepared = replace(
         prepared, runtime_env=replace(prepared.runtime_env, workdirs=workdirs, env=environment.env)
     )
-    if environment.setup or is_stocked(prepared.runtime_env.pinned_environment):
-        snapshot = _with_leavings(environment, prepared)
+    if (
+        environment.setup
+        or parse_digest(prepared.runtime_env.pinned_environment).has_workspace_files
+    ):
+        snapshot = _snapshot_with_setup(environment, prepared)
         task_files = replace(prepared.task_files, snapshot=snapshot)
         prepared = replace(
             prepared,
@@ -38,7 +44,8 @@ def apply_environment(
     return prepared
 
 
-def _with_leavings(environment: Environment, prepared: PreparedTask) -> Snapshot:
+def _snapshot_with_setup(environment: Environment, prepared: PreparedTask) -> Snapshot:
+    """Return the task's snapshot with the image's files and the setup's outputs, built once."""
     task_files, base = prepared.task_files, prepared.task_files.snapshot.folder
     key = fingerprint(
         base.name,
@@ -51,31 +58,29 @@ def _with_leavings(environment: Environment, prepared: PreparedTask) -> Snapshot
         with building_once(folder) as draft:
             if draft:
                 # The caller's own thread may have a running loop.
-                with looking_out() as lookout, ThreadPoolExecutor(1) as thread:
-                    thread.submit(_derive, environment, prepared, draft, lookout).result()
+                with watching_for_interrupts() as watcher, ThreadPoolExecutor(1) as thread:
+                    thread.submit(_build_snapshot, environment, prepared, draft, watcher).result()
     except OSError as error:
         raise SandboxError(f"The environment could not be set up: {error}") from None
     return Snapshot(folder)
 
 
-def _derive(
-    environment: Environment, prepared: PreparedTask, draft: Path, lookout: InterruptWatcher
+def _build_snapshot(
+    environment: Environment, prepared: PreparedTask, draft: Path, watcher: InterruptWatcher
 ) -> None:
-    from assay.environments import image_files as stock
-    from assay.environments import setup_outputs as setup_outputs
-    from assay.environments import setups
+    from assay.environments import image_files, setup_outputs, setups  # seldom needed
 
-    # Among the snapshots, which a rehearsal shares with its study.
+    # The cache lies among the snapshots, which a rehearsal shares with its study.
     base, cache = prepared.task_files.snapshot, draft.with_name("setups")
     left, paths = cache, []
-    if is_stocked(prepared.runtime_env.pinned_environment):
-        left = stock.unpack(cache, prepared.runtime_env, prepared.limits, lookout)
-        paths = stock.fit_for(prepared.task_files, left, setups.lockfiles(base, environment))
+    if parse_digest(prepared.runtime_env.pinned_environment).has_workspace_files:
+        left = image_files.unpack(cache, prepared.runtime_env, prepared.limits, watcher)
+        paths = image_files.fit_for(prepared.task_files, left, setups.lockfiles(base, environment))
     if environment.setup:
         from_image = {path: left / path for path in paths}
         setup = setups.Setup(
-            environment, prepared.runtime_env, prepared.limits, lookout, base, from_image
+            environment, prepared.runtime_env, prepared.limits, watcher, base, from_image
         )
-        base.derive(draft, *setup.outcome(cache))
+        base.derive(draft, *setup.outputs(cache))
     else:
         base.derive(draft, left, setup_outputs.sort_by_size(left, paths))

@@ -9,8 +9,12 @@ from assay.sandboxes.base import SandboxError
 
 
 class BuildSecrets:
+    """Reads a setup's secrets from the user's variables, and finds them in what it leaves.
+
+    A password in the address of one of the `indexes` is a secret too.
+    """
+
     def __init__(self, names: Iterable[str], indexes: dict[str, str]) -> None:
-        """The address of an index may hold a password, which is a secret too."""
         self.variables = {name: os.environ.get(name, "") for name in names}
         for name, value in self.variables.items():
             if not value:
@@ -30,7 +34,7 @@ class BuildSecrets:
         return self._known.redact(log)
 
     def found_in(self, path: Path) -> str | None:
-        """The name of a secret that is in this file or link, or in its name."""
+        """Return the name of a secret that is in this file or link, or in its path."""
         if not self._known:
             return None
         if name := self._known.find(os.fsencode(path)):

@@ -1,4 +1,4 @@
-"""What an image has where the workspace goes, and how much of that a task may be given."""
+"""Copies out what an image has where the workspace goes, and picks what a task may be given."""
 
 import asyncio
 import filecmp
@@ -30,12 +30,13 @@ for entry in "$0"/* "$0"/.[!.]* "$0"/..?*; do
 done
 """
 _SECONDS = 1800
-_OF_A_TASK = ("gold.patch", "tests.patch", "task.toml")
+_TASK_FILE_NAMES = ("gold.patch", "tests.patch", "task.toml")
 
 
 def unpack(
-    cache: Path, runtime_env: RuntimeEnvironment, limits: Limits, lookout: InterruptWatcher
+    cache: Path, runtime_env: RuntimeEnvironment, limits: Limits, watcher: InterruptWatcher
 ) -> Path:
+    """Copy the image's files at the workdir into the cache, once, and return their folder."""
     source = runtime_env.workdirs[0]
     folder = cache / fingerprint(image_of(runtime_env.pinned_environment), source)[:24]
     with building_once(folder) as draft:
@@ -43,44 +44,50 @@ def unpack(
             job = Job(("/bin/sh", "-c", _COPY, source), limits, _SECONDS)
             uncovered = replace(runtime_env, workdirs=("/assay/copy",))
             with new_scratch() as scratch:
-                ending = asyncio.run(lookout.run_job(uncovered, scratch, job))
-                if ending.exit_code != 0:
-                    said = printable(ending.stderr[-500:].decode(errors="replace").strip())
-                    raise SandboxError(f"The image's {source} cannot be read by you: {said}")
+                result = asyncio.run(watcher.run_job(uncovered, scratch, job))
+                if result.exit_code != 0:
+                    stderr = printable(result.stderr[-500:].decode(errors="replace").strip())
+                    raise SandboxError(f"The image's {source} cannot be read by you: {stderr}")
                 tidy(scratch / "workspace")
                 shutil.move(scratch / "workspace", draft / "left")
     return folder / "left"
 
 
-def fit_for(task_files: TaskFiles, stock: Path, lockfiles: Collection[Path]) -> list[Path]:
-    """Only the dependencies, if the image has the code of another commit, or a study.
+def fit_for(task_files: TaskFiles, image_files: Path, lockfiles: Collection[Path]) -> list[Path]:
+    """List the image's paths that may be added to this task's base.
 
-    Its other files, and all that was built from them, would be stale or would hold the fix.
+    If the image has the code of another commit, or a study, only its dependencies may be. Its other
+    files, and all that was built from them, would be stale or would hold the fix.
     """
     tree = task_files.snapshot.tree
-    left = list(beside(tree, stock))
+    left = list(beside(tree, image_files))
     dependencies = [path for path in left if path.name in _DEPENDENCIES]
-    others = (each for path in left if path not in dependencies for each in walk(stock / path))
+    others = (
+        each for path in left if path not in dependencies for each in walk(image_files / path)
+    )
     unfit = (
-        any(path not in lockfiles for path in _differing(tree, stock))
-        or _is_ahead(task_files, stock)
-        or any(path.name in _OF_A_TASK for path in others)
+        any(path not in lockfiles for path in _differing(tree, image_files))
+        or _has_later_files(task_files, image_files)
+        or any(path.name in _TASK_FILE_NAMES for path in others)
     )
     return dependencies if unfit else left
 
 
-def _differing(tree: Path, stock: Path) -> Iterator[Path]:
+def _differing(tree: Path, image_files: Path) -> Iterator[Path]:
+    """Yield the base's plain files that the image has with other content."""
     for name in git(tree, "ls-files", "-z").split(b"\0")[:-1]:
         path = Path(os.fsdecode(name))
-        ours, theirs = tree / path, stock / path
+        ours, theirs = tree / path, image_files / path
         plain = all(not each.is_symlink() and each.is_file() for each in (ours, theirs))
         if plain and not filecmp.cmp(ours, theirs, shallow=False):
             yield path
 
 
-def _is_ahead(task_files: TaskFiles, stock: Path) -> bool:
-    """Whether it has a file that only the gold or the hidden tests add."""
+def _has_later_files(task_files: TaskFiles, image_files: Path) -> bool:
+    """Return whether the image has a file that only the gold or the hidden tests add."""
     with tempfile.TemporaryDirectory() as folder:
         patcher = Patcher(task_files.snapshot, Path(folder))
         changes = patcher.changes(task_files.gold) | patcher.changes(task_files.tests)
-    return any(os.path.lexists(stock / path) for path, each in changes.items() if not each.before)
+    return any(
+        os.path.lexists(image_files / path) for path, each in changes.items() if not each.before
+    )

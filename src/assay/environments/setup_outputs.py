@@ -9,7 +9,7 @@ from assay.workspaces.snapshot import JUNK_FILES, SetupOutputs
 
 _LARGE_BYTES = 8 << 20
 _ENTRY_BYTES = 32 << 10
-"""What it costs to copy an entry, whatever its size."""
+"""Copying an entry of any size costs about as much as copying this many bytes."""
 _MOST_LARGE = 16
 
 
@@ -18,7 +18,7 @@ def is_folder(path: Path) -> bool:
 
 
 def walk(top: Path) -> Iterator[Path]:
-    """`top`, and all below it. A folder comes before it is listed."""
+    """Yield `top` and all below it. A folder is yielded before it is listed."""
     waiting = [top]
     while waiting:
         yield (path := waiting.pop())
@@ -27,7 +27,7 @@ def walk(top: Path) -> Iterator[Path]:
 
 
 def beside(tree: Path, other: Path, within: Path = Path()) -> Iterator[Path]:
-    """The topmost paths that `other` has and `tree` lacks."""
+    """Yield the topmost paths that `other` has and `tree` lacks."""
     for entry in sorted((other / within).iterdir()):
         path = within / entry.name
         if entry.name == ".git" or entry.name in JUNK_FILES:
@@ -39,7 +39,7 @@ def beside(tree: Path, other: Path, within: Path = Path()) -> Iterator[Path]:
 
 
 def tidy(top: Path) -> None:
-    """So that it can be read and copied: no locked file, no socket and no pipe."""
+    """Make a tree fit to read and copy: unlock its files, and remove its sockets and pipes."""
     for path in walk(top):
         mode = path.lstat().st_mode
         needed = {stat.S_IFDIR: 0o700, stat.S_IFREG: 0o400, stat.S_IFLNK: 0}.get(stat.S_IFMT(mode))
@@ -50,6 +50,7 @@ def tidy(top: Path) -> None:
 
 
 def sort_by_size(left: Path, paths: Iterable[Path]) -> SetupOutputs:
+    """Divide the paths in `left` into large folders to mount, and the rest, to copy."""
     weights = {
         path: sum(_ENTRY_BYTES + each.lstat().st_size for each in walk(left / path))
         for path in paths

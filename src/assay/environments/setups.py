@@ -50,14 +50,17 @@ _TRIES_IF_SUSPENDED = 5
 _GIT = Path(".git")
 
 
-class _Outcome(msgspec.Struct, frozen=True):
+class _CachedSetup(msgspec.Struct, frozen=True):
+    """What one run of a setup read and left, as it is stored beside its outputs."""
+
     inputs: tuple[bytes, ...]
     digest: str
-    """Of the inputs."""
-    setup_outputs: SetupOutputs
+    """A digest of the inputs, as they were in the base that the setup ran on."""
+    setup_outputs: SetupOutputs = msgspec.field(name="leavings")  # the name in stored caches
 
 
 def lockfiles(base: Snapshot, environment: Environment) -> list[Path]:
+    """List the base's files that say what its dependencies are."""
     patterns = environment.lockfiles
     if patterns is None:
         patterns = tuple(f"**/{name}" for name in _LOCKFILES.split())
@@ -68,16 +71,21 @@ def lockfiles(base: Snapshot, environment: Environment) -> list[Path]:
 
 @dataclass(frozen=True)
 class Setup:
+    """An environment's setup, for one base."""
+
     environment: Environment
     runtime_env: RuntimeEnvironment
     limits: Limits
-    lookout: InterruptWatcher
+    watcher: InterruptWatcher
     base: Snapshot
     from_image: dict[Path, Path]
-    """What the image left, and where that is kept."""
+    """The workspace's paths that come from the image, each with the place where it is kept."""
 
-    def outcome(self, cache: Path) -> tuple[Path, SetupOutputs]:
-        """Where the leavings are kept, and which they are. Raises Unqualified."""
+    def outputs(self, cache: Path) -> tuple[Path, SetupOutputs]:
+        """Return the folder that holds the setup's outputs, and which they are.
+
+        The setup is run unless a cached run fits this base. If it fails, this raises Unqualified.
+        """
         environment, locks = self.environment, lockfiles(self.base, self.environment)
         key = fingerprint(
             (
@@ -87,16 +95,18 @@ class Setup:
             ),
             (environment.setup, environment.env, _names(self.from_image), self._digest(locks)),
         )
-        shelf = cache / key[:24]
-        with locked(shelf / ".lock"):
-            folder = next(filter(self._fits, sorted(shelf.glob("[!.]*"))), shelf / self.base.commit)
+        candidates = cache / key[:24]
+        with locked(candidates / ".lock"):
+            folder = next(
+                filter(self._fits, sorted(candidates.glob("[!.]*"))), candidates / self.base.commit
+            )
             with building_once(folder) as draft:
                 if draft:
                     self._build_awake(draft)
         return folder / "left", _read(folder).setup_outputs
 
     def _build_awake(self, draft: Path) -> None:
-        """A suspension breaks downloads, so a failure after one says nothing about the task."""
+        """Run the setup, and again if it fails after a suspension, which breaks downloads."""
         for tries_left in reversed(range(_TRIES_IF_SUSPENDED)):
             began = time.monotonic()
             try:
@@ -108,13 +118,16 @@ class Setup:
                     raise
 
     def _fits(self, folder: Path) -> bool:
-        outcome, tree = _read(folder), self.base.tree
-        return outcome.digest == self._digest(_paths(outcome.inputs)) and all(
+        """Return whether a cached run's inputs are the same here, and its outputs cover nothing."""
+        cached, tree = _read(folder), self.base.tree
+        return cached.digest == self._digest(_paths(cached.inputs)) and all(
             not os.path.lexists(tree / path) and all(is_folder(tree / up) for up in path.parents)
-            for path in _paths(outcome.setup_outputs.paths)
+            for path in _paths(cached.setup_outputs.paths)
         )
 
     def _digest(self, inputs: list[Path]) -> str:
+        """Return a digest of these paths as they are in the base."""
+
         def state(name: Path) -> object:
             path = self.base.tree / name
             if name == _GIT:
@@ -128,11 +141,12 @@ class Setup:
         return fingerprint([(os.fsencode(name), state(name)) for name in sorted(inputs)])
 
     def _build(self, scratch: Path, draft: Path) -> None:
+        """Run the setup on a copy of the base, and move its outputs into `draft`."""
         workspace, indexes = scratch / "workspace", index_variables()
         secrets = BuildSecrets(self.environment.secrets, indexes)
         say(f"Running the environment's setup on {self.base.commit[:12]}")
         self.base.stage(workspace)
-        before = {path.relative_to(workspace): _mark(path) for path in walk(workspace)}
+        before = {path.relative_to(workspace): _change_marker(path) for path in walk(workspace)}
         for path, source in self.from_image.items():
             copy_tree(source, workspace / path)
         asyncio.run(self._run(scratch, indexes, secrets))
@@ -152,8 +166,10 @@ class Setup:
         for path in left:
             (draft / "left" / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(workspace / path, draft / "left" / path)
-        outcome = _Outcome(_names(inputs), self._digest(inputs), sort_by_size(draft / "left", left))
-        (draft / "outcome").write_bytes(msgspec.msgpack.encode(outcome))
+        cached = _CachedSetup(
+            _names(inputs), self._digest(inputs), sort_by_size(draft / "left", left)
+        )
+        (draft / "outcome").write_bytes(msgspec.msgpack.encode(cached))
 
     async def _run(self, scratch: Path, indexes: dict[str, str], secrets: BuildSecrets) -> None:
         python, _ = python_for(self.runtime_env.pinned_environment)
@@ -173,28 +189,29 @@ class Setup:
             door=network.door,
         )
         try:
-            ending = await self.lookout.run_job(self.runtime_env, scratch, job)
+            result = await self.watcher.run_job(self.runtime_env, scratch, job)
         finally:
             await network.close()
-        if ending.exit_code != 0:
-            out, err = map(secrets.redact, (ending.stdout, ending.stderr))
-            raise _failure(_explain(replace(ending, stdout=out, stderr=err), network.unreached))
+        if result.exit_code != 0:
+            out, err = map(secrets.redact, (result.stdout, result.stderr))
+            raise _failure(_explain(replace(result, stdout=out, stderr=err), network.unreached))
 
 
 def _inputs(before: dict[Path, object], workspace: Path, listing: Path) -> list[Path]:
-    """What the setup opened, moved, linked or changed. All of history counts as one input."""
+    """List what the setup opened, moved, linked or changed. All of history counts as one input."""
     if listing.is_symlink() or not listing.is_file():
         return [_GIT]
     opened = {*_paths(filter(None, listing.read_bytes().split(b"\0")))}
     used = [
         path
-        for path, mark in before.items()
-        if path in opened or mark == "link" or mark != _mark(workspace / path)
+        for path, marker in before.items()
+        if path in opened or marker == "link" or marker != _change_marker(workspace / path)
     ]
     return [_GIT] if any(_GIT in path.parents for path in used) else used
 
 
-def _mark(path: Path) -> object:
+def _change_marker(path: Path) -> object:
+    """Return a value that differs once the path has been changed, moved or linked."""
     if path.is_symlink():
         return "link"
     if not path.exists():
@@ -203,15 +220,15 @@ def _mark(path: Path) -> object:
     return status.st_ino if path.is_dir() else (status.st_ino, status.st_ctime_ns)
 
 
-def _explain(ending: JobResult, unreached: set[str]) -> str:
-    cause = f"exits with status {ending.exit_code}."
-    if ending.limit:
-        cause = (
-            f"passes its limit on {ending.limit}{' (setup_seconds)' * (ending.limit == 'time')}."
-        )
+def _explain(result: JobResult, unreached: set[str]) -> str:
+    """Say how a setup failed, with the last lines of its output."""
+    cause = f"exits with status {result.exit_code}."
+    if result.limit:
+        setting = " (setup_seconds)" if result.limit == "time" else ""
+        cause = f"passes its limit on {result.limit}{setting}."
     if unreached:
         cause += f" It could not reach {', '.join(sorted(unreached)[:3])}."
-    for stream in (ending.stdout, ending.stderr):
+    for stream in (result.stdout, result.stderr):
         lines = stream[-3000:].decode(errors="replace").strip().splitlines()[-_LOG_LINES:]
         cause += "".join(f"\n    | {line}" for line in lines)
     return printable(cause)
@@ -221,8 +238,8 @@ def _failure(cause: str) -> Unqualified:
     return Unqualified("setup_fails", f"its environment's setup {cause}")
 
 
-def _read(folder: Path) -> _Outcome:
-    return msgspec.msgpack.decode((folder / "outcome").read_bytes(), type=_Outcome)
+def _read(folder: Path) -> _CachedSetup:
+    return msgspec.msgpack.decode((folder / "outcome").read_bytes(), type=_CachedSetup)
 
 
 def _paths(names: Iterable[bytes]) -> list[Path]:

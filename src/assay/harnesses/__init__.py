@@ -1,4 +1,8 @@
-"""Agent programs. One file each: how to install it, start it and read what it says."""
+"""Harnesses: how to install each agent program, start it, and read what it reports.
+
+`base.Harness` is the interface. A program that needs several files has a folder: its harness, a
+`report` module that reads its output and logs, and a `driver` script that runs in the sandbox.
+"""
 
 from functools import cache
 from importlib.metadata import entry_points
@@ -27,12 +31,16 @@ HARNESSES = {
 
 
 def harness_names() -> list[str]:
+    """List Assay's own harnesses, and then those that installed packages offer."""
     return [*HARNESSES, *sorted(entry_points(group=ENTRY_POINTS).names - HARNESSES.keys())]
 
 
 @cache
 def load_harness(name: str) -> Harness:
-    """A package cannot replace one of Assay's own: its results would carry the wrong name."""
+    """Import and create the harness that a cell names.
+
+    A package cannot replace one of Assay's own, since its results would carry the wrong name.
+    """
     if name in HARNESSES:
         own: Harness = resolve_name(HARNESSES[name])()
         return own

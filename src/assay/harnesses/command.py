@@ -1,4 +1,4 @@
-"""Any program that the environment holds."""
+"""The harness that runs a cell's own `command`, which may be any program in the environment."""
 
 from assay.harnesses.base import DUMMY_KEY, PROMPT, Harness, Launch, Setting
 from assay.sandboxes.relay import GATEWAY
@@ -14,6 +14,7 @@ class Command(Harness):
 
 
 def command_variables(setting: Setting) -> dict[str, str]:
+    """Return the variables that tell a program its task, its model and the gateway's address."""
     env = {"ASSAY_PROMPT": PROMPT, "ASSAY_TASK": setting.task}
     if setting.cell.model:
         env |= {

@@ -1,7 +1,8 @@
-"""What the harnesses share that take any vendor's model through a script of Assay's.
+"""The base of the harnesses whose agent is run by a driver script of Assay's, on any API.
 
-The script reads `options`. It appends a line to LOG for each model call, `{"usage", "cost_usd"}`,
-and for each tool call, `{"tool_output"}`. Its last line of output is `{"ended"}`.
+The driver reads `DrivenHarness.options` from a JSON file. It appends a line to LOG for each model
+call, `{"usage", "cost_usd"}`, and for each tool call, `{"tool_output"}`. Its last line of output is
+`{"ended"}`.
 """
 
 from abc import abstractmethod
@@ -12,7 +13,7 @@ from typing import Any
 from assay.costs.usage import read_usage, total_usage
 from assay.harnesses.base import DUMMY_KEY, Harness, Setting
 from assay.harnesses.launching import takes_responses
-from assay.harnesses.parsing import Dollars, events, shaped
+from assay.harnesses.parsing import Dollars, events, records_as
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 from assay.sandboxes.relay import GATEWAY
@@ -20,10 +21,10 @@ from assay.study.cells import Cell
 from assay.study.providers import Api
 
 LOG = ".assay-agent.jsonl"
-ADDRESS = {"ASSAY_GATEWAY": GATEWAY}
-"""Not among the options, since the relay fills it in only in variables and arguments."""
+GATEWAY_VARIABLE = {"ASSAY_GATEWAY": GATEWAY}
+"""The address is not an option, since the relay fills it in only in variables and arguments."""
 KEPT_CHARS = 4_000_000
-"""Of a longer tool output only the length is kept, so that the log stays small enough to read."""
+"""Only the length of a longer tool output is kept, so that the log stays small enough to read."""
 
 KEEPS_REASONING = "chat with reasoning"
 """The client that hands a model's reasoning back on Chat Completions, where a library drops it."""
@@ -44,15 +45,17 @@ _PASSED_ON = (
 
 
 class DrivenHarness(Harness):
+    """A harness whose driver follows this module's protocol."""
+
     efforts: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
     logs = (LOG,)
 
     @abstractmethod
     def usage_of(self, raw: dict[str, Any]) -> Usage | None:
-        """Of one call, from the program's own form of it."""
+        """Convert one call's usage from the program's own form."""
 
     def dialect(self, cell: Cell, api: Api | None) -> str:
-        """A scripted model goes by its name."""
+        """Choose the dialect in which to call the model. A scripted model's follows its name."""
         name = cell.model_name
         if api is None:
             api = "anthropic" if "claude" in name else "gemini" if "gemini" in name else "openai"
@@ -67,6 +70,7 @@ class DrivenHarness(Harness):
         return None
 
     def options(self, setting: Setting) -> dict[str, object]:
+        """Return the options that the driver reads."""
         cell = setting.cell
         sampling = {"temperature": cell.temperature, "top_p": cell.top_p}
         return {name: getattr(cell, name) for name in _PASSED_ON} | {
@@ -80,14 +84,14 @@ class DrivenHarness(Harness):
         }
 
     def failed(self, stdout: bytes) -> bool:
-        return _ending(stdout) != "finished"
+        return _how_it_ended(stdout) != "finished"
 
     def used_all_turns(self, stdout: bytes) -> bool:
-        return _ending(stdout) == "max_turns"
+        return _how_it_ended(stdout) == "max_turns"
 
     def report(self, stdout: bytes, logs: dict[str, bytes]) -> Report:
         lines = list(events(logs.get(LOG, b"")))
-        outputs = shaped(ToolOutput, (line.get("tool_output") for line in lines))
+        outputs = records_as(ToolOutput, (line.get("tool_output") for line in lines))
         calls = [line for line in lines if "usage" in line]
         return Report(self._total_usage(calls), _total_cost(calls), tuple(outputs))
 
@@ -100,7 +104,10 @@ class DrivenHarness(Harness):
 
 
 def inclusive_usage(total: int, read: int, written: int, hourly: int, output: int) -> Usage | None:
-    """Where the input `total` includes what was `read` and `written`, and that the `hourly`."""
+    """Convert counts in which the input `total` includes the tokens `read` and `written`.
+
+    Of those written to the cache, `hourly` are kept for an hour.
+    """
     exclusive = {
         "input_tokens": total - read - written,
         "cache_read_input_tokens": read,
@@ -112,11 +119,12 @@ def inclusive_usage(total: int, read: int, written: int, hourly: int, output: in
 
 
 def _total_cost(calls: list[dict[str, Any]]) -> Decimal | None:
-    """A program gives 0 for a call that it cannot price."""
-    said = shaped(Dollars, (call.get("cost_usd") for call in calls))
-    costs = list(filter(None, said))
+    """Sum the calls' costs, or return None if one is unknown. A program may give 0 for that."""
+    reported = records_as(Dollars, (call.get("cost_usd") for call in calls))
+    costs = list(filter(None, reported))
     return Decimal(f"{sum(costs):.10f}") if calls and len(costs) == len(calls) else None
 
 
-def _ending(stdout: bytes) -> object:
+def _how_it_ended(stdout: bytes) -> object:
+    """Return the value of `ended` on the driver's last line."""
     return next(events(stdout.rstrip().rpartition(b"\n")[2]), {}).get("ended")

@@ -11,18 +11,20 @@ Dollars = Annotated[float, msgspec.Meta(ge=0, lt=10**6)]
 Shape = TypeVar("Shape")
 
 
-def shaped(shape: type[Shape], records: Iterable[object]) -> Iterator[Shape]:
+def records_as(shape: type[Shape], records: Iterable[object]) -> Iterator[Shape]:
+    """Yield the records that can be converted to `shape`, and pass over the others."""
     for record in records:
         with suppress(msgspec.ValidationError):
             yield msgspec.convert(record, shape)
 
 
 def events(stdout: bytes) -> Iterator[dict[str, Any]]:
+    """Yield the lines that are JSON objects, and pass over the others."""
     return lines_as(dict[str, Any], stdout)
 
 
 def lines_as(shape: type[Shape], data: bytes) -> Iterator[Shape]:
-    """The lines of JSON that have this shape. Any other line is passed over."""
+    """Yield the lines of JSON that have this shape, and pass over the others."""
     decoder = msgspec.json.Decoder(shape)
     for line in data.splitlines():
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):

@@ -1,4 +1,4 @@
-"""No agent: a cell whose patches were made elsewhere, and are only graded here."""
+"""The harness of a cell with no agent, whose patches were made elsewhere and are only graded."""
 
 from assay.harnesses.base import Harness, Launch, Setting
 from assay.study.cells import Cell
@@ -10,8 +10,8 @@ class Predictions(Harness):
     settings = required = frozenset({"predictions"})
 
     def objection(self, cell: Cell, api: Api | None) -> tuple[str, str] | None:
-        for setting in sorted(cell.chosen().keys() - self.settings):
-            return setting, "no agent runs in this cell; remove it."
+        if extra := cell.chosen().keys() - self.settings:
+            return min(extra), "no agent runs in this cell; remove it."
         return None
 
     def launch(self, setting: Setting) -> Launch:

@@ -1,4 +1,8 @@
-"""Places with no network to run agents and tests in. One file per back end."""
+"""Sandboxes: places with no network in which agents and tests run.
+
+`base.Sandbox` is the interface of a back end, `jobs.Job` is a command to run, and `session.run_job`
+runs one.
+"""
 
 from pkgutil import resolve_name
 
@@ -14,5 +18,6 @@ SANDBOXES = {
 
 
 def load_sandbox(name: str) -> Sandbox:
+    """Import and create the back end that a study's `sandbox` setting names."""
     sandbox: Sandbox = resolve_name(SANDBOXES[name])()
     return sandbox

@@ -1,4 +1,4 @@
-"""What a back end must do: start the relay in isolation, and leave nothing alive afterwards."""
+"""The interface of a sandbox back end, and the values that pass through it."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -16,28 +16,33 @@ ExceededLimit = Literal["memory", "processes", "disk", "output"]
 
 
 def process_cap(limits: Limits) -> int:
-    """Where the kernel refuses to fork: past the limit, so that the relay can see a job pass it."""
+    """Return the number of processes at which the kernel should refuse to fork.
+
+    It is above the limit, so that the relay can see a job pass the limit.
+    """
     return limits.processes + limits.processes // 8 + 8
 
 
 class SandboxError(AssayError):
-    """The sandbox's own failure: never an agent's, and never a verdict."""
+    """The sandbox itself failed. This never counts against an agent, and is never a verdict."""
 
 
 class SandboxLost(SandboxError):
-    """After its job had started, it was killed from outside, or one of its services ended."""
+    """The sandbox was killed from outside after its job started, or one of its services ended."""
 
 
 class EngineDown(SandboxLost):
-    """Whatever runs the sandboxes has stopped, or has been restarted."""
+    """The engine that runs the sandboxes has stopped, or has been restarted."""
 
 
 class DiskFull(SandboxError):
-    """The job may have failed to write, so what it left says nothing about it."""
+    """The host's disk filled up, so what the job left says nothing about the job."""
 
 
 @dataclass(frozen=True)
 class Mount:
+    """A file or folder of the host's, `source`, that appears at `target` in the sandbox."""
+
     source: Path
     target: str
     writable: bool = False
@@ -49,124 +54,176 @@ class Layer:
 
     source: Path
     place: str
-    """From the top of the workspace."""
+    """The folder's path from the top of the workspace."""
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """A layer for a back end to mount, so that writes go elsewhere; or else to copy."""
+    """A layer for a back end to mount, so that a job's writes do not reach `source`.
+
+    A back end that cannot do that calls `layers.copy_overlays` instead.
+    """
 
     source: Path
-    vacancy: Path
-    """Its empty folder in the workspace, on the host."""
+    mount_point: Path
+    """The layer's empty folder in the workspace, on the host."""
     targets: tuple[str, ...]
+    """The paths at which the layer appears in the sandbox."""
 
 
 @dataclass(frozen=True)
 class SandboxSpec:
-    """One sandbox to start."""
+    """All that a back end needs to start one sandbox."""
 
     scratch: Path
-    """Its folder on the host. The name also marks whatever else the back end makes for it."""
+    """The sandbox's folder on the host. Its name also labels whatever else is made for it."""
     pinned_environment: PinnedEnvironment
     limits: Limits
     mounts: tuple[Mount, ...]
     hidden: tuple[Path, ...]
-    """Host paths that must not show, even if they lie within a system directory."""
+    """These host paths must not be visible, even if they lie within a system directory."""
     argv: tuple[str, ...]
+    """The command that starts the relay, which then starts the job."""
     overlays: tuple[Overlay, ...] = ()
     services: tuple[Service, ...] = ()
 
 
 @dataclass(frozen=True)
 class ServiceWorkspace:
-    """Where migrations and services with no image run: on the base, which no job can touch."""
+    """The workspace in which migrations, and services with no image, run.
 
-    sandbox_spec: SandboxSpec
+    It is a copy of the task's base that no job can touch.
+    """
+
+    spec: SandboxSpec
     env: dict[str, str]
     cwd: str
 
 
 class Sidecars(Protocol):
-    """The services of one started sandbox. Each failure of theirs is a SandboxError."""
+    """The services of one started sandbox. Any failure of theirs raises SandboxError."""
 
     async def start(self, stopped: Callable[[], bool]) -> None:
-        """Return once all are healthy and migrated, or `stopped`."""
+        """Start the services. Return once all are healthy and migrated, or `stopped` is true."""
 
     async def check(self) -> None:
-        """That none has ended."""
+        """Raise SandboxError if a service has ended."""
 
 
 @dataclass(frozen=True)
 class ExitDiagnosis:
-    """Why a sandbox ended, from evidence that its job cannot forge."""
+    """Why a sandbox ended, judged from evidence that its job cannot forge."""
 
     exceeded_limit: ExceededLimit | None = None
     killed: bool = False
-    """From outside, as by an operator or the engine's restart."""
-    complaint: str = ""
-    """What the back end and the relay wrote to stderr."""
+    """True if it was killed from outside, as by an operator or the engine's restart."""
+    stderr: str = ""
+    """What the back end and the relay wrote to standard error. The job's own is not in it."""
     engine_down: bool = False
+    """True if the engine that ran it has stopped or restarted."""
 
 
 class Box(Protocol):
-    """A started sandbox. The relay's standard streams are its only opening."""
+    """A started sandbox. The relay's standard input and output are the only way in or out."""
 
     async def read(self, size: int) -> bytes:
-        """Exactly `size` bytes, or IncompleteReadError."""
+        """Read exactly `size` bytes of the relay's output, or raise IncompleteReadError."""
 
     @property
-    def writer(self) -> asyncio.StreamWriter: ...
+    def writer(self) -> asyncio.StreamWriter:
+        """The relay's standard input. It must close if the worker dies, which ends the relay."""
 
-    async def examine(self) -> ExitDiagnosis:
-        """Wait for a sandbox that is ending by itself."""
+    async def diagnose(self) -> ExitDiagnosis:
+        """Wait for a sandbox that is ending by itself, and say why it ended."""
 
     async def exceeded_limit(self) -> ExceededLimit | None:
-        """That part of the autopsy alone."""
+        """Do as `diagnose` does, but find only the exceeded limit, which may be quicker."""
 
     async def destroy(self) -> None:
-        """Return once every process is dead."""
+        """Kill the sandbox, and return once every process in it is dead."""
 
 
 class Sandbox(ABC):
+    """A back end that runs jobs in isolation, such as Docker or bubblewrap.
+
+    To add one, implement the three abstract methods, and name the class in
+    `assay.sandboxes.SANDBOXES`. It is created with no arguments. Assay calls it in this order:
+
+    1. `obstacle`, to choose the first of the study's back ends that works on this machine.
+    2. `provide`, for each environment when the plan is frozen. The plan stores the result. Later,
+       `has` and `provide_again` check that the machine still has the same environment.
+    3. For each job: `start`; `sidecars` if it has services; `Box.destroy`; and `clear`. These run
+       in workers, which have not called `provide`, and for several jobs at once.
+    4. `reap`, when Assay recovers from workers that were killed.
+
+    A back end never runs a job itself. It starts the relay (`relay.py`), which runs the job and
+    carries its output and its model calls. Assay enforces the limits on time, disk and output.
+    Raise SandboxError for any failure of the back end, so that no agent is blamed for it.
+    """
+
     isolates = True
+    """False if jobs run on the bare host. It may then run only Assay's own scripted agent."""
 
     @abstractmethod
     def obstacle(self, environments: dict[str, Environment]) -> str | None:
-        """Why it cannot run these environments here, and what to install; else None."""
+        """Say why these environments cannot run here and how to fix that, or return None.
+
+        The text is a clause that follows the back end's name, such as "it is not installed".
+        """
 
     @abstractmethod
     def provide(self, environment: Environment, dockerfile: Path | None) -> PinnedEnvironment:
-        """Build or fetch the environment, if need be, and identify it."""
+        """Build or fetch the environment if that is needed, and return its identity.
+
+        `dockerfile` is the path of the environment's Dockerfile, if it has one. The identity must
+        change whenever what a job would find does; `pinning.with_additions` adds the environment's
+        settings to it.
+        """
 
     def provide_again(
         self, environment: Environment, dockerfile: Path | None, pinned: PinnedEnvironment
     ) -> PinnedEnvironment:
-        """As `provide`, but an image that is still the pinned one keeps its pinned identity."""
+        """Do as `provide` does, but an image that is still the pinned one keeps its identity."""
         return self.provide(environment, dockerfile)
 
     def has(self, pinned_environment: PinnedEnvironment) -> bool:
-        """Whether a pinned environment is at hand, whatever its name points to by now."""
+        """Return whether a pinned environment is here, whatever its name points to by now.
+
+        If this returns False, Assay calls `provide_again` and compares the result.
+        """
         return False
 
     def locate(self, text: str, mounts: tuple[Mount, ...], *, script: bool = False) -> str:
-        """`text`, which may be a shell script, with mounts where the program will find them."""
+        """Rewrite the mounts' targets in `text` to the paths at which a job will find them.
+
+        Only a back end that cannot mount needs this. With `script`, the text is a shell script.
+        """
         return text
 
     @abstractmethod
-    async def start(self, sandbox_spec: SandboxSpec) -> Box: ...
+    async def start(self, spec: SandboxSpec) -> Box:
+        """Run `spec.argv` as process 1 of a new sandbox, and return its standard streams.
 
-    def sidecars(
-        self, sandbox_spec: SandboxSpec, service_workspace: ServiceWorkspace | None
-    ) -> Sidecars:
+        The sandbox must have the pinned environment, the spec's mounts and overlays, and a
+        loopback, but no other network and none of the host's variables. It must hold the job to
+        `spec.limits.memory_mb` and to `process_cap(spec.limits)`. The files that the job writes
+        must be readable and removable by this user. After EngineDown, Assay tries again for a
+        while.
+        """
+
+    def sidecars(self, spec: SandboxSpec, service_workspace: ServiceWorkspace | None) -> Sidecars:
+        """Return the started sandbox's services, ready to be started. They share its loopback."""
         raise SandboxError("Only Docker can run services.")
 
-    async def bytes_elsewhere(self, sandbox_spec: SandboxSpec) -> int:
-        """What its job has written outside its scratch folder."""
+    async def bytes_elsewhere(self, spec: SandboxSpec) -> int:
+        """Return how many bytes the job has written outside its scratch folder."""
         return 0
 
-    async def clear(self, sandbox_spec: SandboxSpec) -> None:  # noqa: B027
-        """Remove its services and overlays."""
+    async def clear(self, spec: SandboxSpec) -> None:  # noqa: B027
+        """Remove the sandbox's services and overlays. This is called even if `start` failed."""
 
     def reap(self) -> None:  # noqa: B027 - most back ends leave nothing
-        """Remove what killed workers left behind."""
+        """Remove what killed workers left behind, but nothing of a worker that is alive.
+
+        `scratch.is_abandoned` tells the two apart.
+        """

@@ -1,4 +1,4 @@
-"""The agent's clock."""
+"""The clock against which a job's time limit is measured."""
 
 import asyncio
 import time
@@ -11,17 +11,18 @@ from assay.sandboxes import suspensions
 
 
 class Clock:
-    """Wall time since the job started, less suspensions and the time that its provider wasted."""
+    """Measures wall time since a job started, less suspensions and time lost to its provider."""
 
     def __init__(self) -> None:
         self._stops: list[float] = []
-        """When each `stopped` block that is still open began."""
+        """The times at which the `stopped` blocks that are still open began."""
         self.start()
 
     def start(self) -> None:
+        """Set the clock to zero, and forget what was refunded."""
         self._started = time.monotonic()
         self._spans: list[tuple[float, float]] = []
-        """What is off the clock, in order and without overlap."""
+        """The spans that are off the clock, in order and without overlap."""
         self._total = 0.0
 
     def refund(self, since: float, until: float) -> None:
@@ -40,7 +41,7 @@ class Clock:
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        """The clock stands still for as long as the block lasts."""
+        """Stop the clock for as long as the `with` block lasts."""
         self._stops.append(began := time.monotonic())
         try:
             yield
@@ -60,6 +61,7 @@ class Clock:
 
     @property
     def seconds(self) -> float:
+        """The time on the clock now."""
         now = time.monotonic()
         return max(0.0, now - self._started - self._refunded_by(now))
 

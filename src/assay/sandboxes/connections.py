@@ -1,4 +1,4 @@
-"""The worker's end of the connections that a job opens to its door."""
+"""The worker's end of the connections that a job opens through the relay."""
 
 import asyncio
 import socket
@@ -8,27 +8,31 @@ from contextlib import suppress
 from assay.sandboxes import relay
 
 Endpoint = Callable[[], asyncio.Protocol]
+"""Makes the protocol that answers one connection from a sandbox, as the gateway's server does."""
 
 MAX_UNREAD_BYTES = 256 << 20
 
 
 class Connections:
-    def __init__(self, door: Endpoint | None, to_relay: asyncio.StreamWriter) -> None:
-        self._door = door
+    """Joins each of a job's connections to the endpoint, through a socket pair."""
+
+    def __init__(self, endpoint: Endpoint | None, to_relay: asyncio.StreamWriter) -> None:
+        self._endpoint = endpoint
         self._to_relay = to_relay
         self._open: dict[int, tuple[asyncio.StreamWriter, asyncio.Task[None]]] = {}
 
     async def pass_in(self, number: int, payload: bytes) -> None:
-        """Never waits for the door to read: one slow call would hold up all others, and the exit.
+        """Give the endpoint bytes that the job sent on connection `number`.
 
-        Instead, a connection is dropped if the door is too far behind.
+        This never waits for the endpoint to read, since one slow call would hold up all others, and
+        the job's exit. Instead, a connection is dropped if the endpoint is too far behind.
         """
-        if self._door is None:
+        if self._endpoint is None:
             self.send(relay.CLOSE, number)
             return
         if number not in self._open:
             near, far = socket.socketpair()
-            await asyncio.get_running_loop().connect_accepted_socket(self._door, far)
+            await asyncio.get_running_loop().connect_accepted_socket(self._endpoint, far)
             reader, writer = await asyncio.open_connection(sock=near)
             self._open[number] = writer, asyncio.create_task(self._pass_out(number, reader))
         writer, _ = self._open[number]
@@ -57,5 +61,6 @@ class Connections:
         self.send(relay.CLOSE, number)
 
     def send(self, kind: int, number: int, payload: bytes = b"") -> None:
+        """Write one frame to the relay, unless its input has closed."""
         if not self._to_relay.is_closing():
             self._to_relay.write(relay.HEADER.pack(kind, number, len(payload)) + payload)

@@ -1,4 +1,4 @@
-"""Assay's own Python, lent with its libraries to the relay and to agents written in Python."""
+"""Lends a copy of Assay's own Python to the relay and to agents that are written in Python."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _LEFT_OUT = ("site-packages", "test", "config-*", "idlelib", "*tkinter*", "ensur
 
 
 def python_for(pinned_environment: PinnedEnvironment) -> tuple[tuple[str, ...], tuple[Mount, ...]]:
-    """The command that runs the relay, and the mounts that it needs."""
+    """Return the command that runs Python in this environment, and the mounts that it needs."""
     if pinned_environment.has_python:
         return ("python3", *_ISOLATED), ()
     folder = shared_cache() / "python" / interpreter_id()[:16]
@@ -30,18 +30,23 @@ def python_for(pinned_environment: PinnedEnvironment) -> tuple[tuple[str, ...], 
 
 
 def interpreter_id() -> str:
+    """Return a digest that names this Python's copy in a cache."""
     return fingerprint(str(Path(sys.executable).resolve()), sys.version, _LEFT_OUT)
 
 
 def lent_python(mount: str) -> tuple[str, ...]:
-    """The command for a copy at `mount`. It sets no variable, so its children inherit nothing."""
+    """Return the command that runs a copy which is mounted at `mount`.
+
+    It sets no variable, so its children inherit nothing from it.
+    """
     loader = (f"{mount}/loader", "--library-path", f"{mount}/libraries")
     return (*loader, f"{mount}/bin/python", *_ISOLATED)
 
 
 def copy_interpreter(folder: Path, extensions: Iterable[Path] = ()) -> None:
-    """With its own dynamic loader it runs in any image of this CPU type, whatever its libc.
+    """Copy this Python, its standard library and its shared libraries into `folder`.
 
+    With its own dynamic loader it runs in any image of this CPU type, whatever that image's libc.
     `extensions`, which lie in `folder`, get the system libraries that they need too.
     """
     executable, stdlib = Path(sys.executable).resolve(), Path(os.__file__).parent

@@ -14,12 +14,16 @@ _POLL_SECONDS = 0.1
 
 
 class InterruptWatcher:
-    """An idle child, which dies of the signal because it is in this process's group."""
+    """Runs jobs that stop at Ctrl-C, from any thread.
+
+    It watches an idle child, which dies of the signal because it is in this process's group.
+    """
 
     def __init__(self, child: subprocess.Popen[bytes]) -> None:
         self._child = child
 
     async def run_job(self, runtime_env: RuntimeEnvironment, scratch: Path, job: Job) -> JobResult:
+        """Run a job. If Ctrl-C cut it short, raise AssayError."""
         stop = asyncio.Event()
         running = asyncio.create_task(run_job(runtime_env, scratch, job, stop))
         while not running.done():
@@ -32,6 +36,7 @@ class InterruptWatcher:
 
 
 @contextmanager
-def looking_out() -> Iterator[InterruptWatcher]:
+def watching_for_interrupts() -> Iterator[InterruptWatcher]:
+    """Start the idle child, and yield its watcher."""
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
         yield InterruptWatcher(child)

@@ -1,4 +1,4 @@
-"""Reads files from a folder that a dead job could write to, and which is therefore hostile."""
+"""Reads files from a folder that a finished job could write to, and which is therefore hostile."""
 
 import os
 import stat
@@ -10,12 +10,15 @@ from pathlib import Path
 
 MAX_BYTES = 128 << 20
 MAX_ENTRIES = 10_000
-"""For each part of a pattern."""
+"""At most this many entries are searched for each part of a pattern."""
 
 
 def read_job_files(folder: Path, patterns: Iterable[str]) -> dict[str, bytes]:
-    """The plain files that match, by path. A `*` stays within one name, and no link is followed."""
-    files, room = {}, MAX_BYTES
+    """Return the content of each plain file that matches a pattern, by its path in `folder`.
+
+    A `*` stays within one name, and no link is followed.
+    """
+    files, bytes_left = {}, MAX_BYTES
     for pattern in patterns:
         level = [str(folder)]
         for part in pattern.split("/"):
@@ -27,8 +30,8 @@ def read_job_files(folder: Path, patterns: Iterable[str]) -> dict[str, bytes]:
         for path in map(Path, sorted(level)):
             with suppress(OSError):
                 status = path.lstat()
-                if stat.S_ISREG(status.st_mode) and status.st_size <= room:
-                    room -= status.st_size
+                if stat.S_ISREG(status.st_mode) and status.st_size <= bytes_left:
+                    bytes_left -= status.st_size
                     files[str(path.relative_to(folder))] = path.read_bytes()
     return files
 

@@ -1,4 +1,4 @@
-"""What a job is, where it runs, and what it finds there."""
+"""Defines a job, where it runs and its result, and lays out the folders that it finds."""
 
 import marshal
 import os
@@ -14,15 +14,18 @@ from assay.sandboxes import relay
 from assay.sandboxes.base import ExceededLimit, Layer, Mount, Sandbox, SandboxSpec, ServiceWorkspace
 from assay.sandboxes.connections import Endpoint
 from assay.sandboxes.interpreter import python_for
-from assay.sandboxes.layers import find_room
+from assay.sandboxes.layers import plan_overlays
 from assay.study.cells import Limits
 from assay.study.environments import Service
 from assay.study.plan import PinnedEnvironment
 
 WORKSPACE = "/workspace"
+"""A job finds the task's files here."""
 HOME = "/assay/home"
 INBOX = "/assay/in"
+"""A job finds `Job.files` here, read-only."""
 OUTBOX = "/assay/out"
+"""A job leaves files here for Assay to read."""
 
 # Git refuses to commit without an address.
 _ENV = {"HOME": HOME, "LANG": "C.UTF-8", "EMAIL": "agent@sandbox.invalid"}
@@ -30,46 +33,57 @@ _START_RELAY = "import sys; sys.path += [__file__.rpartition('/')[0]]; import re
 _MARSHAL_VERSION = 4  # every Python since 3.4 reads it
 
 Limit = Literal["time", "stopped"] | ExceededLimit
+"""What may end a job early. "stopped" means that its caller asked for that."""
 
 
 @dataclass(frozen=True)
 class RuntimeEnvironment:
-    """Where a task's jobs run."""
+    """Where a task's jobs run: a back end, a pinned environment, and what the task adds."""
 
     sandbox: Sandbox
     pinned_environment: PinnedEnvironment
     hidden: tuple[Path, ...]
+    """No job may see these paths of the host's."""
     workdirs: tuple[str, ...] = (WORKSPACE,)
-    """Where the workspace appears. Jobs start in the first."""
+    """The workspace appears at each of these paths. Jobs start in the first."""
     env: dict[str, str] = field(default_factory=dict)
     layers: tuple[Layer, ...] = ()
     services: tuple[Service, ...] = ()
     stage_base: Callable[[Path], None] = Path.mkdir
-    """Makes the workspace of services and migrations."""
+    """Makes the workspace of services and migrations, at the path that it is given."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """One command to run in a fresh sandbox, with its inputs and limits."""
+
     argv: tuple[str, ...]
     limits: Limits
     seconds: float
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
-    """To appear in INBOX."""
+    """The files that appear in INBOX, by name."""
     stdin: str = os.devnull
+    """The path, within the sandbox, of the job's standard input."""
     mounts: tuple[Mount, ...] = ()
     door: Endpoint | None = None
-    """Makes the protocol that answers a connection from inside."""
-    on_end: Callable[["JobResult"], None] = lambda ending: None
-    """Told at once, since it takes a while to clear the sandbox away."""
+    """Answers the connections that the job opens to GATEWAY. With None, they are closed."""
+    on_end: Callable[["JobResult"], None] = lambda result: None
+    """This is called as soon as the job ends, since it takes a while to remove the sandbox."""
 
 
 @dataclass(frozen=True)
 class JobResult:
+    """How a job ended, and what it printed."""
+
     exit_code: int | None
-    """As a shell gives it: 128 + N after signal N. None if a limit ended the job."""
+    """The code as a shell gives it, so 128 + N after signal N.
+
+    It is None if the job never exited.
+    """
     limit: Limit | None
     seconds: float
+    """The time on the job's clock."""
     stdout: bytes
     stderr: bytes
     suspended_at: float | None = None
@@ -77,6 +91,7 @@ class JobResult:
 
 
 def specify_sandbox(runtime_env: RuntimeEnvironment, scratch: Path, job: Job) -> SandboxSpec:
+    """Make the job's folders in `scratch`, and describe the sandbox that mounts them."""
     workspace = scratch / "workspace"
     mounts: tuple[Mount, ...] = (
         *(Mount(workspace, each, writable=True) for each in runtime_env.workdirs),
@@ -92,7 +107,7 @@ def specify_sandbox(runtime_env: RuntimeEnvironment, scratch: Path, job: Job) ->
     python, python_mounts = python_for(runtime_env.pinned_environment)
     mounts += job.mounts + python_mounts
     argv = (*python, f"{INBOX}/start-relay.py")
-    overlays = find_room(runtime_env.layers, workspace, runtime_env.workdirs)
+    overlays = plan_overlays(runtime_env.layers, workspace, runtime_env.workdirs)
     return SandboxSpec(
         scratch,
         runtime_env.pinned_environment,
@@ -106,7 +121,7 @@ def specify_sandbox(runtime_env: RuntimeEnvironment, scratch: Path, job: Job) ->
 
 
 def _copy_relay(inbox: Path) -> None:
-    """It is imported, so that a Python of this version need not compile it."""
+    """Copy the relay with its bytecode, so that a Python of this version need not compile it."""
     (inbox / "start-relay.py").write_text(_START_RELAY)
     shutil.copy2(relay.__file__, inbox)
     (inbox / "__pycache__").mkdir(exist_ok=True)
@@ -117,20 +132,18 @@ def _copy_relay(inbox: Path) -> None:
 def prepare_service_workspace(
     runtime_env: RuntimeEnvironment, scratch: Path, limits: Limits
 ) -> ServiceWorkspace | None:
-    """None if no service needs it."""
+    """Stage the workspace of services and migrations, or return None if none needs it."""
     if all(service.image and not service.migrate for service in runtime_env.services):
         return None
-    folder = scratch / "backstage"
+    folder = scratch / "services"
     folder.mkdir()
     runtime_env.stage_base(folder / "workspace")
-    sandbox_spec = replace(
-        specify_sandbox(runtime_env, folder, Job((), limits, 0)), scratch=scratch
-    )
-    return ServiceWorkspace(sandbox_spec, _ENV | runtime_env.env, runtime_env.workdirs[0])
+    spec = replace(specify_sandbox(runtime_env, folder, Job((), limits, 0)), scratch=scratch)
+    return ServiceWorkspace(spec, _ENV | runtime_env.env, runtime_env.workdirs[0])
 
 
-def describe(job: Job, runtime_env: RuntimeEnvironment, mounts: tuple[Mount, ...]) -> bytes:
-    """For the relay."""
+def encode_job(job: Job, runtime_env: RuntimeEnvironment, mounts: tuple[Mount, ...]) -> bytes:
+    """Encode the job as the relay reads it from its first frame."""
     sandbox, env = runtime_env.sandbox, _ENV | runtime_env.env | job.env
     script_at = 2 if job.argv[:2] in (("/bin/sh", "-c"), ("sh", "-c")) else None
     return marshal.dumps(

@@ -10,16 +10,20 @@ _COPY = ["cp", "-pR"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=a
 
 
 def copy_tree(source: Path | str, target: Path) -> None:
+    """Copy a file or a folder with its links and times, cloning where the file system can."""
     done = subprocess.run([*_COPY, source, target], capture_output=True, start_new_session=True)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").partition("\n")[0]
         raise OSError(cause or f"cp exited with status {done.returncode}")
 
 
-def find_room(
+def plan_overlays(
     layers: tuple[Layer, ...], workspace: Path, workdirs: tuple[str, ...]
 ) -> tuple[Overlay, ...]:
-    """A layer in whose folder there is a file already, such as a hidden test, is copied now."""
+    """Return the overlays that a back end must mount for these layers.
+
+    A layer whose folder has a file already, such as a hidden test, is copied now instead.
+    """
     overlays = []
     for layer in layers:
         place = workspace.resolve() / layer.place
@@ -34,13 +38,14 @@ def find_room(
     return tuple(overlays)
 
 
-def copy_instead(overlays: tuple[Overlay, ...]) -> None:
+def copy_overlays(overlays: tuple[Overlay, ...]) -> None:
+    """Copy overlays into the workspace, where a back end cannot mount them."""
     for overlay in overlays:
-        _merge(overlay.source, overlay.vacancy)
+        _merge(overlay.source, overlay.mount_point)
 
 
 def _merge(source: Path, target: Path) -> None:
-    """What is in `target` stays, and no link there is followed."""
+    """Copy `source` into `target`. What is in `target` stays, and no link there is followed."""
     if not any(target.iterdir()):
         copy_tree(f"{source}/.", target)
         return

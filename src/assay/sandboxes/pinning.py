@@ -1,7 +1,12 @@
-"""What a provision's digest says: the image or host, then whatever the environment adds to it."""
+"""Writes and reads the digest of a pinned environment.
+
+A digest names the image or the host, and then whatever the environment adds, joined by " + ". Plans
+store it and config hashes cover it, so its spelling must not change.
+"""
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import zip_longest
 
 from msgspec.structs import replace
@@ -15,21 +20,37 @@ _AND = " + "
 _IS = "="
 _RUNTIME = "runtime "
 _PLATFORM = "platform "
-_STOCKED = "the image's workspace"
+_WORKSPACE_FILES = "the image's workspace"
+
+
+@dataclass(frozen=True)
+class DigestParts:
+    """The parts of a digest that a back end needs in order to start a sandbox."""
+
+    image: str
+    has_workspace_files: bool
+    """True if the image has files where the workspace goes."""
+    runtime: str | None
+    platform: str | None
+    """Docker's name for the platform, if the environment asks for one."""
+    service_images: dict[str, str]
+    """The id of each service's own image, by the service's name."""
 
 
 def with_additions(
     bare: PinnedEnvironment,
     environment: Environment,
     *,
-    stocked: bool = False,
+    has_workspace_files: bool = False,
     images: Mapping[str, str] | None = None,
 ) -> PinnedEnvironment:
-    """With none it is `bare`. A `stocked` image has files where the workspace goes.
+    """Extend the identity of a `bare` image or host with the environment's settings.
 
-    `images` has the id of each service's own image.
+    If there are none, the result equals `bare`. `images` has the id of each service's own image.
     """
-    parts = [bare.digest, *[_STOCKED] * stocked]
+    parts = [bare.digest]
+    if has_workspace_files:
+        parts.append(_WORKSPACE_FILES)
     if environment.runtime:
         parts.append(f"{_RUNTIME}{environment.runtime}")
     if environment.platform:
@@ -48,42 +69,35 @@ def with_additions(
     return replace(bare, digest=_AND.join(parts))
 
 
-def image_of(pinned_environment: PinnedEnvironment) -> str:
-    return pinned_environment.digest.partition(_AND)[0]
+def parse_digest(pinned: PinnedEnvironment) -> DigestParts:
+    """Read back what `with_additions` wrote."""
+    image, *additions = pinned.digest.split(_AND)
 
+    def value_of(prefix: str) -> str | None:
+        return next((it.removeprefix(prefix) for it in additions if it.startswith(prefix)), None)
 
-def service_images(pinned_environment: PinnedEnvironment) -> dict[str, str]:
-    parts = (part.partition(_IS) for part in pinned_environment.digest.split(_AND)[1:])
-    return {name: image for name, _, image in parts if image}
-
-
-def image_contents(pinned_environment: PinnedEnvironment) -> dict[str, str | None]:
-    """By id, the contents of its own image and then of its services', where they are pinned."""
-    ids = (image_of(pinned_environment), *service_images(pinned_environment).values())
-    return dict(zip_longest(ids, pinned_environment.contents or ()))
-
-
-def with_ids(pinned_environment: PinnedEnvironment, ids: Mapping[str, str]) -> PinnedEnvironment:
-    """The same provision, with other ids for some of its images."""
-    return replace(
-        pinned_environment,
-        digest=_ID.sub(lambda it: ids.get(it[0], it[0]), pinned_environment.digest),
+    pairs = (addition.partition(_IS) for addition in additions)
+    return DigestParts(
+        image=image,
+        has_workspace_files=_WORKSPACE_FILES in additions,
+        runtime=value_of(_RUNTIME),
+        platform=value_of(_PLATFORM),
+        service_images={name: image_id for name, _, image_id in pairs if image_id},
     )
 
 
-def runtime_of(pinned_environment: PinnedEnvironment) -> str | None:
-    return _part(pinned_environment, _RUNTIME)
+def image_of(pinned: PinnedEnvironment) -> str:
+    """Return the id of the environment's own image, or the host's description."""
+    return parse_digest(pinned).image
 
 
-def platform_of(pinned_environment: PinnedEnvironment) -> str | None:
-    """Docker's name for it, if the environment asks for one."""
-    return _part(pinned_environment, _PLATFORM)
+def image_contents(pinned: PinnedEnvironment) -> dict[str, str | None]:
+    """Map the id of each image, the services' included, to its pinned contents or to None."""
+    parts = parse_digest(pinned)
+    ids = (parts.image, *parts.service_images.values())
+    return dict(zip_longest(ids, pinned.contents or ()))
 
 
-def _part(pinned_environment: PinnedEnvironment, start: str) -> str | None:
-    parts = pinned_environment.digest.split(_AND)
-    return next((part.removeprefix(start) for part in parts if part.startswith(start)), None)
-
-
-def is_stocked(pinned_environment: PinnedEnvironment) -> bool:
-    return _STOCKED in pinned_environment.digest.split(_AND)
+def with_ids(pinned: PinnedEnvironment, ids: Mapping[str, str]) -> PinnedEnvironment:
+    """Return the same pinned environment, with image ids replaced as `ids` says."""
+    return replace(pinned, digest=_ID.sub(lambda it: ids.get(it[0], it[0]), pinned.digest))

@@ -22,7 +22,9 @@ import struct
 import time
 
 HEADER = struct.Struct(">BII")  # kind, connection, length
-JOB, STARTED, FAILED, STDOUT, STDERR, DATA, CLOSE, EXIT, CROWDED, STARVED, HEARTBEAT = range(11)
+# The kinds of frame.
+JOB, STARTED, FAILED, STDOUT, STDERR, DATA, CLOSE, EXIT = range(8)
+TOO_MANY_PROCESSES, OUT_OF_MEMORY, HEARTBEAT = range(8, 11)
 CHUNK = 1 << 16
 MAX_CONNECTIONS = 64  # each costs the worker two descriptors, and macOS allows it 256
 COUNT_SECONDS = 0.25
@@ -34,19 +36,24 @@ MEMORY_FILES = (
     ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.oom_control"),
 )
 GATEWAY = "<assay-gateway>"
-"""Stands for the gateway's address in a job's arguments and variables."""
-SEAL_BYTES = 8
-seal = bytearray()
-"""The worker's secret, which starts each frame. Under gVisor a job can write to these streams."""
+"""This stands for the gateway's address in a job's arguments and variables."""
+SECRET_BYTES = 8
+frame_secret = bytearray()
+"""Each frame to the worker starts with this secret of the worker's.
+
+Under gVisor a job can write to the relay's streams, and could otherwise forge a frame.
+"""
 
 
 def send(kind: int, connection: int = 0, payload: bytes = b"") -> None:
-    frame = bytes(seal) + HEADER.pack(kind, connection, len(payload)) + payload
+    """Write one frame to the worker."""
+    frame = bytes(frame_secret) + HEADER.pack(kind, connection, len(payload)) + payload
     while frame:
         frame = frame[os.write(1, frame) :]
 
 
 def read_exactly(size: int) -> bytes:
+    """Read from the worker, and exit if it has gone."""
     data = b""
     while len(data) < size:
         chunk = os.read(0, size - len(data))
@@ -57,11 +64,14 @@ def read_exactly(size: int) -> bytes:
 
 
 def receive() -> tuple[int, int, bytes]:
+    """Read one frame from the worker: its kind, its connection's number and its payload."""
     kind, connection, length = HEADER.unpack(read_exactly(HEADER.size))
     return kind, connection, read_exactly(length)
 
 
 class Connection:
+    """One connection of the job's, with the bytes that are waiting to be written to it."""
+
     def __init__(self, client: socket.socket) -> None:
         client.setblocking(False)
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # events are small
@@ -73,30 +83,32 @@ class Connection:
         return self.socket.fileno()
 
 
-class Door:
+class Listener:
     """A loopback port whose connections lead to the worker."""
 
     def __init__(self) -> None:
-        self.listener = socket.socket()
-        self.listener.bind(("127.0.0.1", 0))
-        self.listener.listen(socket.SOMAXCONN)
-        self.url = f"http://127.0.0.1:{self.listener.getsockname()[1]}"
+        self.server = socket.socket()
+        self.server.bind(("127.0.0.1", 0))
+        self.server.listen(socket.SOMAXCONN)
+        self.url = f"http://127.0.0.1:{self.server.getsockname()[1]}"
         self.connections: dict[int, Connection] = {}
         self.opened = 0
 
     def readers(self) -> list[int]:
-        room = [self.listener.fileno()] if len(self.connections) < MAX_CONNECTIONS else []
+        room = [self.server.fileno()] if len(self.connections) < MAX_CONNECTIONS else []
         return room + [connection.fileno() for connection in self.connections.values()]
 
     def writers(self) -> list[int]:
         return [each.fileno() for each in self.connections.values() if each.unsent]
 
     def deliver(self, kind: int, number: int, payload: bytes) -> None:
+        """Queue a frame from the worker for its connection."""
         if number in self.connections:
             self.connections[number].unsent += payload
             self.connections[number].closing = kind == CLOSE
 
     def serve(self, readable: list[int], writable: list[int]) -> None:
+        """Move data on the sockets that are ready, and accept a new connection."""
         for number, connection in list(self.connections.items()):
             try:
                 if connection.fileno() in writable:
@@ -112,16 +124,16 @@ class Door:
             if ended:
                 self.connections.pop(number).socket.close()
                 send(CLOSE, number)
-        if self.listener.fileno() in readable:
+        if self.server.fileno() in readable:
             self.opened += 1
             try:
-                client, _ = self.listener._accept()  # type: ignore[attr-defined]
+                client, _ = self.server._accept()  # type: ignore[attr-defined]
                 self.connections[self.opened] = Connection(socket.socket(fileno=client))
             except ConnectionError:
                 pass
 
 
-class Brake:
+class Pauser:
     """Stops every process of the job when heartbeats cease, so that it cannot work off the clock.
 
     It acts on a timer's signal, since the relay may be stuck writing to a worker that reads
@@ -134,13 +146,13 @@ class Brake:
     def heartbeat(self) -> None:
         if os.getpid() != 1:  # with no sandbox, the processes in sight are not the job's
             return
-        signal.signal(signal.SIGALRM, self.apply)
+        signal.signal(signal.SIGALRM, self.pause)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGALRM})
         signal.setitimer(signal.ITIMER_REAL, SILENCE_SECONDS)
         while self.stopped:  # children first, or a shell would see that its command had stopped
             signal_quietly(self.stopped.pop(), signal.SIGCONT)
 
-    def apply(self, *_signal: object) -> None:
+    def pause(self, *_signal: object) -> None:
         for _ in range(3):  # a process may fork just before it is stopped
             for pid in running_processes():
                 if pid not in self.stopped:
@@ -149,7 +161,7 @@ class Brake:
 
 
 def running_processes() -> list[int]:
-    """The job's processes, oldest first, but for any that the job has stopped itself."""
+    """List the job's processes, oldest first, but for any that the job has stopped itself."""
     found = []
     for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):  # noqa: PTH208
         try:
@@ -170,7 +182,7 @@ def signal_quietly(pid: int, number: int) -> None:
 
 
 def reap(job_pid: int) -> int | None:
-    """Collect every orphan too. Returns the job's exit code once it has one."""
+    """Collect every ended process, orphans too. Return the job's exit code once it has one."""
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == 0:
@@ -180,6 +192,7 @@ def reap(job_pid: int) -> int | None:
 
 
 def forward(outputs: dict[int, int], readable: list[int]) -> None:
+    """Send the worker what the job has printed, and forget the pipes that have closed."""
     for pipe in set(outputs) & set(readable):
         data = os.read(pipe, CHUNK)
         if data:
@@ -189,7 +202,7 @@ def forward(outputs: dict[int, int], readable: list[int]) -> None:
 
 
 def spawn(argv: list[str], env: dict[str, str], cwd: str, stdin: str) -> tuple[int, dict[int, int]]:
-    """The job's process id, and the kind of frame for each of its pipes."""
+    """Start the job. Return its process id, and the kind of frame for each of its pipes."""
     (stdout, to_stdout), (stderr, to_stderr), (failure, to_failure) = (os.pipe() for _ in range(3))
     streams = os.open(stdin, os.O_RDONLY), to_stdout, to_stderr
     is_first = os.getpid() == 1
@@ -219,8 +232,8 @@ def spawn(argv: list[str], env: dict[str, str], cwd: str, stdin: str) -> tuple[i
     return pid, {stdout: STDOUT, stderr: STDERR}
 
 
-def is_crowded(limit: int) -> bool:
-    """Whether the sandbox has more threads than that. The kernel would only refuse the next."""
+def has_too_many_threads(limit: int) -> bool:
+    """Return whether the sandbox is past the limit. The kernel would only refuse a new thread."""
     for name in os.listdir("/proc") if os.getpid() == 1 else ():  # noqa: PTH208
         try:
             limit -= len(os.listdir(f"/proc/{name}/task")) if name.isdigit() else 0  # noqa: PTH208
@@ -231,8 +244,11 @@ def is_crowded(limit: int) -> bool:
     return False
 
 
-def was_starved(limit: int) -> bool:
-    """Whether the kernel has killed for memory, where the sandbox shows its own control group."""
+def ran_out_of_memory(limit: int) -> bool:
+    """Return whether the kernel has killed a process for memory.
+
+    That can be seen only where the sandbox shows its own control group.
+    """
     for files in MEMORY_FILES:
         try:
             size, counts = (os.read(os.open(it, os.O_RDONLY), CHUNK) for it in files)
@@ -243,6 +259,7 @@ def was_starved(limit: int) -> bool:
 
 
 def protect() -> None:
+    """Keep the job from signalling the relay or reading its memory."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if os.getpid() != 1:
         return
@@ -251,7 +268,7 @@ def protect() -> None:
     libc.prctl(PR_SET_NAME, b"init")
     signal.pthread_sigmask(signal.SIG_BLOCK, {*range(1, 32), *range(35, 65)} - {signal.SIGCHLD})
     # The job has the same user. This keeps it from the relay's streams and memory, by ptrace or
-    # through /proc, so that it cannot learn the seal.
+    # through /proc, so that it cannot learn the frames' secret.
     if libc.prctl(PR_SET_DUMPABLE, ctypes.c_ulong(0)):
         raise SystemExit("the relay cannot protect itself")
 
@@ -267,17 +284,17 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
 
     description = receive()[2]
-    seal.extend(description[:SEAL_BYTES])
-    job = marshal.loads(description[SEAL_BYTES:])
-    door = Door()
-    env = {name: value.replace(GATEWAY, door.url) for name, value in job["env"].items()}
+    frame_secret.extend(description[:SECRET_BYTES])
+    job = marshal.loads(description[SECRET_BYTES:])
+    listener = Listener()
+    env = {name: value.replace(GATEWAY, listener.url) for name, value in job["env"].items()}
     if "PATH" in env:
         env["PATH"] = env["PATH"].replace("$PATH", os.environ.get("PATH", os.defpath))
     user = "agent" if os.getuid() else "root"
     send(STARTED)  # first, so that nothing the job does can pass for a failure to start
     try:
         pid, outputs = spawn(
-            [word.replace(GATEWAY, door.url) for word in job["argv"]],
+            [word.replace(GATEWAY, listener.url) for word in job["argv"]],
             {**os.environ, "USER": user, "LOGNAME": user, "PWD": job["cwd"], **env},
             job["cwd"],
             job["stdin"],
@@ -286,40 +303,46 @@ def main() -> None:
         send(FAILED, 0, str(error).encode(errors="replace"))
         return
 
-    brake = Brake()
-    exit_code, crowded, count_at = None, False, time.monotonic() + COUNT_SECONDS
-    while exit_code is None and not crowded:
-        readers = [0, woken, *outputs, *door.readers()]
-        readable, writable, _ = select.select(readers, door.writers(), [], COUNT_SECONDS)
+    pauser = Pauser()
+    exit_code, too_many, count_at = None, False, time.monotonic() + COUNT_SECONDS
+    while exit_code is None and not too_many:
+        readers = [0, woken, *outputs, *listener.readers()]
+        readable, writable, _ = select.select(readers, listener.writers(), [], COUNT_SECONDS)
         if 0 in readable:
             frame = receive()
             if frame[0] == HEARTBEAT:
-                brake.heartbeat()
+                pauser.heartbeat()
             else:
-                door.deliver(*frame)
-        door.serve(readable, writable)
+                listener.deliver(*frame)
+        listener.serve(readable, writable)
         forward(outputs, readable)
         if woken in readable:
             os.read(woken, CHUNK)
             exit_code = reap(pid)
         if exit_code is not None or time.monotonic() >= count_at:
-            crowded, count_at = is_crowded(job["processes"]), time.monotonic() + COUNT_SECONDS
+            too_many = has_too_many_threads(job["processes"])
+            count_at = time.monotonic() + COUNT_SECONDS
     for _ in range(16):  # what a pipe can hold; a process left running could write for ever
         forward(outputs, select.select(list(outputs), [], [], 0)[0])
-    starved = exit_code and os.getpid() == 1 and was_starved(job["memory"])
-    send(CROWDED if crowded else STARVED if starved else EXIT, 0, str(exit_code).encode())
+    out_of_memory = exit_code and os.getpid() == 1 and ran_out_of_memory(job["memory"])
+    kind = TOO_MANY_PROCESSES if too_many else OUT_OF_MEMORY if out_of_memory else EXIT
+    send(kind, 0, str(exit_code).encode())
     if os.getpid() == 1:
         await_receipt()
 
 
 def await_receipt() -> None:
-    """Docker drops what a busy worker has not read within seconds of a container's end."""
+    """Kill the job's remaining processes, and wait until the worker has read the last frame.
+
+    Docker drops what a busy worker has not read within seconds of a container's end.
+    """
     signal_quietly(-1, signal.SIGKILL)  # all others in the sandbox
     while receive()[0] != EXIT:
         pass
 
 
 def run() -> None:
+    """Run the relay. This is its entry point, and never returns."""
     try:
         main()
     finally:

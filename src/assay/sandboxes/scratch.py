@@ -17,6 +17,7 @@ _OWNER = "owner"
 
 
 def scratch_root() -> Path:
+    """Return this user's private folder under TMPDIR, which holds every scratch folder."""
     # Not `gettempdir`, which passes over a full disk, and would hide the workspaces kept there.
     named = os.environ.get("TMPDIR", "")
     # A cluster's nodes may share TMPDIR but not its locks, and so must not sweep for each other.
@@ -31,6 +32,7 @@ def scratch_root() -> Path:
 
 @contextmanager
 def new_scratch() -> Iterator[Path]:
+    """Yield a new, locked folder, and remove it afterwards unless `keep_scratch` was called."""
     folder = scratch_root() / f"assay-{secrets.token_hex(8)}"
     with ExitStack() as stack:
         stack.callback(_remove_if_emptied, folder)
@@ -43,7 +45,7 @@ def new_scratch() -> Iterator[Path]:
 
 
 def _empty(folder: Path) -> None:
-    """But for the lock: NFS cannot remove a folder that holds an open file."""
+    """Remove all but the lock, since NFS cannot remove a folder that holds an open file."""
     if not (folder / _OWNER).exists():
         remove_tree(*(path for path in folder.glob("*") if path.name != "lock"))
 
@@ -56,7 +58,7 @@ def _remove_if_emptied(folder: Path) -> None:
 
 
 def keep_scratch(folder: Path, owner: Path) -> None:
-    """While `owner` exists, the folder outlasts its worker and every study's sweeps."""
+    """Make the folder outlast its worker, and every study's sweeps, while `owner` exists."""
     link = folder / _OWNER
     if not link.exists() or link.readlink() == folder:  # a copy of a study does not take it over
         draft = folder / f".{secrets.token_hex(8)}.draft"
@@ -65,21 +67,24 @@ def keep_scratch(folder: Path, owner: Path) -> None:
 
 
 def keep_orphaned_scratch(folder: Path) -> None:
-    """If its owner has moved out of sight, keep it until `keep_scratch` names the new place."""
+    """Keep a folder whose owner has moved, until `keep_scratch` names the new place."""
     if not (folder / _OWNER).exists():
         keep_scratch(folder, folder)
 
 
 def discard_scratch(folder: Path) -> None:
+    """Remove the folder, unless it is being kept for an owner."""
     if not (folder / _OWNER).exists():
         remove_tree(folder)
 
 
 def is_full(folder: Path) -> bool:
+    """Return whether the disk that holds the folder is all but full."""
     return shutil.disk_usage(folder).free < _FULL_BYTES
 
 
 def is_abandoned(folder: Path) -> bool:
+    """Return whether no living worker holds the folder's lock."""
     with locked(scratch_root() / "lock"):
         try:
             descriptor = os.open(folder / "lock", os.O_WRONLY)
@@ -99,5 +104,6 @@ def abandoned_scratch() -> list[Path]:
 
 
 def sweep_scratch() -> None:
+    """Remove the folders that killed workers left, but for those that are being kept."""
     for folder in abandoned_scratch():
         discard_scratch(folder)

@@ -1,4 +1,4 @@
-"""Runs one job in a fresh sandbox: the worker's side of the relay."""
+"""Runs one job in a fresh sandbox. This is the worker's side of the relay."""
 
 import asyncio
 import secrets
@@ -27,7 +27,7 @@ from assay.sandboxes.jobs import (
     JobResult,
     Limit,
     RuntimeEnvironment,
-    describe,
+    encode_job,
     prepare_service_workspace,
     specify_sandbox,
 )
@@ -38,7 +38,7 @@ from assay.sandboxes.scratch import is_full
 BROKE_SANDBOX = -1
 """The exit code of a job that brought down its own sandbox."""
 ENGINE_SECONDS = 120
-"""How long to wait for an engine that is restarting."""
+"""Assay waits this long for an engine that is restarting."""
 _START_SECONDS = 120
 _POLL_SECONDS = 0.2
 _WATCH_SECONDS = 2
@@ -79,39 +79,40 @@ async def _run(
     stops: tuple[asyncio.Event, ...],
     clock: Clock | None,
 ) -> JobResult:
-    sandbox_spec = await asyncio.to_thread(specify_sandbox, runtime_env, scratch, job)
-    description = describe(job, runtime_env, sandbox_spec.mounts)
+    spec = await asyncio.to_thread(specify_sandbox, runtime_env, scratch, job)
+    encoded_job = encode_job(job, runtime_env, spec.mounts)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(
-            _once_engine_is_up, partial(runtime_env.sandbox.clear, sandbox_spec), stops
+            _once_engine_is_up, partial(runtime_env.sandbox.clear, spec), stops
         )
-        box = await _once_engine_is_up(partial(runtime_env.sandbox.start, sandbox_spec), stops)
+        box = await _once_engine_is_up(partial(runtime_env.sandbox.start, spec), stops)
         stack.push_async_callback(_once_engine_is_up, box.destroy, stops)
         session = _Session(
-            box, job, clock, scratch, partial(runtime_env.sandbox.bytes_elsewhere, sandbox_spec)
+            box, job, clock, scratch, partial(runtime_env.sandbox.bytes_elsewhere, spec)
         )
         stack.callback(session.connections.close_all)
-        async with _serving(runtime_env, sandbox_spec, stops) as failures:
-            ending = await session.ending(await session.run(description, (*stops, *failures)))
-        job.on_end(ending)
-    return ending
+        async with _running_services(runtime_env, spec, stops) as failures:
+            result = await session.result(await session.run(encoded_job, (*stops, *failures)))
+        job.on_end(result)
+    return result
 
 
 @asynccontextmanager
-async def _serving(
-    runtime_env: RuntimeEnvironment, sandbox_spec: SandboxSpec, stops: tuple[asyncio.Event, ...]
+async def _running_services(
+    runtime_env: RuntimeEnvironment, spec: SandboxSpec, stops: tuple[asyncio.Event, ...]
 ) -> AsyncIterator[tuple[asyncio.Event, ...]]:
-    """Yields what is set if a service fails. Then the job's ending does not count: this raises."""
+    """Run the job's services, and yield the events that are set if one fails.
+
+    If one does, the job's result does not count, and this raises SandboxLost on exit.
+    """
     if not runtime_env.services:
         yield ()
         return
     service_workspace = await asyncio.to_thread(
-        prepare_service_workspace, runtime_env, sandbox_spec.scratch, sandbox_spec.limits
+        prepare_service_workspace, runtime_env, spec.scratch, spec.limits
     )
-    sidecars, failed = (
-        runtime_env.sandbox.sidecars(sandbox_spec, service_workspace),
-        asyncio.Event(),
-    )
+    sidecars = runtime_env.sandbox.sidecars(spec, service_workspace)
+    failed = asyncio.Event()
     await sidecars.start(lambda: any(stop.is_set() for stop in stops))
 
     async def failure() -> SandboxLost | None:
@@ -139,6 +140,7 @@ async def _serving(
 async def _once_engine_is_up(
     step: Callable[[], Awaitable[T]], stops: tuple[asyncio.Event, ...]
 ) -> T:
+    """Do `step`, and try it again for a while if the engine is down."""
     give_up = suspensions.awake_time() + ENGINE_SECONDS
     while True:
         try:
@@ -162,7 +164,7 @@ class _Session:
         job: Job,
         clock: Clock | None,
         scratch: Path,
-        elsewhere: Callable[[], Awaitable[int]],
+        bytes_elsewhere: Callable[[], Awaitable[int]],
     ) -> None:
         self.started = False
         self.exit_code: int | None = None
@@ -175,20 +177,23 @@ class _Session:
         self._began = time.monotonic()
         self._heartbeat_at: float | None = None
         self._scratch = scratch
-        self._elsewhere = elsewhere
+        self._bytes_elsewhere = bytes_elsewhere
         self._exceeded_limit: ExceededLimit | None = None
-        self._seal = secrets.token_bytes(relay.SEAL_BYTES)
+        self._frame_secret = secrets.token_bytes(relay.SECRET_BYTES)
 
-    async def run(self, description: bytes, stops: tuple[asyncio.Event, ...]) -> Limit | None:
-        """Until the relay has no more to say, or else the limit that came first."""
+    async def run(self, encoded_job: bytes, stops: tuple[asyncio.Event, ...]) -> Limit | None:
+        """Send the job, and serve the relay until it ends.
+
+        Return the limit that ended it, if any.
+        """
         if any(stop.is_set() for stop in stops):
             return "stopped"
         self._clock.start()
-        description = self._seal + description
-        self._box.writer.write(relay.HEADER.pack(relay.JOB, 0, len(description)) + description)
+        encoded_job = self._frame_secret + encoded_job
+        self._box.writer.write(relay.HEADER.pack(relay.JOB, 0, len(encoded_job)) + encoded_job)
         listening = asyncio.create_task(self._listen())
         limit = disk_bytes(self._job.limits)
-        overfull = asyncio.create_task(until_over(self._scratch, limit, self._elsewhere))
+        overfull = asyncio.create_task(until_over(self._scratch, limit, self._bytes_elsewhere))
         tasks = [listening, overfull, *(asyncio.create_task(stop.wait()) for stop in stops)]
         try:
             while not listening.done():
@@ -215,23 +220,27 @@ class _Session:
             await asyncio.wait(tasks)
 
     def _send_heartbeat(self) -> None:
-        """If it is late, even in a worker that was only busy, the relay has stopped the agent."""
+        """Send an agent's relay a heartbeat.
+
+        If it is late, even in a worker that was only busy, the relay has paused the agent. That
+        time is taken off the clock.
+        """
         if self._is_agent and self.started:
             now = time.monotonic()
             self._clock.refund((self._heartbeat_at or now) + relay.SILENCE_SECONDS, now)
             self._heartbeat_at = now
             self.connections.send(relay.HEARTBEAT, 0)
 
-    async def ending(self, limit: Limit | None) -> JobResult:
-        """Raises if the job ended through no fault of its own."""
+    async def result(self, limit: Limit | None) -> JobResult:
+        """Work out the job's result. Raise SandboxError if it ended through no fault of its own."""
         seconds = self._clock.seconds if self.started else 0.0
         exit_code, diagnosis = self.exit_code, ExitDiagnosis()
         if limit is None and exit_code in (None, _SIGKILLED):
-            diagnosis = await self._box.examine()
+            diagnosis = await self._box.diagnose()
         elif limit is None and exit_code not in (0, BROKE_SANDBOX):
             limit = await self._box.exceeded_limit()
         limit = limit or diagnosis.exceeded_limit
-        cause = " ".join(diagnosis.complaint.split())[-500:] or "it gave no reason"
+        cause = " ".join(diagnosis.stderr.split())[-500:] or "it gave no reason"
         # An engine that kills a whole container may get to the job before the relay.
         if limit is None and exit_code in (None, _SIGKILLED) and diagnosis.engine_down:
             raise EngineDown(f"The sandbox was killed from outside, with its engine: {cause}.")
@@ -240,21 +249,21 @@ class _Session:
                 raise _cannot_start(self._job, cause)
             if diagnosis.killed:
                 raise SandboxLost(f"The sandbox was killed from outside: {cause}.")
-            exit_code = self._broke(cause)
+            exit_code = self._note_broken_sandbox(cause)
         woke = max((until for _, until in suspensions.since(self._began)), default=None)
         return JobResult(exit_code, limit, seconds, bytes(self.stdout), bytes(self.stderr), woke)
 
-    def _broke(self, cause: str) -> int:
+    def _note_broken_sandbox(self, cause: str) -> int:
         self.stderr.add(f"\n[The job brought down its sandbox: {cause}]\n".encode())
         return BROKE_SANDBOX
 
     async def _listen(self) -> None:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while self.exit_code is None and not self._exceeded_limit:
-                if await self._box.read(relay.SEAL_BYTES) != self._seal:
+                if await self._box.read(relay.SECRET_BYTES) != self._frame_secret:
                     if not self.started:
                         raise _cannot_start(self._job, "its python3 prints something as it starts")
-                    self.exit_code = self._broke("it wrote to the relay's stream")
+                    self.exit_code = self._note_broken_sandbox("it wrote to the relay's stream")
                     return
                 kind, number, length = relay.HEADER.unpack(await self._box.read(relay.HEADER.size))
                 await self._handle(kind, number, await self._box.read(length))
@@ -278,11 +287,11 @@ class _Session:
                 self.connections.close(number)
             case relay.EXIT:
                 self.exit_code = int(payload)
-            case relay.CROWDED:
+            case relay.TOO_MANY_PROCESSES:
                 self._exceeded_limit = "processes"
-            case relay.STARVED:
+            case relay.OUT_OF_MEMORY:
                 self.exit_code, self._exceeded_limit = int(payload), "memory"
-        if kind in (relay.EXIT, relay.CROWDED, relay.STARVED):
+        if kind in (relay.EXIT, relay.TOO_MANY_PROCESSES, relay.OUT_OF_MEMORY):
             self.connections.send(relay.EXIT, 0)  # the receipt, which lets the relay end
         if self.stdout.floods or self.stderr.floods:
             self._exceeded_limit = "output"

@@ -20,6 +20,8 @@ _READING_SECONDS = 0.2
 
 
 class _Log:
+    """The suspensions that this process has noticed."""
+
     def __init__(self) -> None:
         self.spans: list[tuple[float, float]] = []
         self.watchers = 0
@@ -47,7 +49,7 @@ _log = _Log()
 
 @contextmanager
 def watching() -> Iterator[None]:
-    """Suspensions are noticed while any thread is in such a block."""
+    """Notice suspensions for as long as any thread is in such a block."""
     log, done = _log, threading.Event()
 
     def keep_reading() -> None:
@@ -66,13 +68,13 @@ def watching() -> Iterator[None]:
 
 
 def since(moment: float) -> list[tuple[float, float]]:
-    """The start and end of each suspension that ended after `moment`, even an instant ago."""
+    """Return the start and end of each suspension that ended after `moment`, even just now."""
     _log.read()
     return [span for span in _log.spans if span[1] > moment]
 
 
 def awake_time() -> float:
-    """Like `time.monotonic`, but it stands still during a suspension. Use it for deadlines."""
+    """Return a monotonic time that stands still during a suspension. Use it for deadlines."""
     return _log.read()
 
 
@@ -82,6 +84,6 @@ class _AwakeLoop(asyncio.SelectorEventLoop):
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    """Like `asyncio.run`, but no timeout or sleep, even a library's, counts a suspension."""
+    """Do as `asyncio.run` does, but no timeout or sleep, even a library's, counts a suspension."""
     with watching(), asyncio.Runner(loop_factory=_AwakeLoop) as runner:
         return runner.run(work)

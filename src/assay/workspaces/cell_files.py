@@ -19,7 +19,10 @@ def apply_cell_files(
     added: Mapping[str, bytes],
     removed: Collection[str],
 ) -> frozenset[bytes]:
-    """Returns the paths that are the cell's doing, and so no part of the patch."""
+    """Remove the files that match `removed`, and write those in `added`.
+
+    Return the workspace's paths that this touched, which are no part of the agent's patch.
+    """
     pathspecs = sorted(f":(glob){pattern}" for pattern in removed)
     touched = _tracked(workspace, pathspecs)
     if pathspecs:
@@ -43,7 +46,10 @@ def apply_cell_files(
 
 
 def _locate(workspace: Path, target: str) -> Path:
-    """A repository may link one folder of instructions to another, but not to the host's."""
+    """Return where an added file goes, or raise AssayError if it cannot go there.
+
+    A repository may link one folder of instructions to another, but not to the host's.
+    """
     root = workspace.resolve()
     path = Path(os.path.realpath((root / target).parent), Path(target).name)
     inside = path.is_relative_to(root) and not path.is_relative_to(root / ".git")
@@ -72,7 +78,7 @@ def _tracked(workspace: Path, pathspecs: list[str]) -> set[bytes]:
 
 
 def _hide_from_git(workspace: Path, paths: set[bytes]) -> None:
-    """Or the agent's `git stash` or `git clean` would undo the set-up, as if it were its own."""
+    """Hide the cell's changes, or the agent's `git stash` or `git clean` would undo them."""
     tracked = paths & _tracked(workspace, ["."])
     git(workspace, "update-index", "--skip-worktree", "-z", "--stdin", stdin=b"\0".join(tracked))
     exclude_from_git(workspace, paths - tracked)

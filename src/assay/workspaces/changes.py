@@ -23,18 +23,21 @@ _INFLATED = re.compile(rb"\nGIT binary patch\n(?:literal|delta) +(\d{1,20})")
 
 
 class DoesNotApply(GitError):
-    """The patch's fault, and not the machine's."""
+    """Git refused a patch. This is the patch's fault, and not the machine's."""
 
 
 @dataclass(frozen=True)
 class Change:
+    """What a patch does to one file."""
+
     before: str | None
-    """A blob's id; None where there is no file."""
+    """The id of the file's blob in the base, or None if it has no such file. `after` is alike."""
     after: str | None
     mode: str
 
 
 Changes = dict[str, Change]
+"""A patch as the change to each path."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ class _Applied:
 
 
 class Patcher:
-    """Its repository is in `folder`, so that no workspace gains an object of the gold."""
+    """Applies patches to a snapshot's base, and reads and writes the files that result.
+
+    It has a repository of its own in `folder`, so that no workspace gains an object of the gold.
+    """
 
     def __init__(self, snapshot: Snapshot, folder: Path) -> None:
         self._snapshot = snapshot
@@ -54,13 +60,17 @@ class Patcher:
 
     @cached_property
     def base_files(self) -> dict[str, str | None]:
-        """The blob of each path."""
+        """The blob's id for each path of the base. A submodule has None."""
         lines = git(self._repository, "ls-tree", "-r", "-z", self._base).split(b"\0")[:-1]
         entries = (os.fsdecode(line).split("\t", 1) for line in lines)
         return {path: _blob(*summary.split()[::2]) for summary, path in entries}
 
     def changes(self, patch: bytes) -> Changes:
-        """A rename is a deletion and a new file. Submodules are never checked out, so left out."""
+        """Return what a patch changes, or raise DoesNotApply.
+
+        A rename is a deletion and a new file. Submodules are never checked out, so they are left
+        out.
+        """
         if not patch:
             return {}
         self._apply(patch, 1)
@@ -75,7 +85,7 @@ class Patcher:
         return found
 
     def own_changes(self, patch: bytes) -> Changes:
-        """`changes` of the gold or the hidden tests, which every grading needs again."""
+        """Do as `changes` does, but cache the result. This is for the gold and the hidden tests."""
 
         def apply() -> _Applied:
             changes = self.changes(patch)
@@ -88,32 +98,38 @@ class Patcher:
         return {os.fsdecode(path): change for path, change in applied.changes}
 
     def restate(self, patch: bytes, strip: int, made_after: bytes = b"") -> bytes:
-        """The same change to the base, as git would write it. `strip` is as in `patch -p`.
+        """Return the same change to the base, as git would write it. `strip` is as in `patch -p`.
 
         A patch that was made on top of `made_after` is merged, so their context lines may overlap.
         """
         if made_after:
             self._apply(made_after, 1)  # This stores the blobs that the merge starts from.
-        self._apply(patch, strip, *["--3way"] * bool(made_after))
+            self._apply(patch, strip, "--3way")
+        else:
+            self._apply(patch, strip)
         return make_patch(self._repository, "diff-index", "--cached", self._base, "--")
 
     def preload(self, blobs: Iterable[str | None]) -> None:
-        """For many that are about to be read, each of which would start a git."""
+        """Read many blobs at once, since `read` would otherwise start a git for each."""
         self._blobs |= read_blobs(self._repository, {*filter(None, blobs)} - self._blobs.keys())
 
     def read(self, blob: str | None) -> bytes:
+        """Return a blob's content, which is empty for None."""
         if blob in self._blobs:
             return self._blobs[blob]
         return git(self._repository, "cat-file", "blob", blob) if blob else b""
 
     def store(self, content: bytes) -> str:
-        """The id of a new blob."""
+        """Store a new blob, and return its id."""
         return store_blob(self._repository, content)
 
     def merge(
         self, ours: bytes, base: bytes, theirs: bytes, on_conflict: Literal["theirs", "union"]
     ) -> bytes:
-        """Both sides' changes to one file. Binary content cannot be merged, so `theirs` wins."""
+        """Merge both sides' changes to a file.
+
+        Binary content cannot be merged, so `theirs` wins.
+        """
         if any(b"\0" in side for side in (ours, base, theirs)):
             return theirs
         if b"\r\n" not in base:  # Changed line endings would conflict with every other change.
@@ -126,7 +142,10 @@ class Patcher:
         return git(self._repository, "merge-file", *options, *sides)
 
     def write(self, changes: Changes, workspace: Path) -> None:
-        """Into a fresh stage. Deletions come first, while every folder is still the base's own."""
+        """Write the changes into a freshly staged workspace.
+
+        Deletions come first, while every folder is still the base's own.
+        """
         entries = []
         for path, change in changes.items():
             if change.after in self._blobs:

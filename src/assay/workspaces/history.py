@@ -23,7 +23,10 @@ _RAW_LOG = ("--format=%H", "--raw", "-z", "--no-abbrev", "-m", "--root")
 
 
 def remove_from_history(snapshot: Snapshot, workspace: Path, pathspecs: list[str]) -> None:
-    """Give a fresh stage a history in which the files never were. Its work tree is left alone."""
+    """Give a freshly staged workspace a history without these files.
+
+    Its work tree is left alone.
+    """
     folder = snapshot.tree.resolve().parent / "histories" / fingerprint(pathspecs)[:24]
     with building_once(folder) as draft:
         if draft:
@@ -64,7 +67,7 @@ def _rewrite(snapshot: Snapshot, pathspecs: list[str], folder: Path) -> None:
 
 
 def _versions(tree: Path, pathspecs: list[str]) -> tuple[set[bytes], set[bytes]]:
-    """The paths to remove, and the blobs to remove from any path, such as a file's earlier name.
+    """Return the paths to remove, and the blobs to remove from any path, such as an earlier name.
 
     Content that the base still has in another file stays.
     """
@@ -92,7 +95,7 @@ def _versions(tree: Path, pathspecs: list[str]) -> tuple[set[bytes], set[bytes]]
 
 
 def _changes(raw: bytes) -> Iterator[tuple[bytes, list[bytes], list[bytes]]]:
-    """Each change in a raw log: its commit, its modes, blobs and status, and its paths."""
+    """Yield each change in a raw log: its commit; its modes, blobs and status; and its paths."""
     fields, commit = iter(raw.split(b"\0")[:-1]), b""
     for field in fields:
         summary = field.lstrip(b"\n:").split()
@@ -103,7 +106,7 @@ def _changes(raw: bytes) -> Iterator[tuple[bytes, list[bytes], list[bytes]]]:
 
 
 def _without(exported: bytes, paths: set[bytes], blobs: set[bytes]) -> Iterator[bytes]:
-    """A stream for fast-import in which each write of those paths or blobs is a deletion."""
+    """Yield a stream for fast-import in which each write of those paths or blobs is a deletion."""
     stream = io.BytesIO(exported)
     for line in stream:
         if line.startswith(b"data "):

@@ -29,7 +29,7 @@ _EXTENDED = 0x4000
 
 
 def may_claim(path: bytes) -> bool:
-    """Whether the file's content can claim others."""
+    """Return whether this file's content can claim others: it is code, or ignore rules."""
     return _holds_rules(path) or can_refer(os.fsdecode(path))
 
 
@@ -55,18 +55,17 @@ class Claims:
             else:
                 name, old = os.fsdecode(path), set(before.splitlines())
                 added = b"\n".join(line for line in after.splitlines() if line not in old)
-                self._names |= names_in(name, added) | names_in(name, after) - names_in(
-                    name, before
-                )
+                new_names = names_in(name, after) - names_in(name, before)
+                self._names |= names_in(name, added) | new_names
 
     def among(self, ignored: set[bytes], present: Collection[bytes]) -> set[bytes]:
-        """Those that are claimed. A folder is claimed too if something within it may be."""
+        """Return the ignored paths that are claimed. A folder is if something within it may be."""
         freed = ignored - ignored_by(self._rules, ignored) if self._rules else set()
         named = {path for path in ignored if self.names(path) and not _is_compiled(path, present)}
         return freed | named | set(filter(self._is_staged, ignored))
 
     def names(self, path: bytes) -> bool:
-        """Whether the agent's code names the file, or the folder if the path ends in a slash."""
+        """Return whether the agent's code names the file, or the folder if it ends in a slash."""
         return is_named(os.fsdecode(path), self._names)
 
     def _is_staged(self, path: bytes) -> bool:
@@ -75,6 +74,7 @@ class Claims:
         return found.startswith(path) if path.endswith(b"/") else found == path
 
     def _adopt_rules(self, path: bytes, rules: bytes) -> None:
+        """Put the agent's .gitignore in place of the base's, less what would be slow to match."""
         lines = rules.splitlines()
         if len(lines) > self._rules_left:
             return
@@ -92,7 +92,10 @@ def _holds_rules(path: bytes) -> bool:
 
 
 def _is_compiled(path: bytes, present: Collection[bytes]) -> bool:
-    """TypeScript imports `a.ts` as `a` or `a.js`, and a stale `a.js` would take its place."""
+    """Return whether this JavaScript file has a TypeScript source beside it.
+
+    TypeScript imports `a.ts` as `a` or `a.js`, and a stale `a.js` would take its place.
+    """
     stem, _, suffix = path.rpartition(b".")
     return suffix in (b"js", b"mjs", b"cjs") and any(
         stem + source in present for source in (b".ts", b".tsx", b".mts", b".cts")
@@ -100,7 +103,7 @@ def _is_compiled(path: bytes, present: Collection[bytes]) -> bool:
 
 
 def _staged_paths(workspace: Path) -> list[bytes]:
-    """The paths in git's index, which has what was committed too.
+    """List the paths in the workspace's git index, which has what was committed too.
 
     Git must not open an agent's repository, so this reads versions 2 and 3 of the format that
     gitformat-index(5) describes. Any other file gives no path.

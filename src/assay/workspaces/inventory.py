@@ -1,4 +1,4 @@
-"""All that a snapshot's tree holds, listed once, so that no run has to walk or stat it again."""
+"""Lists a snapshot's tree once, so that copying and comparing it need no further walk."""
 
 import os
 import stat
@@ -16,6 +16,8 @@ _CHUNK_BYTES = 1 << 20
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """One file or link of a tree."""
+
     path: bytes
     mode: int
     size: int
@@ -23,10 +25,12 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Inventory(Struct, frozen=True):
+    """All that a tree holds, by paths from its top."""
+
     folders: list[bytes]
     """Each ends in a slash, and comes before those within it."""
     files: list[Entry]
-    """Links too."""
+    """The files and the links."""
 
 
 def take_inventory(tree: Path) -> Inventory:
@@ -43,7 +47,10 @@ def take_inventory(tree: Path) -> Inventory:
 
 
 def copy_listed(inventory: Inventory, tree: Path, target: Path) -> None:
-    """Files keep their times, by which a build tells that what a setup made is still fresh."""
+    """Copy a tree by its inventory.
+
+    Files keep their times, by which a build tells that what a setup made is still fresh.
+    """
     target.mkdir()
     with _opened(tree) as old, _opened(target) as new:
         for folder in inventory.folders:
@@ -58,7 +65,11 @@ def copy_listed(inventory: Inventory, tree: Path, target: Path) -> None:
 
 
 def differing(files: Sequence[tuple[bytes, int]], tree: Path, other: Path) -> list[bytes]:
-    """Of plain files with these sizes in both trees. Every byte is read: times can be forged."""
+    """Return the files whose bytes differ between two trees.
+
+    Each of `files` must be a plain file of the given size in both. Every byte is read, since times
+    can be forged.
+    """
     if not files:
         return []
     with _opened(tree) as old, _opened(other) as new:

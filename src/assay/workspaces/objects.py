@@ -1,4 +1,4 @@
-"""Git repositories of Assay's own, which hold files as raw bytes."""
+"""Makes and reads git repositories of Assay's own, which hold files as raw bytes."""
 
 import hashlib
 import io
@@ -17,13 +17,14 @@ _RAW = "* -text -crlf -filter -ident !eol !working-tree-encoding !diff\n"
 _ESCAPES = {b"\\": b"\\\\", b'"': b'\\"', b"\n": b"\\n"}
 _HEADER = re.compile(rb"^diff --git a/(.*) b/\1$", re.MULTILINE)
 # A commit on top of a base is only diffed, then thrown away.
-_PASSING = ("-c", "core.fsync=none", "-c", "pack.compression=0")
+_THROWAWAY = ("-c", "core.fsync=none", "-c", "pack.compression=0")
 
 File = tuple[bytes, bytes, bytes]
-"""Path, mode and content."""
+"""A file's path, git mode and content."""
 
 
 def init_repository(folder: Path) -> None:
+    """Make an empty repository that converts no file, whatever its .gitattributes say."""
     (folder / ".git/info").mkdir(parents=True)
     git(folder, "init", "--template=", "--initial-branch=main")
     (folder / ".git/info/attributes").write_text(_RAW)
@@ -32,26 +33,29 @@ def init_repository(folder: Path) -> None:
         config.write("[user]\n\tname = Agent\n\temail = agent@invalid\n")
 
 
-def borrow_objects(folder: Path, *lenders: Path) -> Path:
-    """An empty bare repository that can read the objects of other checkouts."""
+def borrow_objects(folder: Path, *checkouts: Path) -> Path:
+    """Make an empty bare repository in `folder` that can read the checkouts' objects."""
     for part in ("info", "refs", "objects/info", "objects/pack"):
         (folder / part).mkdir(parents=True)
     (folder / "HEAD").write_text("ref: refs/heads/main\n")
     (folder / "info/attributes").write_text(_RAW)
-    stores = (os.fsencode(each.absolute() / ".git/objects") for each in lenders)
+    stores = (os.fsencode(each.absolute() / ".git/objects") for each in checkouts)
     (folder / "objects/info/alternates").write_bytes(b"\n".join(map(_quote, stores)) + b"\n")
     return folder
 
 
 def diff_as_binary(repository: Path, path: bytes) -> None:
-    """And any file of a like name: that pattern is short, and needs no quoting."""
+    """Have git treat a file as binary.
+
+    The pattern also matches files of a like name, but it is short and needs no quoting.
+    """
     pattern = re.sub(rb"[^\w.-]", b"?", path.rpartition(b"/")[2])
     with (repository / "info/attributes").open("ab") as attributes:
         attributes.write(pattern + b" -diff\n")
 
 
 def store_blob(repository: Path, content: bytes) -> str:
-    """As `git hash-object -w` does, in a repository that nothing else is writing to."""
+    """Do as `git hash-object -w` does, in a repository that nothing else is writing to."""
     stored = b"blob %d\0%s" % (len(content), content)
     name = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
     path = repository / "objects" / name[:2] / name[2:]
@@ -62,6 +66,7 @@ def store_blob(repository: Path, content: bytes) -> str:
 
 
 def read_blobs(repository: Path, names: Collection[str]) -> dict[str, bytes]:
+    """Return the content of each blob by its id, from one run of git."""
     if not names:
         return {}
     asked = "".join(f"{name}\n" for name in names).encode()
@@ -87,30 +92,31 @@ def commit_files(
         b"\nget-mark :1\n",
     ]
     importing = ("-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--depth=0")
-    passing = _PASSING if parent else ()
-    return git(repository, *passing, *importing, stdin=b"".join(commands)).decode().strip()
+    settings = _THROWAWAY if parent else ()
+    return git(repository, *settings, *importing, stdin=b"".join(commands)).decode().strip()
 
 
 def commit_index(repository: Path) -> str:
-    """What is staged, as a base with no history."""
+    """Commit what is staged as a base with no history, and return the commit's id."""
     root = git(repository, "write-tree").decode().strip()
     return git(repository, "commit-tree", "-m", "Base", root).decode().strip()
 
 
 def make_patch(repository: Path, command: str, *arguments: str) -> bytes:
-    """`command` is diff-tree or diff-index."""
+    """Return a patch, binary files included, from `diff-tree` or `diff-index`."""
     options = ("-r", "-p", "--binary", "--full-index", "--no-renames")
     patch = git(repository, command, *options, *arguments)
     return _HEADER.sub(_readable_header, patch)
 
 
 def git_can_hold(path: bytes, mode: bytes) -> bool:
+    """Return whether git accepts a file of this mode at this path."""
     parts = path.lower().split(b"/")
     return b".git" not in parts and not (mode == LINK and b".gitmodules" in parts)
 
 
 def _readable_header(header: re.Match[bytes]) -> bytes:
-    """Git cannot read its own header for a folder whose name ends in a space, unless quoted."""
+    """Quote the header for a folder whose name ends in a space, or git could not read it back."""
     return b'diff --git "a/%s" "b/%s"' % (header[1], header[1]) if b" /" in header[1] else header[0]
 
 

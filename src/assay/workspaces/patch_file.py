@@ -18,7 +18,7 @@ _PADDING = b"\n" * 8
 
 
 def read_patch(saved: bytes, snapshot: Snapshot, gold: bytes = b"") -> bytes:
-    """The patch in git's own form. Raises DoesNotApply.
+    """Return a saved patch in git's own form, or raise DoesNotApply.
 
     If it does not fit the base, it is tried as a patch that was made on top of `gold`.
     """
@@ -28,16 +28,19 @@ def read_patch(saved: bytes, snapshot: Snapshot, gold: bytes = b"") -> bytes:
     refusals = []
     with tempfile.TemporaryDirectory() as folder:
         patcher = Patcher(snapshot, Path(folder))
-        for made_after, patch in product(dict.fromkeys((b"", gold)), _readings(saved)):
+        for made_after, patch in product(dict.fromkeys((b"", gold)), _line_ending_variants(saved)):
             try:
-                return patcher.restate(patch + _PADDING, _strip(patch, snapshot), made_after)
+                return patcher.restate(patch + _PADDING, _strip_level(patch, snapshot), made_after)
             except DoesNotApply as refusal:
                 refusals.append(refusal)
     raise refusals[0]
 
 
-def _readings(saved: bytes) -> list[bytes]:
-    """Diff ends its own lines with LF. If none does, only the base can say what the rest had."""
+def _line_ending_variants(saved: bytes) -> list[bytes]:
+    """Return what the patch may have been before an editor changed its line endings.
+
+    Diff ends its own lines with LF. If no line does, only the base can say what the rest had.
+    """
     if saved.count(b"\n") != saved.count(b"\r\n"):
         return [saved]
     whole = saved.removesuffix(b"\n").removesuffix(b"\r") + b"\r\n"
@@ -45,8 +48,8 @@ def _readings(saved: bytes) -> list[bytes]:
     return [whole.replace(b"\r\n", b"\n"), headers_only]
 
 
-def _strip(patch: bytes, snapshot: Snapshot) -> int:
-    """0 if paths start at the top of the base, as in `diff -u src/x.orig src/x`; else 1."""
+def _strip_level(patch: bytes, snapshot: Snapshot) -> int:
+    """Return 0 if paths start at the top of the base, as in `diff -u src/x.orig src/x`; else 1."""
     names = _NAMES.search(patch)
     if not names or re.search(rb'^diff --git "?a/.* "?b/', patch, re.MULTILINE):
         return 1

@@ -46,14 +46,16 @@ _Rule = Callable[[Collection[bytes]], set[bytes]]
 
 
 class PatchTooLarge(Exception):
-    pass
+    """The changes pass a limit on a patch, and the message says which."""
 
 
 class LeftOut(NamedTuple):
-    furnished: frozenset[bytes] = frozenset()
+    """The paths in a workspace that are not the agent's work, and so stay out of its patch."""
+
+    cell_files: frozenset[bytes] = frozenset()
     """The files that the cell added or removed, whatever the agent then did to them."""
     scratch: tuple[str, ...] = ()
-    """Where the harness keeps files of its own. Only new ones are taken for that."""
+    """The paths where the harness keeps files of its own. Only new files there are left out."""
 
     def is_scratch(self, path: bytes) -> bool:
         return any(
@@ -71,13 +73,16 @@ def take_patch(
     left_out: LeftOut = _NOTHING,
     note: Callable[[str], object] = lambda sentence: None,
 ) -> bytes:
-    """The workspace's difference from the base. `note` is told of new files that it lacks."""
-    taking = partial(_Taking, snapshot, workspace, scratch, left_out)
+    """Return the workspace's difference from the base, or raise PatchTooLarge.
+
+    `note` is told which new files were left out, and why.
+    """
+    scan = partial(_WorkspaceScan, snapshot, workspace, scratch, left_out)
     try:
-        found = taking(sheds=False)
+        found = scan(sheds=False)
         written, deleted = found.changes()
     except PatchTooLarge:
-        found = taking(sheds=True)
+        found = scan(sheds=True)
         written, deleted = found.changes()
     for paths, reason in (
         (found.shed, "to keep it within its limits"),
@@ -97,7 +102,7 @@ def take_patch(
     return make_patch(repository, "diff-tree", snapshot.commit, commit)
 
 
-class _Taking:
+class _WorkspaceScan:
     """One reading of a workspace. If it `sheds`, it leaves out new files to fit the limits."""
 
     def __init__(
@@ -105,28 +110,33 @@ class _Taking:
     ) -> None:
         self._snapshot, self._workspace, self._scratch = snapshot, workspace, scratch
         self._left_out, self._sheds = left_out, sheds
-        self._start, self._root = os.fsencode(snapshot.tree) + b"/", os.fsencode(workspace) + b"/"
+        self._base_root, self._root = (
+            os.fsencode(snapshot.tree) + b"/",
+            os.fsencode(workspace) + b"/",
+        )
         self._before = {
             file.path: (_git_mode(file.mode), file.size)
             for file in snapshot.inventory.files
-            if not file.path.startswith(b".git/") and file.path not in left_out.furnished
+            if not file.path.startswith(b".git/") and file.path not in left_out.cell_files
         }
-        self._known = set(snapshot.inventory.folders)
-        self._room = len(self._known) + len(snapshot.inventory.files) + MAX_NEW_ENTRIES
+        self._base_folders = set(snapshot.inventory.folders)
+        self._entries_left = (
+            len(self._base_folders) + len(snapshot.inventory.files) + MAX_NEW_ENTRIES
+        )
         self.after: Listing = {}
         self.ignored: set[bytes] = set()
         """The new files and folders that are left out for an ignore rule. Caches are not listed."""
         self.shed: set[bytes] = set()
-        """Those that are left out for their size."""
+        """The new files and folders that are left out for their size."""
 
     def changes(self) -> tuple[list[bytes], list[bytes]]:
-        """The paths that were written, and those that were deleted."""
+        """Return the paths that were written, and those that were deleted."""
         if self._workspace.is_symlink() or not self._workspace.is_dir():
             return [], list(self._before)
         try:
             new = self._explore([b""], self._snapshot.ignored)
             changed = self._changed()
-            new += self._needed(changed + new)
+            new += self._claimed_files(changed + new)
         except OSError as error:
             if error.errno == errno.ENAMETOOLONG:
                 raise PatchTooLarge("a path in the workspace is too long") from None
@@ -135,7 +145,7 @@ class _Taking:
         files_left = MAX_WRITTEN_FILES - len(changed)
         bytes_left = MAX_PATCH_BYTES - sum(self.after[path][1] for path in changed)
         if self._sheds:
-            sizes, strays = shed_strays(sizes, self._known, files_left, bytes_left)
+            sizes, strays = shed_strays(sizes, self._base_folders, files_left, bytes_left)
             self.shed |= strays
         if len(sizes) > files_left:
             raise PatchTooLarge(f"more than {MAX_WRITTEN_FILES:,} files were changed")
@@ -144,13 +154,13 @@ class _Taking:
         return [*sizes, *changed], [path for path in self._before if path not in self.after]
 
     def read(self, path: bytes) -> bytes:
-        """The content of a listed file, or the target of a link."""
+        """Return the content of a listed file, or the target of a link."""
         if self.after[path][0] == LINK:
             return os.readlink(self._root + path)
         return _read(self._root + path)
 
     def _changed(self) -> list[bytes]:
-        """The base's files that are still there, but not as they were."""
+        """List the base's files that are still there, but not as they were."""
         changed, alike = [], []
         for path in filter(self.after.__contains__, self._before):
             mode, size = self.after[path]
@@ -158,12 +168,12 @@ class _Taking:
                 changed.append(path)
             elif mode != LINK:
                 alike.append((path, size))
-            elif os.readlink(self._start + path) != os.readlink(self._root + path):
+            elif os.readlink(self._base_root + path) != os.readlink(self._root + path):
                 changed.append(path)
         return changed + differing(alike, self._snapshot.tree, self._workspace)
 
     def _explore(self, level: list[bytes], ignored: _Rule) -> list[bytes]:
-        """Lists these folders and those below, and returns the new files that are not ignored.
+        """List these folders and those below, and return the new files that are not ignored.
 
         An ignored folder is not entered, whatever its size.
         """
@@ -173,25 +183,27 @@ class _Taking:
             below: list[bytes] = []
             for path in self._list(level):
                 if path.endswith(b"/"):
-                    (below if path in self._known else folders).append(path)
+                    (below if path in self._base_folders else folders).append(path)
                 elif path not in self._before:
                     files.append(path)
             # The base's folders come first, so that one question to git settles many new ones.
-            level, folders = (below, folders) if below else (self._admit(folders, ignored), [])
+            level, folders = (
+                (below, folders) if below else (self._not_ignored(folders, ignored), [])
+            )
             if not below and any(folder.count(b"/") > MAX_NEW_DEPTH for folder in level):
                 raise PatchTooLarge(f"folders are nested more than {MAX_NEW_DEPTH} deep")
-        return self._admit(files, ignored)
+        return self._not_ignored(files, ignored)
 
     def _list(self, folders: list[bytes]) -> Iterator[bytes]:
-        """What these folders hold. A folder's path ends in a slash."""
+        """Yield what these folders hold, and note files in `after`. A folder ends in a slash."""
         for path, status in _entries(self._root, folders):
-            self._room -= 1 + len(path) // PATH_BYTES_PER_ENTRY
-            if self._room < 0:
+            self._entries_left -= 1 + len(path) // PATH_BYTES_PER_ENTRY
+            if self._entries_left < 0:
                 raise PatchTooLarge(f"the workspace has more than {MAX_NEW_ENTRIES:,} new entries")
             mode = _git_mode(status.st_mode)
             if stat.S_ISDIR(status.st_mode):
                 yield path + b"/"
-            elif path in self._left_out.furnished:
+            elif path in self._left_out.cell_files:
                 continue
             elif stat.S_ISREG(status.st_mode) or (mode == LINK and git_can_hold(path, LINK)):
                 if mode != LINK:
@@ -199,7 +211,8 @@ class _Taking:
                 self.after[path] = mode, status.st_size
                 yield path
 
-    def _admit(self, new: list[bytes], ignored: _Rule) -> list[bytes]:
+    def _not_ignored(self, new: list[bytes], ignored: _Rule) -> list[bytes]:
+        """Return the new paths that belong in the patch, and note those that are left out."""
         paths = {path for path in new if not self._left_out.is_scratch(path.rstrip(b"/"))}
         refused = ignored(paths)
         self.ignored |= {
@@ -214,8 +227,8 @@ class _Taking:
             paths -= caches
         return sorted(paths)
 
-    def _needed(self, written: list[bytes]) -> list[bytes]:
-        """The ignored files that the agent meant to hand in, or that its code names."""
+    def _claimed_files(self, written: list[bytes]) -> list[bytes]:
+        """List the ignored files that the agent meant to hand in, or that its code names."""
         if not self.ignored:
             return []
         claims = Claims(self._snapshot, self._workspace, self._scratch, self._versions(written))
@@ -232,7 +245,10 @@ class _Taking:
         return needed
 
     def _enter_claimed(self, folder: bytes, *, is_named: bool) -> list[bytes]:
-        """A small folder that code names is taken whole. In any other, each entry needs a claim."""
+        """List the files to take from a claimed folder.
+
+        A small folder that code names is taken whole. In any other, each entry needs a claim.
+        """
         if is_small(self._root + folder):
             return self._explore([folder], self._made_by_tools if is_named else set)
         if self._sheds:
@@ -244,19 +260,20 @@ class _Taking:
         return {path for path in paths if path.endswith(_COMPILED) or is_cache(self._root + path)}
 
     def _versions(self, paths: list[bytes]) -> Iterator[Versions]:
-        """The small files that may speak of others, up to the size of a patch."""
+        """Yield the small files that may name others, up to the size of a patch in all."""
         bytes_left = MAX_PATCH_BYTES
         for path in filter(may_claim, paths):
             mode, size = self.after[path]
             if size <= min(MAX_SCANNED_BYTES, bytes_left) and mode != LINK:
                 bytes_left -= size
                 was_plain = self._before.get(path, (LINK,))[0] != LINK
-                yield path, _read(self._start + path) if was_plain else b"", self.read(path)
+                yield path, _read(self._base_root + path) if was_plain else b"", self.read(path)
 
 
 def _name_some(paths: set[bytes]) -> str:
     names = ", ".join(repr(os.fsdecode(path)) for path in sorted(paths)[:_NAMES_NOTED])
-    return names + f" and {len(paths) - _NAMES_NOTED:,} more" * (len(paths) > _NAMES_NOTED)
+    more = len(paths) - _NAMES_NOTED
+    return f"{names} and {more:,} more" if more > 0 else names
 
 
 def _git_mode(mode: int) -> bytes:
@@ -273,6 +290,7 @@ def _entries(root: bytes, folders: list[bytes]) -> Iterator[tuple[bytes, os.stat
 
 
 def _unlock(path: bytes, status: os.stat_result, needed: int) -> None:
+    """Give back the permissions that are needed to read a path, if the agent took them away."""
     if status.st_mode & needed != needed:
         os.chmod(path, status.st_mode | needed)
 

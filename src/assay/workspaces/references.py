@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 MAX_SCANNED_BYTES = 2 << 20
 """A larger file is data or generated code, and is not read for references."""
 LONGEST_CHAIN = 20
-"""How many references in a row are followed."""
+"""At most this many references in a row are followed."""
 
 _SUFFIXES = {
     "python": "py pyx",
@@ -35,20 +35,20 @@ _PACKAGE_FILES = ("__init__", "index", "mod")
 
 
 def language_of(path: str) -> str:
-    """The language of a code file, by its suffix. It is empty for any other file."""
+    """Return the language of a code file, by its suffix, or "" for any other file."""
     return _LANGUAGES.get(path.rpartition(".")[2], "") if "." in path else ""
 
 
 def can_refer(path: str) -> bool:
-    """Whether the file is code or a build file. A log or a manual makes no file needed."""
+    """Return whether the file is code or a build file. A log or a manual makes no file needed."""
     return bool(language_of(path) or _BUILD_FILE.search(path))
 
 
 def names_in(path: str, content: bytes, *, bare: bool = False) -> set[str]:
-    """The parts of the paths and module names that a file imports or quotes.
+    """Return the parts of the paths and module names that a file imports or quotes.
 
-    Every word of a build file counts. With `bare`, so does every word of code in a language such
-    as Java, which uses a class without importing it.
+    Every word of a build file counts. With `bare`, so does every word of code in a language such as
+    Java, which uses a class without importing it.
     """
     if len(content) > MAX_SCANNED_BYTES:
         return set()
@@ -61,7 +61,7 @@ def names_in(path: str, content: bytes, *, bare: bool = False) -> set[str]:
 
 
 def is_named(path: str, names: set[str]) -> bool:
-    """Whether one of `names` refers to the file. Code may be named without its suffix."""
+    """Return whether one of `names` refers to the file. Code may be named without its suffix."""
     place = PurePosixPath(path)
     if place.name in names:
         return True

@@ -31,8 +31,9 @@ class SetupOutputs(msgspec.Struct, frozen=True):
     """The files and whole folders that a setup or an image left beside the base's own."""
 
     small: tuple[bytes, ...] = ()
+    """These are copied into each workspace."""
     large: tuple[bytes, ...] = ()
-    """Folders. They are staged empty, and the sandbox fills them."""
+    """These folders are staged empty, and the sandbox fills them."""
 
     @property
     def paths(self) -> tuple[bytes, ...]:
@@ -41,10 +42,13 @@ class SetupOutputs(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A folder in the study's cache that holds a task's base, and any outputs of its setup."""
+
     folder: Path
 
     @property
     def tree(self) -> Path:
+        """The checkout of the base commit. No job runs in it."""
         return self.folder / "tree"
 
     @property
@@ -69,20 +73,24 @@ class Snapshot:
 
     @property
     def layers(self) -> tuple[Layer, ...]:
+        """The large outputs of the setup, for a sandbox to mount."""
         places = map(os.fsdecode, self.setup_outputs.large)
         return tuple(Layer((self.folder / "left").resolve() / place, place) for place in places)
 
-    def recall(self, question: object, answer: type[T], work_out: Callable[[], T]) -> T:
-        """What follows from the base and `question` alone is worked out once, for every job."""
-        path = self.folder / "answers" / fingerprint(question)
+    def recall(self, key: object, shape: type[T], compute: Callable[[], T]) -> T:
+        """Return what `compute` gives, cached on disk. It must follow from the base and `key`."""
+        path = self.folder / "answers" / fingerprint(key)
         with suppress(FileNotFoundError, msgspec.DecodeError):  # a power cut may leave it short
-            return msgspec.msgpack.decode(path.read_bytes(), type=answer)
-        found = work_out()
+            return msgspec.msgpack.decode(path.read_bytes(), type=shape)
+        found = compute()
         write_atomically(path, msgspec.msgpack.encode(found))
         return found
 
     def stage(self, workspace: Path) -> None:
-        """A copy: through a hard link, an agent could change what the next one starts from."""
+        """Make a workspace from the snapshot.
+
+        It is a copy: through a hard link, an agent could change what the next one starts from.
+        """
         copy_listed(self.inventory, self.tree, workspace)
         for name in map(os.fsdecode, self.setup_outputs.small):
             copy_tree(self.folder / "left" / name, workspace / name)
@@ -92,7 +100,7 @@ class Snapshot:
             exclude_from_git(workspace, self.setup_outputs.paths)
 
     def derive(self, folder: Path, left: Path, setup_outputs: SetupOutputs) -> None:
-        """Make `folder` a snapshot of this base, with leavings that are kept in `left`."""
+        """Make `folder` a snapshot of this base, with a setup's outputs that are kept in `left`."""
         for name, target in {
             "tree": self.tree,
             "ignore-rules": self.ignore_rules,
@@ -102,17 +110,17 @@ class Snapshot:
         (folder / "leavings").write_bytes(msgspec.msgpack.encode(setup_outputs))
 
     def ignored(self, paths: Collection[bytes]) -> set[bytes]:
-        """Leavings, and what the base's rules ignore. A path that ends in a slash is a folder."""
+        """Return the paths that the setup left or the base ignores. A folder's ends in a slash."""
         return self.left_by_setup(paths) | ignored_by(self.ignore_rules, paths)
 
     def left_by_setup(self, paths: Collection[bytes]) -> set[bytes]:
-        """The paths that are leavings, or lie within them."""
+        """Return the paths that are the setup's outputs, or lie within them."""
         setup_outputs = tuple(path + b"/" for path in self.setup_outputs.paths)
         return {path for path in paths if (path + b"/").startswith(setup_outputs)}
 
 
 def ignored_by(rules: Path, paths: Collection[bytes]) -> set[bytes]:
-    """The paths that a repository of rules ignores. `write_ignore_rules` fills such a one."""
+    """Return the paths that a repository ignores, whose rules `write_ignore_rules` wrote."""
     if not paths:
         return set()
     # ./ keeps a leading colon literal. No rule matches .git itself, so it stands for a folder.
@@ -123,12 +131,16 @@ def ignored_by(rules: Path, paths: Collection[bytes]) -> set[bytes]:
 
 
 def write_ignore_rules(path: Path, rules: bytes) -> None:
+    """Write a file of ignore rules in the form that `ignored_by` needs."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(rules + b"\n!.git\n")  # see ignored_by
 
 
 def make_snapshot(study: Study, source: object, fill: Callable[[Path], str]) -> Snapshot:
-    """`fill` puts the base commit and its ancestors in an empty repository, and returns its id."""
+    """Return the snapshot that `source` identifies, and build it if it is not in the cache.
+
+    `fill` puts the base commit and its ancestors in an empty repository, and returns its id.
+    """
     folder = study.cache / "snapshots" / fingerprint(_LAYOUT, source)[:24]
     with building_once(folder) as draft:
         if draft:
@@ -142,12 +154,12 @@ def make_snapshot(study: Study, source: object, fill: Callable[[Path], str]) -> 
 
 
 def ignore_litter(tree: Path) -> None:
-    """For code that comes from no repository, and so seldom has ignore rules of its own."""
+    """Have git ignore JUNK_FILES, for code from no repository, which seldom has ignore rules."""
     (tree / ".git/info/exclude").write_text("".join(f"{name}\n" for name in JUNK_FILES))
 
 
 def exclude_from_git(workspace: Path, paths: Collection[bytes]) -> None:
-    """Or the agent's `git clean` would remove them, as if they were its own."""
+    """Have git ignore these paths, or the agent's `git clean` would remove them."""
     (workspace / ".git/info").mkdir(exist_ok=True)
     with (workspace / ".git/info/exclude").open("ab") as rules:
         for path in sorted(paths):

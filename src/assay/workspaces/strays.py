@@ -13,14 +13,14 @@ _CACHE_MARKS = (b"CACHEDIR.TAG", b"pyvenv.cfg", b"conda-meta")
 
 
 def is_cache(path: bytes) -> bool:
-    """Whether a tool made this for its own use. A folder's path ends in a slash."""
+    """Return whether a tool made this for its own use. A folder's path ends in a slash."""
     if os.path.basename(path.rstrip(b"/")) in _CACHES:  # noqa: PTH119
         return True
     return path.endswith(b"/") and any(os.path.lexists(path + mark) for mark in _CACHE_MARKS)
 
 
 def is_small(folder: bytes) -> bool:
-    """Whether a folder holds about as much as a person writes. No link is followed."""
+    """Return whether a folder holds about as much as a person writes. No link is followed."""
     waiting, entries, size = [folder], 0, 0
     try:
         while waiting:
@@ -39,19 +39,21 @@ def is_small(folder: bytes) -> bool:
 def shed_strays(
     sizes: dict[bytes, int], old_folders: Collection[bytes], most_files: int, most_bytes: int
 ) -> tuple[dict[bytes, int], set[bytes]]:
-    """The new files that are kept, with their sizes, and the files and folders that are not.
+    """Return the new files to keep, with their sizes, and the files and folders to leave out.
 
-    The most crowded new folders go until the number fits, and then the largest files until the
-    bytes do. If that cannot be done, what is returned is still past a limit.
+    The fullest new folders go until the number fits, and then the largest files until the bytes do.
+    If that cannot be done, what is returned is still past a limit.
     """
     shed: set[bytes] = set()
     excess = len(sizes) - most_files
     if excess > 0:
-        for folder, count in _crowds(sizes, old_folders):
+        for folder, count in _fullest_folders(sizes, old_folders):
             shed.add(folder)
             if (excess := excess - count) <= 0:
                 break
-        sizes = {path: size for path, size in sizes.items() if shed.isdisjoint(_above(path))}
+        sizes = {
+            path: size for path, size in sizes.items() if shed.isdisjoint(_folders_above(path))
+        }
     excess = sum(sizes.values()) - most_bytes
     for path in sorted(sizes, key=sizes.__getitem__, reverse=True):
         if excess <= 0:
@@ -61,21 +63,26 @@ def shed_strays(
     return {path: size for path, size in sizes.items() if path not in shed}, shed
 
 
-def _crowds(files: Collection[bytes], old_folders: Collection[bytes]) -> list[tuple[bytes, int]]:
-    """For each topmost new folder, the deepest one with nearly all its files. Fullest first."""
+def _fullest_folders(
+    files: Collection[bytes], old_folders: Collection[bytes]
+) -> list[tuple[bytes, int]]:
+    """List, for each topmost new folder, the deepest one that has nearly all of its files.
+
+    Each comes with its number of files, and the fullest is first.
+    """
     counts: Counter[tuple[bytes, bytes]] = Counter()
     for path in files:
-        new = [folder for folder in _above(path) if folder not in old_folders]
+        new = [folder for folder in _folders_above(path) if folder not in old_folders]
         counts.update((new[0], folder) for folder in new)
     deepest = {
         top: (folder, count)
         for (top, folder), count in sorted(counts.items())
         if count >= 0.9 * counts[top, top]
     }
-    return sorted(deepest.values(), key=lambda crowd: -crowd[1])
+    return sorted(deepest.values(), key=lambda pair: -pair[1])
 
 
-def _above(path: bytes) -> list[bytes]:
+def _folders_above(path: bytes) -> list[bytes]:
     folders, end = [], 0
     while end := path.find(b"/", end) + 1:
         folders.append(path[:end])

@@ -7,7 +7,7 @@ from assay.errors import AssayError
 from assay.workspaces.snapshot import Snapshot
 
 MAX_PROMPT_BYTES = 8 << 20
-"""More than a model reads."""
+"""This is more than a model reads."""
 MAX_PATCH_FILE_BYTES = 256 << 20
 MAX_GOLD_BYTES = 32 << 20
 
@@ -16,14 +16,16 @@ _LIMITS = {".md": MAX_PROMPT_BYTES, ".patch": MAX_PATCH_FILE_BYTES, ".json": MAX
 
 @dataclass(frozen=True)
 class TaskFiles:
+    """A task's base, with its reference fix and its hidden tests."""
+
     snapshot: Snapshot
     gold: bytes
-    """In git's own form, and known to apply. So is `tests`."""
+    """The reference fix, as a patch in git's own form that is known to apply."""
     tests: bytes
-    """A patch that adds the hidden tests."""
+    """A patch of the same kind that adds the hidden tests."""
 
 
 def refuse_large(path: Path, shown: str) -> None:
-    """Before it is read or hashed. YAML has limits of its own."""
+    """Raise AssayError if a task's file is too large to read. YAML has limits of its own."""
     if (limit := _LIMITS.get(path.suffix)) and path.stat().st_size > limit:
         raise AssayError(f"{shown} is larger than the limit of {limit >> 20} MB.")

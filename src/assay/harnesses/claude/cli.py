@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The harness for Claude Code's command line."""
 
 import json
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from assay.harnesses.base import DUMMY_KEY, PROGRAM, PROMPT, Harness, Launch, Package, Setting
 from assay.harnesses.claude.report import (
     LOGS,
-    dead_servers,
     denied_every_tool,
+    failed_mcp_servers,
     last_result,
     read_report,
 )
@@ -25,9 +25,9 @@ TOOLS = (
     *("ReportFindings", "ScheduleWakeup", "SendMessage", "Skill", "TaskCreate", "TaskGet"),
     *("TaskList", "TaskStop", "TaskUpdate", "ToolSearch", "Workflow", "Write"),
 )
-"""Those of the default version. It passes over a name that it does not know."""
+"""The default version's tools. Claude Code passes over a name that it does not know."""
 OUTPUT_CHARS = range(4000, 128_001)
-"""It moves any other cap to the nearer end."""
+"""The caps on a tool's output that Claude Code takes. It moves any other to the nearer end."""
 
 # It would run a prompt such as "/help is broken" as one of its own commands.
 _ESCAPE_SLASH = f"""IFS= read -r line < {PROMPT}
@@ -47,7 +47,9 @@ class ClaudeCode(Harness):
     logs = LOGS
 
     def package(self, version: str, platform: str) -> Package:
-        build = npm_cpu(platform) + "-musl" * platform.endswith("-musl")
+        build = npm_cpu(platform)
+        if platform.endswith("-musl"):
+            build += "-musl"
         return NpmPackage(f"@anthropic-ai/claude-code-linux-{build}@{version}", ".", "claude")
 
     def objection(self, cell: Cell, api: Api | None) -> tuple[str, str] | None:
@@ -95,7 +97,7 @@ class ClaudeCode(Harness):
         return not result or result.is_error or denied_every_tool(stdout, result)
 
     def setup_fault(self, stdout: bytes) -> str | None:
-        dead = dead_servers(stdout)
+        dead = failed_mcp_servers(stdout)
         return f"The MCP server {dead[0]} did not start." if dead else None
 
     def used_all_turns(self, stdout: bytes) -> bool:
@@ -107,6 +109,7 @@ class ClaudeCode(Harness):
 
 
 def variables(cell: Cell) -> dict[str, str]:
+    """Return the variables that point Claude Code at the gateway and at the cell's models."""
     env = {
         "ANTHROPIC_BASE_URL": GATEWAY,
         "ANTHROPIC_API_KEY": DUMMY_KEY,
@@ -129,11 +132,13 @@ def variables(cell: Cell) -> dict[str, str]:
 
 
 def settings_json(cell: Cell) -> str | None:
+    """Return the text of Claude Code's settings file, or None if the cell needs none."""
     chars = cell.tool_output_chars
     return json.dumps({"bashOutputMaxChars": chars}) if chars else None
 
 
 def mcp_servers(cell: Cell) -> dict[str, dict[str, Any]]:
+    """Return the cell's MCP servers in Claude Code's form."""
     return {
         name: {"command": server.command[0], "args": server.command[1:], "env": server.env}
         for name, server in cell.mcp_servers.items()

@@ -62,7 +62,7 @@ class _ModelUsage(Struct, rename="camel"):
 
 
 class Result(Struct):
-    """Its last word, and one before each wait for a task in the background."""
+    """The summary that Claude Code prints at its end, and before it waits for background work."""
 
     is_error: bool
     subtype: str = ""
@@ -74,7 +74,10 @@ class Result(Struct):
 
     @property
     def models(self) -> list[_ModelUsage]:
-        """Unlike `usage`, these count subagents, and survive a stop at a limit."""
+        """The usage by model.
+
+        Unlike `usage`, it counts subagents, and survives a stop at a limit.
+        """
         return list((self.by_model or self.by_model_in_sdk or {}).values())
 
 
@@ -88,7 +91,7 @@ class _Init(Struct):
     subtype: Literal["init"]
     mcp_servers: list[_Server] = []
     data: "_Init | None" = None
-    """Where the SDK puts it."""
+    """The SDK puts the message's content here."""
 
 
 def last_result(stdout: bytes) -> Result | None:
@@ -96,6 +99,7 @@ def last_result(stdout: bytes) -> Result | None:
 
 
 def denied_every_tool(stdout: bytes, result: Result) -> bool:
+    """Return whether every tool call was refused permission, so that the agent could do nothing."""
     if not result.permission_denials:
         return False
     messages = [*(line.message for line in lines_as(_Line, stdout)), *lines_as(_Message, stdout)]
@@ -103,14 +107,18 @@ def denied_every_tool(stdout: bytes, result: Result) -> bool:
     return called <= {denial.tool_use_id for denial in result.permission_denials}
 
 
-def dead_servers(stdout: bytes) -> list[str]:
-    """Of the cell's MCP servers; a task's repository may name others, which need a network."""
+def failed_mcp_servers(stdout: bytes) -> list[str]:
+    """List the cell's MCP servers that failed to start.
+
+    Those that a task's repository names are left out, since they may need a network.
+    """
     init = next(lines_as(_Init, stdout), None)  # the agent could write a later one
     servers = (init.data or init).mcp_servers if init else []
     return [each.name for each in servers if (each.status, each.source) == ("failed", "dynamic")]
 
 
 def read_report(stdout: bytes, logs: dict[str, bytes]) -> Report:
+    """Read the usage, the cost and the tools' output."""
     sessions = [
         list(lines_as(_Line, text)) for name, text in logs.items() if name.endswith(".jsonl")
     ]
@@ -129,7 +137,10 @@ def read_report(stdout: bytes, logs: dict[str, bytes]) -> Report:
 
 
 def _logged_usage(sessions: list[list[_Line]]) -> Usage | None:
-    """A message is repeated for each of its blocks, and a fork repeats its parent's messages."""
+    """Sum the usage in the session files, or return None if a call's is missing.
+
+    A message is repeated for each of its blocks, and a fork repeats its parent's messages.
+    """
     finished: dict[str, Usage] = {}
     passed: set[str] = set()
     for session in sessions:
@@ -144,6 +155,7 @@ def _logged_usage(sessions: list[list[_Line]]) -> Usage | None:
 
 
 def _stated_usage(result: Result, logged: Usage | None) -> Usage | None:
+    """Sum the usage that the result states."""
     models = result.models
     written = sum(model.cache_creation_input_tokens for model in models)
     hourly = sum(model.hourly or 0 for model in models)
@@ -161,6 +173,7 @@ def _stated_usage(result: Result, logged: Usage | None) -> Usage | None:
 
 
 def _tool_output(result: _Block, logs: dict[str, bytes]) -> ToolOutput:
+    """Return a tool's whole output, from the file that it was saved to if it was long."""
     call_id, content = result.tool_use_id or "", result.content or ""
     text = content if isinstance(content, str) else "".join(part.text for part in content)
     if saved := _SAVED.match(text):

@@ -13,10 +13,10 @@ from assay.harnesses.install.pypi import PACKAGES, PypiPackage, launch_driver, p
 _BUNDLED = f"{PACKAGES}/claude_agent_sdk/_bundled/claude"
 
 
-class _Bundle(PypiPackage):
+class _SdkPackage(PypiPackage):
     @property
     def trial(self) -> tuple[str, ...]:
-        """The bundled program needs the image's own C library."""
+        """A command that also starts the bundled program, which needs the image's C library."""
         start = f"os.execl({_BUNDLED!r}, 'claude', '--version')"
         return python_running(f"import os, {', '.join(self.imports)}; {start}")
 
@@ -25,7 +25,7 @@ class ClaudeAgentSdk(ClaudeCode):
     version = "0.2.205"
 
     def package(self, version: str, platform: str) -> Package:
-        return _Bundle("claude-agent-sdk", version, platform, ("claude_agent_sdk",))
+        return _SdkPackage("claude-agent-sdk", version, platform, ("claude_agent_sdk",))
 
     def launch(self, setting: Setting) -> Launch:
         cell, extra = setting.cell, setting.cell.append_system_prompt

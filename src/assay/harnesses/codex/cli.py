@@ -1,4 +1,4 @@
-"""The Codex CLI."""
+"""The harness for the Codex CLI."""
 
 import json
 
@@ -68,6 +68,7 @@ class Codex(Harness):
         return _PROVIDER_NAMES.get("openai" if cell.login else vendor or "")
 
     def unknown_model(self, cell: Cell, catalogue: bytes) -> UnknownModel | None:
+        """Check the cell's model against the catalogue that is built into Codex."""
         try:
             known = [model.slug for model in msgspec.json.decode(catalogue, type=_Catalogue).models]
         except msgspec.DecodeError:  # This version is too old to print its catalogue.
@@ -113,7 +114,7 @@ class Codex(Harness):
 
 
 def overrides(setting: Setting) -> list[str]:
-    """They go on top of any config.toml that the cell adds."""
+    """Return Codex's settings as `name=value`. They override any config.toml that the cell adds."""
     cell = setting.cell
     config: dict[str, object] = {
         # The built-in provider would try a WebSocket first.
@@ -150,9 +151,10 @@ def overrides(setting: Setting) -> list[str]:
 
 
 def instructions(cell: Cell) -> dict[str, bytes]:
+    """Return the file of the cell's system prompt, if it has one, for a launch."""
     return {_INSTRUCTIONS: cell.system_prompt.encode()} if cell.system_prompt else {}
 
 
 def _toml(value: object) -> str:
-    """Of anything but a table. TOML has no surrogate pairs, and no bare DEL."""
+    """Write any value but a table as TOML, which has no surrogate pairs and no bare DEL."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

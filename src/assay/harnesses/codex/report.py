@@ -44,13 +44,16 @@ class _Line(Struct):
 
 
 def read_report(logs: dict[str, bytes], printed: list[str]) -> Report:
-    """`printed` is the commands' output as the events on standard output had it."""
+    """Read the usage and the commands' output. `printed` has that output as the events did."""
     rollouts = [list(lines_as(_Line, text)) for text in logs.values()]
     return Report(_usage(rollouts), None, _tool_outputs(rollouts, printed))
 
 
 def _usage(rollouts: list[list[_Line]]) -> Usage | None:
-    """The total that Codex prints leaves out subagents, and a failed run prints none."""
+    """Sum the rollouts' usage.
+
+    Codex's own total leaves out subagents, and a failed run has none.
+    """
     lines = [line for rollout in rollouts for line in rollout]
     # A fork may repeat its parent's records, and a server may give all its answers one id.
     calls = {
@@ -66,7 +69,7 @@ def _usage(rollouts: list[list[_Line]]) -> Usage | None:
 
 
 def usage_of(counts: dict[str, Any] | None) -> Usage | None:
-    """They are the provider's own, under other names."""
+    """Convert Codex's token counts, which are the provider's own under other names."""
     counts = counts or {}
     cached = {
         "cached_tokens": counts.get("cached_input_tokens"),
@@ -76,6 +79,7 @@ def usage_of(counts: dict[str, Any] | None) -> Usage | None:
 
 
 def _tool_outputs(rollouts: list[list[_Line]], printed: list[str]) -> tuple[ToolOutput, ...]:
+    """Return the output of the commands that each of the model's calls ran, in order."""
     commands: dict[str, tuple[str, str, str]] = {}
     for rollout in rollouts:
         script = ""
@@ -97,7 +101,10 @@ def _tool_outputs(rollouts: list[list[_Line]], printed: list[str]) -> tuple[Tool
 
 
 def _restore(text: str, longer: list[str]) -> str | None:
-    """The printed events number their items afresh, so only the two ends can match them up."""
+    """Replace an output that the rollout cut with the printed one, or return None.
+
+    The printed events number their items afresh, so only the two ends can match them up.
+    """
     start, cut, end = text.partition(_CUT_IN_ROLLOUT)
     if not cut:
         return text
@@ -108,6 +115,7 @@ def _restore(text: str, longer: list[str]) -> str | None:
 
 
 def _join(call_id: str, texts: list[str | None]) -> ToolOutput:
+    """Join the outputs of one call's commands. If bytes were omitted, only the length is kept."""
     if None in texts:
         return ToolOutput(call_id)
     text = "".join(filter(None, texts))

@@ -42,14 +42,14 @@ class CodexSdk(Codex):
         return Launch(argv, launch.env, launch.files | instructions(cell))
 
     def failed(self, stdout: bytes) -> bool:
-        """The SDK raises nothing when a turn fails."""
-        turns = [each.turn for each in _sent("turn/completed", stdout)]
+        """Read the last turn's status, since the SDK raises nothing when a turn fails."""
+        turns = [each.turn for each in _notifications("turn/completed", stdout)]
         return not (turns and turns[-1] and turns[-1].status == "completed")
 
     def report(self, stdout: bytes, logs: dict[str, bytes]) -> Report:
-        items = [each.item for each in _sent("item/completed", stdout) if each.item]
+        items = [each.item for each in _notifications("item/completed", stdout) if each.item]
         return read_report(logs, [item.aggregated_output or "" for item in items])
 
 
-def _sent(method: str, stdout: bytes) -> list[_Params]:
+def _notifications(method: str, stdout: bytes) -> list[_Params]:
     return [each.params for each in lines_as(_Notification, stdout) if each.method == method]

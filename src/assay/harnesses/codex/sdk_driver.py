@@ -17,17 +17,17 @@ def main() -> None:
             sandbox=Sandbox.full_access,
             approval_mode=ApprovalMode.deny_all,  # it never asks; the default has a model review
         )
-        for note in thread.turn(prompt).stream():
-            if note.method.lower().endswith("delta"):  # the completed item repeats them
+        for notification in thread.turn(prompt).stream():
+            if notification.method.lower().endswith("delta"):  # the completed item repeats them
                 continue
-            said = note.payload
-            known = hasattr(said, "model_dump")
+            payload = notification.payload
+            known = hasattr(payload, "model_dump")
             params = (
-                said.model_dump(mode="json", by_alias=True, exclude_none=True)
+                payload.model_dump(mode="json", by_alias=True, exclude_none=True)
                 if known
-                else said.params
+                else payload.params
             )
-            print(json.dumps({"method": note.method, "params": params}), flush=True)
+            print(json.dumps({"method": notification.method, "params": params}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs deepagents in the sandbox. `neutral.py` says what it reads and writes."""
+"""Runs deepagents in the sandbox. `harnesses/driven.py` says what it reads and writes."""
 
 # mypy: disable-error-code="import-not-found, misc"
 
@@ -37,25 +37,28 @@ printed: ContextVar[list[str]] = ContextVar("printed")
 run_process = subprocess.run
 
 
-def note(**line: object) -> None:
+def log_line(**line: object) -> None:
     LOG.write(json.dumps(line).encode() + b"\n")
 
 
 def run_and_keep(*arguments: Any, **keywords: Any) -> Any:
-    """The back end has no hook between running a command and cutting its output."""
+    """Do as `subprocess.run` does, and keep a shell command's whole output.
+
+    The back end has no hook between running a command and cutting its output.
+    """
     done = run_process(*arguments, **keywords)
     if keywords.get("shell"):
         printed.get([]).append(done.stdout + done.stderr)
     return done
 
 
-class Counter(BaseCallbackHandler):
-    """On the model itself, since the graph's events leave out subagents and summaries."""
+class UsageLogger(BaseCallbackHandler):
+    """Logs each call's usage. It is on the model, as the graph omits subagents and summaries."""
 
     run_inline = True
 
     def on_llm_end(self, response: Any, **_: Any) -> None:
-        note(usage=response.generations[0][0].message.usage_metadata)
+        log_line(usage=response.generations[0][0].message.usage_metadata)
 
 
 class Tools(AgentMiddleware):
@@ -80,12 +83,12 @@ class Tools(AgentMiddleware):
             kept = text if len(text) <= OPTIONS["kept_chars"] else None
             # Gemini's calls may have no id, and LangChain then makes one up.
             known_id = "" if PROVIDER == "google_genai" else call_id
-            note(tool_output={"call_id": known_id, "text": kept, "raw_chars": len(text)})
+            log_line(tool_output={"call_id": known_id, "text": kept, "raw_chars": len(text)})
         return result
 
 
 def chat_with_reasoning(**settings: Any) -> Any:
-    """LangChain's Chat Completions client, but it sends back the reasoning that it was given.
+    """Make LangChain's Chat Completions client, changed to send back the model's reasoning.
 
     Some servers refuse a tool's result without it. Gemini's is a signature on each tool call.
     """
@@ -96,9 +99,9 @@ def chat_with_reasoning(**settings: Any) -> Any:
             result = super()._create_chat_result(response, *arguments)
             body = response if isinstance(response, dict) else response.model_dump()
             for generation, choice in zip(result.generations, body["choices"], strict=True):
-                said, kept = choice["message"], generation.message.additional_kwargs
-                kept["thoughts"] = {n: said[n] for n in REASONING if said.get(n) is not None}
-                calls = said.get("tool_calls") or ()
+                reply, kept = choice["message"], generation.message.additional_kwargs
+                kept["thoughts"] = {n: reply[n] for n in REASONING if reply.get(n) is not None}
+                calls = reply.get("tool_calls") or ()
                 kept["signatures"] = {call["id"]: call.get("extra_content") for call in calls}
             return result
 
@@ -126,14 +129,14 @@ def make_model() -> Any:
         settings |= {"store": False, "include": ["reasoning.encrypted_content"]}
     warnings.filterwarnings("error", ".* uses fixed sampling defaults")  # or it drops the cell's
     if OPTIONS["keeps_reasoning"]:
-        return chat_with_reasoning(model=OPTIONS["model"], callbacks=[Counter()], **settings)
+        return chat_with_reasoning(model=OPTIONS["model"], callbacks=[UsageLogger()], **settings)
     return init_chat_model(
-        OPTIONS["model"], model_provider=PROVIDER, callbacks=[Counter()], **settings
+        OPTIONS["model"], model_provider=PROVIDER, callbacks=[UsageLogger()], **settings
     )
 
 
 async def mcp_tools(stack: AsyncExitStack) -> list[Any]:
-    """Each server lives for the whole run, and so keeps its state."""
+    """Start the MCP servers and return their tools. Each keeps its state for the whole run."""
     tools = []
     for name, server in OPTIONS["mcp_servers"].items():
         from langchain_mcp_adapters.sessions import create_session  # slow to import
@@ -148,8 +151,8 @@ async def mcp_tools(stack: AsyncExitStack) -> list[Any]:
     return tools
 
 
-def present(names: Iterable[str]) -> list[str] | None:
-    """None if there are none, since an empty list would still add to the system prompt."""
+def existing_paths(names: Iterable[str]) -> list[str] | None:
+    """Return the paths that exist, or None, since an empty list would still add to the prompt."""
     paths = (Path(name).expanduser().absolute() for name in names)
     return [str(path) for path in paths if path.exists()] or None
 
@@ -173,8 +176,8 @@ def make_agent(tools: list[Any]) -> Any:
         tools,
         system_prompt="\n\n".join(filter(None, parts)),
         middleware=limits,
-        memory=present(MEMORY),
-        skills=present(SKILLS),
+        memory=existing_paths(MEMORY),
+        skills=existing_paths(SKILLS),
         backend=CompositeBackend(shell, {}, artifacts_root=str(Path.home() / ".deepagents")),
     )
 

@@ -27,14 +27,14 @@ from types import MappingProxyType
 from typing import Any
 
 from assay.harnesses.base import Launch, Setting
-from assay.harnesses.driven import ADDRESS, KEEPS_REASONING, DrivenHarness, inclusive_usage
+from assay.harnesses.driven import GATEWAY_VARIABLE, KEEPS_REASONING, DrivenHarness, inclusive_usage
 from assay.harnesses.install.pypi import PypiPackage, launch_driver
 from assay.record.entries import Usage
 from assay.study.cells import Cell
 from assay.study.providers import Api
 from assay.study.yaml.file import suggest
 
-_BESIDE = (
+_EXTRA_PACKAGES = (
     "langchain-anthropic",
     "langchain-openai",
     "langchain-google-genai",
@@ -55,7 +55,7 @@ class DeepAgents(DrivenHarness):
 
     def package(self, version: str, platform: str) -> PypiPackage:
         imports = ("deepagents", "langchain_openai", "langchain_mcp_adapters.tools")
-        return PypiPackage("deepagents", version, platform, imports, _BESIDE)
+        return PypiPackage("deepagents", version, platform, imports, _EXTRA_PACKAGES)
 
     def objection(self, cell: Cell, api: Api | None) -> tuple[str, str] | None:
         served = tuple(f"{server}_" for server in cell.mcp_servers)
@@ -73,10 +73,13 @@ class DeepAgents(DrivenHarness):
 
     def launch(self, setting: Setting) -> Launch:
         driver = Path(__file__).with_name("driver.py")
-        return launch_driver(driver, self.options(setting), ADDRESS)
+        return launch_driver(driver, self.options(setting), GATEWAY_VARIABLE)
 
     def usage_of(self, raw: dict[str, Any]) -> Usage | None:
-        """LangChain's input includes the cache. Writes are either split by lifetime, or not."""
+        """Convert LangChain's usage, whose input includes the cache.
+
+        Its cache writes may or may not be split by lifetime.
+        """
         details = raw.get("input_token_details", {})
         hourly = details.get("ephemeral_1h_input_tokens", 0)
         split = details.get("ephemeral_5m_input_tokens", 0) + hourly

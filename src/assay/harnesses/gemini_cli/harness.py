@@ -52,7 +52,7 @@ _SWAPPED = {
     "gemini-3.1-flash-lite": "gemini-3.5-flash-lite",
 }
 # Every name by which it may choose a model for itself.
-_ITS_CHOICES = (
+_MODEL_ALIASES = (
     *("auto", "pro", "flash", "flash-lite", *_SWAPPED, *_SWAPPED.values()),
     *("gemini-2.5-pro", "gemini-2.5-flash", "gemini-2.5-flash-lite"),
     *("gemini-3-pro-preview", "gemini-3-flash-preview", "gemini-3.1-flash-lite-preview"),
@@ -166,6 +166,6 @@ def _model_configs(cell: Cell) -> dict[str, Any]:
                 "default": name if name in cell.other_models else cell.model_name,
                 "contexts": [],
             }
-            for name in (*_ITS_CHOICES, cell.model_name)
+            for name in (*_MODEL_ALIASES, cell.model_name)
         },
     }

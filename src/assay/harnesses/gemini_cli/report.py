@@ -1,4 +1,4 @@
-"""What Gemini CLI says of an attempt."""
+"""Reads the usage and the tools' output from what Gemini CLI prints, and from its chat logs."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from assay.costs.usage import total_usage
-from assay.harnesses.parsing import Count, events, shaped
+from assay.harnesses.parsing import Count, events, records_as
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 
@@ -15,7 +15,7 @@ LOGS = (".gemini/tmp/*/chats/*.jsonl", ".gemini/tmp/*/chats/*/*.jsonl")
 
 class _Tokens(Struct):
     input: Count
-    """Includes what was cached."""
+    """This includes what was cached."""
     cached: Count
     total: Count
 
@@ -24,7 +24,7 @@ class _Tokens(Struct):
             raise ValueError
 
     def usage(self) -> Usage:
-        """Its own count of output leaves out thoughts, which only the total has."""
+        """Convert the counts. Its own count of output leaves out thoughts, which the total has."""
         return Usage(self.input - self.cached, self.cached, 0, 0, self.total - self.input)
 
 
@@ -49,7 +49,7 @@ class _ToolResult(Struct):
     output: str = ""
 
     def whole(self) -> ToolOutput:
-        """Of any tool but the shell, it prints only a summary for a person to read."""
+        """Return the shell's output. For any other tool it prints only a summary for a person."""
         tool, _, call_id = self.tool_id.partition("__")
         if tool != "run_shell_command":
             return ToolOutput(call_id)
@@ -57,12 +57,12 @@ class _ToolResult(Struct):
 
 
 def read_report(stdout: bytes, logs: dict[str, bytes]) -> Report:
-    said = list(events(stdout))
-    counts: Sequence[_Tokens] = [result.stats for result in shaped(_Result, said)][-1:]
+    printed = list(events(stdout))
+    counts: Sequence[_Tokens] = [result.stats for result in records_as(_Result, printed)][-1:]
     if not counts:
         # A message is written again whenever one of its tool calls moves on.
-        messages = (each for log in logs.values() for each in shaped(_Message, events(log)))
+        messages = (each for log in logs.values() for each in records_as(_Message, events(log)))
         counts = list({message.id: message.tokens for message in messages}.values())
     usages = [tokens.usage() for tokens in counts if tokens.total]
-    outputs = tuple(result.whole() for result in shaped(_ToolResult, said))
+    outputs = tuple(result.whole() for result in records_as(_ToolResult, printed))
     return Report(total_usage(usages) if usages else None, None, outputs)

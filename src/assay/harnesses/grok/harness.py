@@ -119,6 +119,7 @@ def _prompts(cell: Cell) -> str:
 
 
 def _backend(cell: Cell, api: Api | None) -> str:
+    """Return grok's name for the API in which it should call the model."""
     if api == "anthropic":
         return "messages"
     if api == "openai" and (takes_responses(cell) or cell.model_name.startswith("grok-")):
@@ -160,7 +161,7 @@ def _config(cell: Cell, api: Api | None) -> dict[str, Any]:
 
 
 def _toml(value: object) -> str:
-    """On one line. What is None is left out."""
+    """Write a value as TOML on one line. A table's keys whose value is None are left out."""
     if isinstance(value, dict):
         pairs = (f"{_toml(key)} = {_toml(each)}" for key, each in value.items() if each is not None)
         return f"{{{', '.join(pairs)}}}"

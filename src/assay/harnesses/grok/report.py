@@ -1,4 +1,4 @@
-"""What the grok CLI says of an attempt."""
+"""Reads the usage, the cost and the tools' output from grok's events and its terminal logs."""
 
 from decimal import Decimal
 from pathlib import PurePosixPath
@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from assay.costs.usage import total_usage
-from assay.harnesses.parsing import Count, events, shaped
+from assay.harnesses.parsing import Count, events, records_as
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 
@@ -17,7 +17,7 @@ _TICKS_PER_USD = 10**10
 
 class _Tokens(Struct):
     input_tokens: Count
-    """Without anything cached."""
+    """This leaves out anything cached."""
     output_tokens: Count
     cache_read_input_tokens: Count = 0
     cache_creation_input_tokens: Count = 0
@@ -28,7 +28,7 @@ class _Tokens(Struct):
 
 
 class _Total(Struct):
-    """Includes subagents."""
+    """The usage of the whole run, subagents included."""
 
     type: Literal["end", "error"]
     usage: _Tokens
@@ -37,7 +37,7 @@ class _Total(Struct):
 
 
 class _Call(Struct):
-    """Of the agent or a subagent."""
+    """The usage of one model call, by the agent or by a subagent."""
 
     type: Literal["usage"]
     usage: _Tokens
@@ -56,8 +56,8 @@ class _ToolResult(Struct, rename="camel"):
     raw_output: Any = None
 
     def output(self, saved: dict[str, bytes]) -> ToolOutput:
-        """Only a shell command's is kept as it was before any cut."""
-        for result in shaped(_ShellResult, [self.raw_output]):
+        """Return the tool's output. Only a shell command's is kept as it was before any cut."""
+        for result in records_as(_ShellResult, [self.raw_output]):
             whole = saved.get(_session_file(result.output_file), b"")
             if len(whole) < result.total_bytes:
                 return ToolOutput(self.tool_call_id, None, result.total_bytes)
@@ -67,15 +67,15 @@ class _ToolResult(Struct, rename="camel"):
 
 
 def read_report(stdout: bytes, logs: dict[str, bytes]) -> Report:
-    said = list(events(stdout))
+    printed = list(events(stdout))
     saved = {_session_file(path): content for path, content in logs.items()}
-    outputs = tuple(result.output(saved) for result in shaped(_ToolResult, said))
-    for total in shaped(_Total, reversed(said)):
+    outputs = tuple(result.output(saved) for result in records_as(_ToolResult, printed))
+    for total in records_as(_Total, reversed(printed)):
         if not total.usage_is_incomplete:
             ticks = total.total_cost_usd_ticks
             usd = Decimal(ticks) / _TICKS_PER_USD if ticks else None
             return Report(total.usage.usage(), usd, outputs)
-    usages = [call.usage.usage() for call in shaped(_Call, said)]
+    usages = [call.usage.usage() for call in records_as(_Call, printed)]
     return Report(total_usage(usages) if usages else None, None, outputs)
 
 

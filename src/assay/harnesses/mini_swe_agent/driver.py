@@ -1,4 +1,4 @@
-"""Runs mini-swe-agent in the sandbox. `neutral.py` says what it reads and writes."""
+"""Runs mini-swe-agent in the sandbox. `harnesses/driven.py` says what it reads and writes."""
 
 # mypy: disable-error-code="import-not-found, misc"
 # ruff: noqa: E402 - litellm reads its variables as it is imported
@@ -28,14 +28,16 @@ from minisweagent.environments.local import LocalEnvironment
 from minisweagent.models import get_model
 
 ENDINGS = {"Submitted": "finished", "LimitsExceeded": "max_turns"}
-PATIENCE_SECONDS = 7 * 86400  # a call may wait in the gateway's queue, off the agent's clock
+TIMEOUT_SECONDS = 7 * 86400  # a call may wait in the gateway's queue, off the agent's clock
 
 
-def note(**line: object) -> None:
+def log_line(**line: object) -> None:
     LOG.write(json.dumps(line, default=str).encode() + b"\n")
 
 
 class Shell(LocalEnvironment):
+    """Runs commands without litellm's variables, and logs their whole output."""
+
     def execute(self, action: dict[str, Any], *arguments: Any, **keywords: Any) -> Any:
         with patch.dict(os.environ, GIVEN_ENV, clear=True):
             result = super().execute(action, *arguments, **keywords)
@@ -43,18 +45,18 @@ class Shell(LocalEnvironment):
         kept = text if len(text) <= OPTIONS["kept_chars"] else None
         # Gemini's calls may have no id, and litellm then makes one up.
         call_id = "" if OPTIONS["dialect"] == "gemini" else action["tool_call_id"]
-        note(tool_output={"call_id": call_id, "text": kept, "raw_chars": len(text)})
+        log_line(tool_output={"call_id": call_id, "text": kept, "raw_chars": len(text)})
         return result
 
 
 class Agent(DefaultAgent):
     def add_messages(self, *messages: dict[str, Any]) -> Any:
-        """Its own trajectory is saved after a step's commands, so a kill would lose a call."""
+        """Log each call at once. Its own trajectory is saved too late to survive a kill."""
         for message in messages:
             if "cost" in (extra := message.get("extra", {})):
                 response = extra.get("response", message)
                 usage = response.get("usage") if isinstance(response, dict) else None
-                note(usage=usage, cost_usd=extra["cost"])
+                log_line(usage=usage, cost_usd=extra["cost"])
             # litellm moves OpenRouter's signed reasoning to a field that OpenRouter does not read.
             moved = message.get("provider_specific_fields") or {}
             if OPTIONS["keeps_reasoning"] and moved.get("reasoning_details"):
@@ -83,13 +85,14 @@ def model_config(own: dict[str, Any]) -> dict[str, Any]:
     return own | {
         "model_name": f"{provider}/{OPTIONS['model']}",
         "model_class": "litellm_response" if dialect == "responses" else "litellm",
-        "model_kwargs": keywords | address | {"timeout": PATIENCE_SECONDS},
+        "model_kwargs": keywords | address | {"timeout": TIMEOUT_SECONDS},
         "cost_tracking": "ignore_errors",  # or a model with no listed price ends the run
-        "observation_template": capped(own["observation_template"]),
+        "observation_template": with_output_cap(own["observation_template"]),
     }
 
 
-def capped(template: str) -> str:
+def with_output_cap(template: str) -> str:
+    """Put the cell's `tool_output_chars` in the template that shows a command's output."""
     if not (chars := OPTIONS["tool_output_chars"]):
         return template
     sizes = {"10000": chars, ":5000": f":{chars - chars // 2}", "-5000": -(chars // 2)}

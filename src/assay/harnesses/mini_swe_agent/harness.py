@@ -20,7 +20,7 @@ from typing import Any
 
 from assay.costs.usage import read_usage
 from assay.harnesses.base import Launch, Setting
-from assay.harnesses.driven import ADDRESS, KEEPS_REASONING, DrivenHarness, inclusive_usage
+from assay.harnesses.driven import GATEWAY_VARIABLE, KEEPS_REASONING, DrivenHarness, inclusive_usage
 from assay.harnesses.install.pypi import PypiPackage, launch_driver
 from assay.record.entries import Usage
 from assay.study.cells import Cell
@@ -56,10 +56,10 @@ class MiniSweAgent(DrivenHarness):
     def launch(self, setting: Setting) -> Launch:
         driver = Path(__file__).with_name("driver.py")
         options = self.options(setting) | {"provider": setting.cell.provider}
-        return launch_driver(driver, options, ADDRESS)
+        return launch_driver(driver, options, GATEWAY_VARIABLE)
 
     def usage_of(self, raw: dict[str, Any]) -> Usage | None:
-        """litellm's input includes the cache, though Anthropic's names stand beside it."""
+        """Convert litellm's usage. Its input includes the cache, even beside Anthropic's names."""
         if "input_tokens" in raw:
             return read_usage("responses", raw)
         details = raw.get("prompt_tokens_details") or {}

@@ -62,9 +62,11 @@ class OpenCode(Harness):
     logs = LOGS
 
     def package(self, version: str, platform: str) -> NpmBundle:
-        cpu = npm_cpu(platform)
-        # The usual x64 build needs AVX2, which emulators lack.
-        build = cpu + "-baseline" * (cpu == "x64") + "-musl" * platform.endswith("-musl")
+        build = npm_cpu(platform)
+        if build == "x64":  # The usual x64 build needs AVX2, which emulators lack.
+            build += "-baseline"
+        if platform.endswith("-musl"):
+            build += "-musl"
         program = NpmPackage(f"opencode-linux-{build}@{version}", "bin", "opencode")
         parts = {"opencode": program, "ripgrep": ripgrep(platform)}
         return NpmBundle(parts, (_OPENCODE, "--version"))
@@ -96,8 +98,8 @@ class OpenCode(Harness):
         return Launch(argv, env, files | mcp_scripts(cell))
 
     def failed(self, stdout: bytes) -> bool:
-        said = [event for event in events(stdout) if event.get("type") in _PROGRESS]
-        last = said[-1].get("part") if said else None
+        progress = [event for event in events(stdout) if event.get("type") in _PROGRESS]
+        last = progress[-1].get("part") if progress else None
         return not isinstance(last, dict) or last.get("reason") in (None, "tool-calls")
 
     def report(self, stdout: bytes, logs: dict[str, bytes]) -> Report:
@@ -131,7 +133,10 @@ def _config(cell: Cell, api: Api | None, client: str | None) -> dict[str, Any]:
 
 
 def _provider(cell: Cell, api: Api | None, client: str | None) -> tuple[str, dict[str, Any]]:
-    """Under the name by which its catalogue knows the models, if there is one."""
+    """Return the provider's name and settings.
+
+    The name is that by which opencode's catalogue knows the models, if there is one.
+    """
     effort: dict[str, Any] = {"reasoningEffort": cell.effort}
     # The gateway may hold a call while it retries or queues, and has its own limits.
     options = {"baseURL": f"{GATEWAY}/v1", "apiKey": DUMMY_KEY, "headerTimeout": False}
@@ -163,7 +168,10 @@ def _provider(cell: Cell, api: Api | None, client: str | None) -> tuple[str, dic
 
 
 def _permissions(tools: tuple[str, ...] | None) -> dict[str, str]:
-    """The last rule that matches wins, and a tool that is denied is not offered."""
+    """Return rules that offer only these tools.
+
+    The last rule that matches wins, and a tool that is denied is not offered.
+    """
     if tools is None:
         return {"webfetch": "deny", "websearch": "deny"}
     rules = ["edit" if tool in ("write", "apply_patch") else tool for tool in tools]

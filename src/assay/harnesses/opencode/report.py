@@ -1,4 +1,7 @@
-"""What opencode says of an attempt. Its events leave out subagents, which its database has."""
+"""Reads opencode's usage, cost and tools' output from its events and its database.
+
+The events leave out subagents, which the database has.
+"""
 
 import sqlite3
 import tempfile
@@ -10,7 +13,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from assay.costs.usage import total_usage
-from assay.harnesses.parsing import Count, Dollars, events, shaped
+from assay.harnesses.parsing import Count, Dollars, events, records_as
 from assay.record.entries import Usage
 from assay.record.reports import Report, ToolOutput
 
@@ -31,9 +34,9 @@ class _Cache(Struct):
 
 class _Tokens(Struct):
     input: Count
-    """Without anything cached."""
+    """This leaves out anything cached."""
     output: Count
-    """Without reasoning."""
+    """This leaves out reasoning."""
     reasoning: Count
     cache: _Cache
 
@@ -73,23 +76,28 @@ class _ToolCall(Struct, rename={"call_id": "callID"}):
 
 
 def read_report(stdout: bytes, logs: dict[str, bytes]) -> Report:
-    printed = {str(event.part.get("id")): event.part for event in shaped(_Event, events(stdout))}
+    printed = {
+        str(event.part.get("id")): event.part for event in records_as(_Event, events(stdout))
+    }
     # Ids rise with time.
     parts = [part for _, part in sorted((_stored_parts(logs) | printed).items())]
-    steps = list(shaped(_Step, parts))
+    steps = list(records_as(_Step, parts))
     # It writes zeros for a call that broke off, and for a model whose price it does not know.
     counted = [step for step in steps if step.tokens.usage() != Usage()]
     priced = counted and all(step.cost for step in counted)
     return Report(
         total_usage(step.tokens.usage() for step in counted) if counted else None,
         sum((Decimal(str(step.cost)) for step in counted), Decimal()) if priced else None,
-        tuple(call.output(logs) for call in shaped(_ToolCall, parts)),
+        tuple(call.output(logs) for call in records_as(_ToolCall, parts)),
     )
 
 
 def _stored_parts(logs: dict[str, bytes]) -> dict[str, dict[str, Any]]:
-    """The agent could have written the database, so one plain table is read, within a limit."""
-    parts, room = {}, sum(map(len, logs.values()))
+    """Read the parts of messages from the database, by id.
+
+    The agent could have written the database, so only one plain table is read, within a limit.
+    """
+    parts, bytes_left = {}, sum(map(len, logs.values()))
     with tempfile.TemporaryDirectory() as folder:
         for name in _DATABASE_FILES:
             Path(folder, name).write_bytes(logs.get(f"{_DATA}/{name}", b""))
@@ -104,8 +112,8 @@ def _stored_parts(logs: dict[str, bytes]) -> dict[str, dict[str, Any]]:
                 return {}  # a computed column is a program
             for key, data in connection.execute("SELECT id, data FROM part"):
                 if isinstance(key, bytes) and isinstance(data, bytes):
-                    room -= len(key) + len(data)
-                    if room < 0:  # its rows share pages
+                    bytes_left -= len(key) + len(data)
+                    if bytes_left < 0:  # its rows share pages
                         return {}
                     parts.update({key.decode(): part for part in events(data)})
     return parts

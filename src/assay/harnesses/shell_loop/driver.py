@@ -1,6 +1,6 @@
 """The built-in agent's program. It runs in the sandbox: standard library only, Python 3.7 on.
 
-`neutral.py` says what it reads and writes.
+`harnesses/driven.py` says what it reads and writes.
 """
 
 from __future__ import annotations
@@ -22,6 +22,8 @@ MAX_OUTPUT_BYTES = 20_000
 
 
 class Agent:
+    """One conversation. Each `*_turn` method calls the model and says whether it used the tool."""
+
     def __init__(self, options: dict[str, Any], prompt: str) -> None:
         self.options = options
         self.messages: list[object] = [{"role": "user", "content": prompt}]
@@ -30,6 +32,7 @@ class Agent:
         self.log = (Path.home() / options["log"]).open("ab", buffering=0)
 
     def work(self) -> str:
+        """Take turns until the model stops or `max_turns` is reached, and say which happened."""
         turn = {
             "anthropic": self.anthropic_turn,
             "responses": self.responses_turn,
@@ -40,7 +43,7 @@ class Agent:
                 return "finished"
         return "max_turns"
 
-    def note(self, **line: object) -> None:
+    def log_line(self, **line: object) -> None:
         self.log.write(json.dumps(line).encode() + b"\n")
 
     def post(self, path: str, **request: object) -> Any:
@@ -51,10 +54,11 @@ class Agent:
         if response.status != 200:
             sys.exit(f"{response.status}: {response.read()!r}")
         reply = json.load(response)
-        self.note(usage=reply.get("usage"))
+        self.log_line(usage=reply.get("usage"))
         return reply
 
     def shell(self, call_id: str, given: Any) -> str:
+        """Run the command in a tool call's arguments, and return what the model is to see."""
         shown_bytes = self.options["tool_output_chars"] or MAX_OUTPUT_BYTES
         try:
             command = (json.loads(given) if isinstance(given, str) else given)["command"]
@@ -68,7 +72,7 @@ class Agent:
             return f"The command could not be run: {error!r}"
         text, shown = end.decode(errors="replace"), end[-shown_bytes:].decode(errors="replace")
         whole = {"text": text, "raw_chars": len(text)} if len(end) >= size else {}
-        self.note(tool_output={"call_id": call_id, **whole})
+        self.log_line(tool_output={"call_id": call_id, **whole})
         print(f"$ {command}\n{shown}", flush=True)
         return f"{shown}\n[exit {done.returncode}]"
 

@@ -35,7 +35,7 @@ class ShellLoop(DrivenHarness):
         return "chat" if api == "openai" else "anthropic"
 
     def client(self, cell: Cell, api: Api | None, vendor: str | None) -> str | None:
-        """From GPT-5.6 on, a model that reasons takes tools only on Responses."""
+        """Choose Responses where it is needed: from GPT-5.6 on, reasoning with tools takes it."""
         return "responses" if api == "openai" and takes_responses(cell) else None
 
     def launch(self, setting: Setting) -> Launch:

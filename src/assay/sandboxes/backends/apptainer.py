@@ -16,13 +16,19 @@ from pathlib import Path
 import psutil
 
 from assay.errors import printable
-from assay.sandboxes import host
 from assay.sandboxes.backends import sif
-from assay.sandboxes.backends.confined import ConfinedBox, end, new_group, temporary_mounts
+from assay.sandboxes.backends.child import PATH, ChildBox, spawn
+from assay.sandboxes.backends.confined import (
+    ConfinedBox,
+    kill_and_wait,
+    new_group,
+    temporary_mounts,
+)
 from assay.sandboxes.backends.identity import HOSTNAME, identity_mounts
-from assay.sandboxes.backends.probe import image_provision, probe_command
+from assay.sandboxes.backends.probe import pin_image, probe_command
 from assay.sandboxes.base import Box, ExitDiagnosis, Mount, Sandbox, SandboxError, SandboxSpec
-from assay.sandboxes.layers import copy_instead
+from assay.sandboxes.host import lacks_an_image, needs_docker
+from assay.sandboxes.layers import copy_overlays
 from assay.sandboxes.limits import cgroups
 from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
@@ -45,13 +51,15 @@ echo {_READY}
 exec "$@"
 """
 _START_SECONDS = 600  # without FUSE, it unpacks the image first
-_CHATTER = re.compile(r"^(\x1b\[\d+m)?(DEBUG|VERBOSE|INFO)\b.*\n", re.MULTILINE)
+_DEBUG_LINES = re.compile(r"^(\x1b\[\d+m)?(DEBUG|VERBOSE|INFO)\b.*\n", re.MULTILINE)
 _SAW_ITS_CHILD_DIE = "Child exited due to signal"
 
 
 class Apptainer(Sandbox):
+    """Runs each job in an Apptainer container, from an image in the shared cache."""
+
     def obstacle(self, environments: dict[str, Environment]) -> str | None:
-        if reason := host.lacks_an_image(environments) or host.needs_docker(environments):
+        if reason := lacks_an_image(environments) or needs_docker(environments):
             return reason
         if not shutil.which("apptainer"):
             return "it is not installed (load its module, or install apptainer from conda-forge)"
@@ -80,26 +88,26 @@ class Apptainer(Sandbox):
                 capture_output=True,
             )
         if done.returncode:
-            said = _CHATTER.sub("", done.stderr.decode(errors="replace")).strip()[-500:]
-            raise SandboxError(f"Apptainer could not run /bin/sh in {name}: {printable(said)}")
-        return image_provision(environment, name, digest, platform.machine(), done.stdout)
+            stderr = _DEBUG_LINES.sub("", done.stderr.decode(errors="replace")).strip()[-500:]
+            raise SandboxError(f"Apptainer could not run /bin/sh in {name}: {printable(stderr)}")
+        return pin_image(environment, name, digest, platform.machine(), done.stdout)
 
     def has(self, pinned_environment: PinnedEnvironment) -> bool:
         return sif.path_of(image_of(pinned_environment)).exists()
 
-    async def start(self, sandbox_spec: SandboxSpec) -> Box:
-        scratch = sandbox_spec.scratch
-        await asyncio.to_thread(copy_instead, sandbox_spec.overlays)
+    async def start(self, spec: SandboxSpec) -> Box:
+        scratch = spec.scratch
+        await asyncio.to_thread(copy_overlays, spec.overlays)
         (scratch / "resolv.conf").touch()  # or it shows the host's
         mounts = (
             *temporary_mounts(scratch),
-            *sandbox_spec.mounts,
+            *spec.mounts,
             *identity_mounts(scratch),
             Mount(scratch / "resolv.conf", "/etc/resolv.conf"),
         )
-        argv = _command(image_of(sandbox_spec.pinned_environment), mounts, sandbox_spec.argv)
-        with new_group(sandbox_spec) as group:
-            process = await host.spawn(argv, scratch, env=_variables(scratch))
+        argv = _command(image_of(spec.pinned_environment), mounts, spec.argv)
+        with new_group(spec) as group:
+            process = await spawn(argv, scratch, env=_variables(scratch))
             try:
                 children = await _children_once_ready(process)
                 init = next(filter(_is_init, children), None)
@@ -109,18 +117,18 @@ class Apptainer(Sandbox):
                 elif group:  # the relay alone: a job must not starve what serves its files
                     group.admit(init.pid)
             except BaseException:
-                await host.ChildBox(process, scratch).destroy()
+                await ChildBox(process, scratch).destroy()
                 raise
-            return _Box(process, init, group, sandbox_spec, children)
+            return _Box(process, init, group, spec, children)
 
     def reap(self) -> None:
         cgroups.reap()
 
 
 def _variables(scratch: Path) -> dict[str, str]:
-    """None of the user's, since every option has one that sets it."""
+    """Return Apptainer's variables. None is the user's, since a variable can set any option."""
     return {
-        "PATH": f"{sif.program().parent}:{host.PATH}",
+        "PATH": f"{sif.program().parent}:{PATH}",
         "APPTAINER_TMPDIR": str(scratch),
         "APPTAINER_CONFIGDIR": str(scratch / "apptainer"),
         "APPTAINER_DISABLE_CACHE": "true",
@@ -140,7 +148,10 @@ def _command(digest: str, mounts: Iterable[Mount], argv: Sequence[str]) -> list[
 
 
 async def _children_once_ready(process: asyncio.subprocess.Process) -> list[psutil.Process]:
-    """Process 1 and the programs that mount the image; none if it could not start."""
+    """Wait for the container, and return its process 1 and the programs that mount the image.
+
+    The list is empty if it could not start.
+    """
     assert process.stdout
     try:
         async with asyncio.timeout(_START_SECONDS):
@@ -153,6 +164,7 @@ async def _children_once_ready(process: asyncio.subprocess.Process) -> list[psut
 
 
 def _is_init(process: psutil.Process) -> bool:
+    """Return whether the process is process 1 of a namespace below this one."""
     with suppress(OSError):
         status = Path(f"/proc/{process.pid}/status").read_text(errors="replace")
         return bool(re.search(r"^NSpid:(\t\d+)+\t1$", status, re.MULTILINE))
@@ -165,19 +177,22 @@ class _Box(ConfinedBox):
         process: asyncio.subprocess.Process,
         init: psutil.Process | None,
         group: cgroups.Cgroup | None,
-        sandbox_spec: SandboxSpec,
+        spec: SandboxSpec,
         children: list[psutil.Process],
     ) -> None:
-        super().__init__(process, init, group, sandbox_spec)
+        super().__init__(process, init, group, spec)
         self._children = children
 
-    async def examine(self) -> ExitDiagnosis:
-        """Apptainer dies of whatever signal its child did, so only its log tells which was hit."""
-        diagnosis = await super().examine()
-        killed = diagnosis.killed and _SAW_ITS_CHILD_DIE not in diagnosis.complaint
-        return replace(diagnosis, killed=killed, complaint=_CHATTER.sub("", diagnosis.complaint))
+    async def diagnose(self) -> ExitDiagnosis:
+        """Tell a kill from outside from the relay's own death.
+
+        Apptainer dies of whatever signal its child did, so only its log tells which was hit.
+        """
+        diagnosis = await super().diagnose()
+        killed = diagnosis.killed and _SAW_ITS_CHILD_DIE not in diagnosis.stderr
+        return replace(diagnosis, killed=killed, stderr=_DEBUG_LINES.sub("", diagnosis.stderr))
 
     async def destroy(self) -> None:
         await super().destroy()
         for child in self._children:  # left only if Apptainer was killed
-            await end(child)
+            await kill_and_wait(child)

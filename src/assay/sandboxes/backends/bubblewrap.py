@@ -10,13 +10,14 @@ from pathlib import Path
 
 import psutil
 
+from assay.sandboxes.backends.child import spawn
 from assay.sandboxes.backends.confined import ConfinedBox, new_group, temporary_mounts
 from assay.sandboxes.backends.host_view import host_view, shown_paths
 from assay.sandboxes.backends.identity import HOSTNAME, identity_mounts
 from assay.sandboxes.base import Box, Mount, Overlay, Sandbox, SandboxSpec
-from assay.sandboxes.host import host_provision, needs_an_image, spawn
+from assay.sandboxes.host import host_provision, needs_an_image
 from assay.sandboxes.jobs import WORKSPACE
-from assay.sandboxes.layers import copy_instead
+from assay.sandboxes.layers import copy_overlays
 from assay.sandboxes.limits import cgroups
 from assay.sandboxes.pinning import with_additions
 from assay.study.environments import Environment
@@ -34,6 +35,8 @@ _JOIN = (
 
 
 class Bubblewrap(Sandbox):
+    """Runs each job under bubblewrap, on the host's own programs."""
+
     def obstacle(self, environments: dict[str, Environment]) -> str | None:
         if reason := needs_an_image(environments):
             return reason
@@ -55,12 +58,12 @@ class Bubblewrap(Sandbox):
     def provide(self, environment: Environment, dockerfile: Path | None) -> PinnedEnvironment:
         return with_additions(host_provision(), environment)
 
-    async def start(self, sandbox_spec: SandboxSpec) -> Box:
-        arguments = await asyncio.to_thread(_arguments, sandbox_spec)
-        with new_group(sandbox_spec) as group:
+    async def start(self, spec: SandboxSpec) -> Box:
+        arguments = await asyncio.to_thread(_arguments, spec)
+        with new_group(spec) as group:
             # The job cannot signal bubblewrap, so if that dies of a signal, it came from outside.
-            process, init = await _launch(arguments, sandbox_spec.scratch, group)
-            return ConfinedBox(process, init, group, sandbox_spec)
+            process, init = await _launch(arguments, spec.scratch, group)
+            return ConfinedBox(process, init, group, spec)
 
     def reap(self) -> None:
         cgroups.reap()
@@ -73,26 +76,32 @@ def _apparmor_restricts() -> bool:
 
 
 def _try(*mounts: str) -> subprocess.CompletedProcess[str]:
-    """With a job's view. To bind all of / fails whenever a mount anywhere goes away meanwhile."""
+    """Start a trial sandbox with a job's view of the host, and these mounts.
+
+    Binding all of / instead would fail whenever a mount anywhere went away meanwhile.
+    """
     trial = ["bwrap", *_ISOLATION.split(), *host_view(()), *mounts, "/bin/sh", "-c", ":"]
     return subprocess.run(trial, capture_output=True, text=True, start_new_session=True)
 
 
-def _arguments(sandbox_spec: SandboxSpec) -> list[str]:
+def _arguments(spec: SandboxSpec) -> list[str]:
     arguments = [*_ISOLATION.split(), "--hostname", HOSTNAME, "--chdir", "/"]
     arguments += ["--proc", "/proc", "--dev", "/dev"]
-    for mount in temporary_mounts(sandbox_spec.scratch):
+    for mount in temporary_mounts(spec.scratch):
         arguments += _bind(mount)
-    arguments += host_view(sandbox_spec.hidden)
-    for mount in (*sandbox_spec.mounts, *identity_mounts(sandbox_spec.scratch)):
+    arguments += host_view(spec.hidden)
+    for mount in (*spec.mounts, *identity_mounts(spec.scratch)):
         arguments += _bind(mount)
-    for number, overlay in enumerate(sandbox_spec.overlays):
-        arguments += _overlay(overlay, sandbox_spec.scratch / f"overlay-{number}")
-    return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--", *sandbox_spec.argv]
+    for number, overlay in enumerate(spec.overlays):
+        arguments += _overlay(overlay, spec.scratch / f"overlay-{number}")
+    return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--", *spec.argv]
 
 
 def _overlay(overlay: Overlay, folder: Path) -> list[str]:
-    """It takes a recent bubblewrap and kernel, and a file system that can hold the changes."""
+    """Return the arguments that mount an overlay, or else copy it and return none.
+
+    Mounting takes a recent bubblewrap and kernel, and a file system that can hold the changes.
+    """
     for name in ("changes", "work"):
         (folder / name).mkdir(parents=True)
     mount = [
@@ -104,7 +113,7 @@ def _overlay(overlay: Overlay, folder: Path) -> list[str]:
     ]
     if len(overlay.targets) == 1 and _try(*mount, WORKSPACE).returncode == 0:
         return [*mount, *overlay.targets]
-    copy_instead((overlay,))
+    copy_overlays((overlay,))
     return []
 
 
@@ -115,14 +124,14 @@ def _bind(mount: Mount) -> list[str]:
 async def _launch(
     arguments: list[str], scratch: Path, group: cgroups.Cgroup | None
 ) -> tuple[asyncio.subprocess.Process, psutil.Process | None]:
-    """Bubblewrap, and process 1 of its sandbox unless that has failed already."""
+    """Start bubblewrap. Return it, and process 1 of its sandbox unless that has failed already."""
     join = ["/bin/sh", "-c", _JOIN, "sh", *map(str, group.folders), "--"] if group else []
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as info:
         with os.fdopen(writing, "wb"):
             argv = [*join, shutil.which("bwrap") or "bwrap", "--info-fd", str(writing), *arguments]
             process = await spawn(argv, scratch, [writing])
-        said = await asyncio.to_thread(info.read)
+        status = await asyncio.to_thread(info.read)
     with suppress(ValueError, psutil.NoSuchProcess):
-        return process, psutil.Process(json.loads(said)["child-pid"])
+        return process, psutil.Process(json.loads(status)["child-pid"])
     return process, None

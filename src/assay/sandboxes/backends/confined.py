@@ -1,4 +1,4 @@
-"""A sandbox that is a child process with namespaces of its own, and limits that Assay keeps."""
+"""A sandbox that is a child process with its own namespaces, and limits that Assay enforces."""
 
 import asyncio
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ from pathlib import Path
 
 import psutil
 
+from assay.sandboxes.backends.child import ChildBox
 from assay.sandboxes.base import ExitDiagnosis, Mount, SandboxSpec
-from assay.sandboxes.host import ChildBox
 from assay.sandboxes.limits.cgroups import Cgroup
 from assay.sandboxes.limits.watchdog import cap_forks, watch
 
 
 def temporary_mounts(scratch: Path) -> list[Mount]:
-    """On disk, because a watchdog cannot see the memory behind a tmpfs."""
+    """Make a job's temporary folders on disk, since the watchdog cannot see a tmpfs's memory."""
     targets = ("/tmp", "/var/tmp", "/dev/shm")
     mounts = [Mount(scratch / target[1:], target, writable=True) for target in targets]
     for mount in mounts:
@@ -24,9 +24,9 @@ def temporary_mounts(scratch: Path) -> list[Mount]:
 
 
 @contextmanager
-def new_group(sandbox_spec: SandboxSpec) -> Iterator[Cgroup | None]:
-    """For a box to take over. It is removed if none does."""
-    group = Cgroup.create(sandbox_spec.scratch, sandbox_spec.limits)
+def new_group(spec: SandboxSpec) -> Iterator[Cgroup | None]:
+    """Yield a control group for a box to take over, or None. It is removed on an error."""
+    group = Cgroup.create(spec.scratch, spec.limits)
     try:
         yield group
     except BaseException:
@@ -36,25 +36,28 @@ def new_group(sandbox_spec: SandboxSpec) -> Iterator[Cgroup | None]:
 
 
 class ConfinedBox(ChildBox):
-    """`init` is process 1 of the sandbox, unless that has failed already."""
+    """A child process whose limits a control group enforces, or else the watchdog.
+
+    `init` is process 1 of the sandbox, or None if that has failed already.
+    """
 
     def __init__(
         self,
         process: asyncio.subprocess.Process,
         init: psutil.Process | None,
         group: Cgroup | None,
-        sandbox_spec: SandboxSpec,
+        spec: SandboxSpec,
     ) -> None:
-        super().__init__(process, sandbox_spec.scratch)
+        super().__init__(process, spec.scratch)
         self._init = init
         self._group = group
         self._watchdog = None
         if init and not group:
-            cap_forks(init, sandbox_spec.limits)
-            self._watchdog = asyncio.create_task(watch(init, sandbox_spec.limits))
+            cap_forks(init, spec.limits)
+            self._watchdog = asyncio.create_task(watch(init, spec.limits))
 
-    async def examine(self) -> ExitDiagnosis:
-        diagnosis = await super().examine()
+    async def diagnose(self) -> ExitDiagnosis:
+        diagnosis = await super().diagnose()
         if self._watchdog and self._watchdog.done():
             return replace(diagnosis, exceeded_limit=self._watchdog.result())
         return replace(
@@ -66,14 +69,14 @@ class ConfinedBox(ChildBox):
             self._watchdog.cancel()
         # Process 1 ends only after all the others, whereas its killed parent waits for none.
         if self._init:
-            await end(self._init)
+            await kill_and_wait(self._init)
         await self._collect()
         self.writer.close()
         if self._group:
             self._group.remove()
 
 
-async def end(process: psutil.Process) -> None:
+async def kill_and_wait(process: psutil.Process) -> None:
     with suppress(psutil.NoSuchProcess):
         process.kill()
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:

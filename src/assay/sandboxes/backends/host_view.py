@@ -17,6 +17,7 @@ _INTERPRETER = ("bin", "include", "lib", "lib64", "pyvenv.cfg")
 
 
 def shown_paths() -> set[Path]:
+    """Return the host's paths that a job needs, of those that exist."""
     prefixes = {Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve().parents[1]}
     wanted = {
         *map(Path, _SYSTEM),
@@ -28,7 +29,7 @@ def shown_paths() -> set[Path]:
 
 
 def host_view(hidden: tuple[Path, ...]) -> list[str]:
-    """Bubblewrap's arguments, with anything private among the shown paths blanked out."""
+    """Return bubblewrap's arguments for the shown paths, with anything private blanked out."""
     shown = shown_paths()
     real = {str(place): os.path.realpath(place) for place in shown}
     # A link costs less than a mount.
@@ -46,10 +47,10 @@ def host_view(hidden: tuple[Path, ...]) -> list[str]:
         if path.startswith(f"{real[place]}/")
     }
     arguments: list[str] = []
-    seals: list[str] = []
-    passed: list[str] = []
+    remounts: list[str] = []
+    handled: list[str] = []
     for path in sorted({*real, *blanked}):  # parents first, so a venv inside a study still shows
-        nearest = next((each for each in reversed(passed) if _within(path, each)), None)
+        nearest = next((each for each in reversed(handled) if _within(path, each)), None)
         visible = nearest is not None and nearest not in blanked
         if path not in blanked and not visible:
             arguments += (
@@ -57,19 +58,20 @@ def host_view(hidden: tuple[Path, ...]) -> list[str]:
             )
         elif path in blanked and visible and Path(path).is_dir():
             arguments += ["--tmpfs", path]
-            seals += ["--remount-ro", path]  # last, because mounts within need folders
+            remounts += ["--remount-ro", path]  # last, because mounts within need folders
         elif path in blanked and visible:
             arguments += ["--ro-bind", os.devnull, path]
-        passed.append(path)
-    return [*arguments, *_link_to_interpreter(shown), *seals]
+        handled.append(path)
+    return [*arguments, *_link_to_interpreter(shown), *remounts]
 
 
 def _within(path: str, folder: str) -> bool:
-    """On strings, because this is asked a thousand times for each sandbox."""
+    """Return whether a path is in a folder. This uses strings, since it is called very often."""
     return path == folder or path.startswith(f"{folder}/")
 
 
 def _private_paths(hidden: tuple[Path, ...]) -> set[str]:
+    """Return the real paths that no job may see."""
     # Each copy of the package holds the demo's gold, as does a clone. An editable install has both.
     sites = site.getsitepackages([sys.prefix, sys.base_prefix])
     copies = [PACKAGE, *(Path(folder, PACKAGE.name) for folder in sites)]
@@ -81,7 +83,10 @@ def _private_paths(hidden: tuple[Path, ...]) -> set[str]:
 
 
 def _link_to_interpreter(shown: set[Path]) -> list[str]:
-    """For a chain that leaves the view, as in venv/bin/python -> ~/.local/bin/python3 -> ..."""
+    """Return the arguments that mend a chain of links to Python which leaves the view.
+
+    An example is venv/bin/python -> ~/.local/bin/python3 -> ...
+    """
     link = Path(sys.executable)
     while link.is_symlink():
         link = Path(os.path.normpath(link.parent / link.readlink()))

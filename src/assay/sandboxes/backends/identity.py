@@ -1,4 +1,4 @@
-"""Who and where a job is. Ordinary tools fail for a user or a host that has no name."""
+"""Gives a job's user and host their names, without which ordinary tools fail."""
 
 import os
 from collections.abc import Iterable
@@ -11,7 +11,11 @@ HOSTNAME = "sandbox"
 
 
 def identity_mounts(scratch: Path, names: Iterable[str] = ()) -> list[Mount]:
-    """The same in every sandbox. An image lacks this user, and the host's files name others."""
+    """Write passwd, group and hosts files, and return their mounts.
+
+    They are the same under every back end: an image lacks this user, and the host's files name
+    other people. `names` are further names for the loopback.
+    """
     uid, gid = os.getuid(), os.getgid()
     files = {
         "passwd": [

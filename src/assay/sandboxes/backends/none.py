@@ -1,18 +1,24 @@
-"""No isolation: only for the built-in agent on a scripted model, which runs no one's code."""
+"""The back end with no isolation.
+
+It is only for the built-in agent on a scripted model, which runs no one else's code.
+"""
 
 import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
 
+from assay.sandboxes.backends.child import ChildBox, spawn
 from assay.sandboxes.base import Box, Mount, Sandbox, SandboxSpec
-from assay.sandboxes.host import ChildBox, host_provision, needs_an_image, spawn
+from assay.sandboxes.host import host_provision, needs_an_image
 from assay.sandboxes.pinning import with_additions
 from assay.study.environments import Environment
 from assay.study.plan import PinnedEnvironment
 
 
 class NoSandbox(Sandbox):
+    """Runs each job as a plain child process, with host paths in place of mounts."""
+
     isolates = False
 
     def obstacle(self, environments: dict[str, Environment]) -> str | None:
@@ -36,13 +42,13 @@ class NoSandbox(Sandbox):
         targets = "|".join(map(re.escape, sources))
         return re.sub(rf"(?<![\w./-])({targets})(?![\w.-])", source, text)
 
-    async def start(self, sandbox_spec: SandboxSpec) -> Box:
-        argv = [self.locate(word, sandbox_spec.mounts) for word in sandbox_spec.argv]
-        return ChildBox(await spawn(argv, sandbox_spec.scratch), sandbox_spec.scratch)
+    async def start(self, spec: SandboxSpec) -> Box:
+        argv = [self.locate(word, spec.mounts) for word in spec.argv]
+        return ChildBox(await spawn(argv, spec.scratch), spec.scratch)
 
 
 def _open_quote(script: str) -> str:
-    """The quotation mark, if any, that the start of a shell script leaves open."""
+    """Return the quotation mark, if any, that the start of a shell script leaves open."""
     for quote in ("", "'", '"'):
         with suppress(ValueError):
             shlex.split(script + quote)

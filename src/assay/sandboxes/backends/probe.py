@@ -1,4 +1,4 @@
-"""Looks into an image, whichever back end runs it."""
+"""Finds out what an image holds, whichever back end runs it."""
 
 import platform
 import sys
@@ -16,16 +16,17 @@ import ctypes, json, resource, socket, subprocess, sys
 sys.exit(sys.version_info < (3, 7) or not ctypes.CDLL(None).prctl)' && echo python
 any() { for path; do [ -e "$path" ] || [ -L "$path" ] && return; done; false; }
 any /lib/ld-musl-* && ! any /lib*/ld-linux* && echo musl
-any "$0"/* "$0"/.[!.]* "$0"/..?* && echo stocked
+any "$0"/* "$0"/.[!.]* "$0"/..?* && echo files
 true
 """
 
 
 def probe_command(environment: Environment) -> list[str]:
+    """Return a command that prints whether the image has Python, musl, and a workspace's files."""
     return ["/bin/sh", "-c", _PROBE, environment.workdir or WORKSPACE]
 
 
-def image_provision(
+def pin_image(
     environment: Environment,
     name: str,
     digest: str,
@@ -33,9 +34,13 @@ def image_provision(
     probed: bytes,
     service_images: Mapping[str, str] | None = None,
 ) -> PinnedEnvironment:
-    """`probed` is what the probe printed."""
+    """Return the identity of an image's environment. `probed` is what the probe printed."""
     found = probed.split()
     if b"python" not in found and (sys.platform, platform.machine()) != ("linux", machine):
         raise SandboxError(f"On this host, {name} needs python3 (3.7 or newer). Add it.")
-    bare = PinnedEnvironment(digest, machine + "-musl" * (b"musl" in found), b"python" in found)
-    return with_additions(bare, environment, stocked=b"stocked" in found, images=service_images)
+    if b"musl" in found:
+        machine += "-musl"
+    bare = PinnedEnvironment(digest, machine, has_python=b"python" in found)
+    return with_additions(
+        bare, environment, has_workspace_files=b"files" in found, images=service_images
+    )

@@ -1,7 +1,7 @@
-"""Apptainer's images, kept in the shared cache by digest, so that a job needs no registry.
+"""Keeps Apptainer's images in the shared cache by digest, so that a job needs no registry.
 
-An image of Docker's or of a registry's has Docker's id for it, since no two conversions give the
-same bytes. A .sif file has the digest of its bytes.
+An image from Docker or from a registry goes by Docker's id for it, since no two conversions give
+the same bytes. A .sif file goes by the digest of its bytes.
 """
 
 import hashlib
@@ -28,16 +28,17 @@ _FILE = "image.sif"
 
 
 def program() -> Path:
-    """Where it really is, since conda puts the programs that it calls beside it."""
+    """Return Apptainer's real path, since conda puts the programs that it calls beside it."""
     return Path(shutil.which("apptainer") or "apptainer").resolve()
 
 
 def path_of(digest: str) -> Path:
+    """Return the path in the cache of the image with this digest."""
     return shared_cache() / "apptainer/images" / digest.removeprefix("sha256:") / _FILE
 
 
 def engine() -> "Docker | None":
-    """Imported late, because a job has no use for it."""
+    """Return Docker if it works here. It is imported late, because a job has no use for it."""
     from assay.sandboxes.backends.docker.backend import Docker
 
     docker = Docker()
@@ -45,21 +46,25 @@ def engine() -> "Docker | None":
 
 
 def store(name: str) -> str:
-    """The digest. As under Docker, a name that is known here is not looked up again."""
+    """Put an image in the cache, and return its digest.
+
+    As under Docker, a name that is known here is not looked up again.
+    """
     if is_sif(name):
         return _store_file(Path(name).expanduser())
-    note = shared_cache() / "apptainer/names" / sha256(name.encode())
-    with locked(note.with_suffix(".lock")):
+    name_file = shared_cache() / "apptainer/names" / sha256(name.encode())
+    with locked(name_file.with_suffix(".lock")):
         if (docker := engine()) and (local := docker.image_id(name)):
             digest = local
             _store_from_engine(name, digest)
-        elif not (note.exists() and path_of(digest := note.read_text()).exists()):
-            digest = _store_from_registry(name, note.with_suffix(".download"))
-        write_atomically(note, digest.encode())
+        elif not (name_file.exists() and path_of(digest := name_file.read_text()).exists()):
+            digest = _store_from_registry(name, name_file.with_suffix(".download"))
+        write_atomically(name_file, digest.encode())
     return digest
 
 
 def store_built(dockerfile: Path, pinned: PinnedEnvironment | None) -> str:
+    """Build a Dockerfile with Docker, put its image in the cache, and return its digest."""
     if not (docker := engine()):
         raise SandboxError(f"Apptainer needs Docker to build {dockerfile}.")
     digest = str(docker.build(dockerfile, pinned=pinned).id)
@@ -88,7 +93,7 @@ def _store_from_engine(name: str, digest: str) -> None:
 
 
 def _store_from_registry(name: str, downloads: Path) -> str:
-    """The layers that an interrupted fetch finished are still in `downloads`."""
+    """Fetch an image and return its digest. An interrupted fetch resumes from `downloads`."""
     say(f"Fetching the image {name}")
     layout = downloads / "cache/blob"
     downloads.mkdir(exist_ok=True)
@@ -104,7 +109,7 @@ def _store_from_registry(name: str, downloads: Path) -> str:
 
 
 def _convert(name: str, source: str, target: Path, downloads: Path) -> None:
-    """With the user's variables, which hold their proxy and their registry's login."""
+    """Build a .sif file, with the user's variables, which hold their proxy and registry login."""
     path = {"PATH": f"{program().parent}:{os.environ.get('PATH', os.defpath)}"}
     with new_scratch() as scratch:
         own = {"CACHEDIR": str(downloads), "TMPDIR": str(scratch), "DISABLE_CACHE": "false"}
@@ -115,13 +120,13 @@ def _convert(name: str, source: str, target: Path, downloads: Path) -> None:
             capture_output=True,
         )
     if done.returncode:
-        said = printable(done.stderr[-500:].decode(errors="replace").strip())
-        raise SandboxError(f"Apptainer could not fetch the image {name}: {said}")
+        stderr = printable(done.stderr[-500:].decode(errors="replace").strip())
+        raise SandboxError(f"Apptainer could not fetch the image {name}: {stderr}")
     _flush(target)
 
 
 def _flush(path: Path) -> None:
-    """Or a power cut could leave half an image under the digest of the whole."""
+    """Flush an image, or a power cut could leave half of it under the digest of the whole."""
     with path.open("rb") as file:
         os.fsync(file)
 

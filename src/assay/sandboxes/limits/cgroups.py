@@ -1,4 +1,4 @@
-"""Memory and process limits through control groups, where this user may make them."""
+"""Limits memory and processes through control groups, where this user may make them."""
 
 import os
 import time
@@ -16,7 +16,7 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def parents() -> dict[str, Path]:
-    """Where to make a group for `memory` and one for `pids`; empty unless both are delegated."""
+    """Return where to make a group for `memory` and for `pids`, or {} unless both are delegated."""
     lines = MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []
     own = {name: path.lstrip("/") for _, name, path in (line.split(":", 2) for line in lines)}
     if "memory" in own and "pids" in own:  # version 1
@@ -35,12 +35,15 @@ def parents() -> dict[str, Path]:
 
 
 class Cgroup:
+    """The control groups of one sandbox: two in version 1 of the interface, or else one."""
+
     def __init__(self, folders: dict[str, Path]) -> None:
         self._memory, self._pids = folders["memory"], folders["pids"]
         self.folders = sorted(set(folders.values()))
 
     @classmethod
     def create(cls, scratch: Path, limits: Limits) -> Self | None:
+        """Make a sandbox's groups with these limits, or return None if this user cannot."""
         if not (found := parents()):
             return None
         name = _prefix() + scratch.name
@@ -53,11 +56,13 @@ class Cgroup:
         return group
 
     def admit(self, pid: int) -> None:
+        """Move a process into the groups."""
         with suppress(ProcessLookupError):  # its box will say why it ended
             for folder in self.folders:
                 (folder / "cgroup.procs").write_text(str(pid))
 
     def exceeded_limit(self) -> ExceededLimit | None:
+        """Return the limit that the kernel has had to enforce, if any."""
         events = self._memory / "memory.events"
         if _count(events if events.exists() else self._memory / "memory.oom_control", "oom_kill"):
             return "memory"
@@ -85,6 +90,7 @@ class Cgroup:
 
 
 def reap() -> None:
+    """Remove the groups that killed workers left behind."""
     prefix = _prefix()
     for parent in set(parents().values()):
         for folder in parent.glob(f"{prefix}*"):
@@ -94,7 +100,10 @@ def reap() -> None:
 
 
 def _prefix() -> str:
-    """Tells this scratch root's groups from those of another, whose locks a sweep cannot see."""
+    """Return the start of the names of this scratch root's groups.
+
+    A sweep must leave those of another root alone, since it cannot see their locks.
+    """
     return f"assay-{sha256(bytes(scratch_root()))[:8]}."
 
 

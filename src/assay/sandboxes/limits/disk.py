@@ -1,4 +1,4 @@
-"""The limit on what a job may keep on disk. It is polled, so a job can overshoot."""
+"""Limits what a job may keep on disk. The size is polled, so a job can overshoot."""
 
 import asyncio
 import shutil
@@ -15,23 +15,25 @@ _MEASURE_SECONDS = 60
 
 
 def disk_bytes(limits: Limits) -> int:
+    """Return the limit on a job's disk, in bytes."""
     return (limits.disk_mb or DISK_MB) << 20
 
 
 async def until_over(scratch: Path, limit: int, elsewhere: Callable[[], Awaitable[int]]) -> None:
-    """To measure a job is slow, so that waits until the whole disk has lost enough room.
+    """Return once the job has more than `limit` bytes on disk.
 
-    What it has `elsewhere` may be on another disk, which is why time counts too.
+    Measuring a job is slow, so that is put off until the whole disk has lost enough free space. It
+    is also done once a minute, because what the job has `elsewhere` may be on another disk.
     """
-    most, free, measured_at = 0, shutil.disk_usage(scratch).free, time.monotonic()
+    upper_bound, free, measured_at = 0, shutil.disk_usage(scratch).free, time.monotonic()
     while True:
         await asyncio.sleep(_POLL_SECONDS)
         before, free = free, shutil.disk_usage(scratch).free
-        most += max(0, before - free)
-        if most > limit or time.monotonic() > measured_at + _MEASURE_SECONDS:
-            most = await asyncio.to_thread(_size, scratch) + await elsewhere()
+        upper_bound += max(0, before - free)
+        if upper_bound > limit or time.monotonic() > measured_at + _MEASURE_SECONDS:
+            upper_bound = await asyncio.to_thread(_size, scratch) + await elsewhere()
             measured_at = time.monotonic()
-            if most > limit:
+            if upper_bound > limit:
                 return
 
 

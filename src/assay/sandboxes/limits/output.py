@@ -1,11 +1,11 @@
-"""What is kept of a job's output."""
+"""Limits how much of a job's output is kept, and how much it may write."""
 
 MAX_OUTPUT_BYTES = 32 << 20
 MAX_FLOOD_BYTES = 1 << 30
 
 
 class Output:
-    """Keeps the start and the end of a stream that passes the limit."""
+    """Collects one output stream. Past the limit, it keeps only the start and the end."""
 
     def __init__(self) -> None:
         self._start = bytearray()
@@ -21,6 +21,7 @@ class Output:
 
     @property
     def floods(self) -> bool:
+        """True once the job has written so much that it must be stopped."""
         return len(self._start) + self._dropped + len(self._end) > MAX_FLOOD_BYTES
 
     def __bytes__(self) -> bytes:

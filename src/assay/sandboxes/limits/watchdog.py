@@ -1,4 +1,7 @@
-"""Memory and process limits by polling, where there are no control groups. A job can overshoot."""
+"""Limits memory and processes by polling, where there are no control groups.
+
+A job can overshoot between two polls.
+"""
 
 import asyncio
 import os
@@ -16,7 +19,10 @@ _BACK_END_THREADS = 128  # Apptainer's own are in the same namespace
 
 
 def cap_forks(init: psutil.Process, limits: Limits) -> None:
-    """A fork bomb outruns any poll. Linux counts each user namespace apart, but only since 5.14."""
+    """Have the kernel cap the sandbox's processes, since a fork bomb outruns any poll.
+
+    That is done only where Linux counts each user namespace apart, as it has since 5.14.
+    """
     release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     with suppress(OSError, psutil.Error):  # it has ended, or has a lower cap already
         users = {Path(f"/proc/{pid}/uid_map").read_text() for pid in (init.pid, "self")}
@@ -26,7 +32,7 @@ def cap_forks(init: psutil.Process, limits: Limits) -> None:
 
 
 async def watch(init: psutil.Process, limits: Limits) -> ExceededLimit:
-    """Kill the sandbox of `init` once it passes a limit."""
+    """Kill the sandbox whose process 1 is `init` once it passes a limit, and return that limit."""
     while True:
         await asyncio.sleep(_POLL_SECONDS)
         if exceeded_limit := await asyncio.to_thread(_measure, init, limits):
@@ -52,17 +58,20 @@ def _measure(init: psutil.Process, limits: Limits) -> ExceededLimit | None:
 
 
 def _resident_kb(pid: int) -> int:
-    """Without mapped files, which the kernel can drop."""
+    """Return a process's resident memory, without mapped files, which the kernel can drop."""
     return _read(pid, "status", "RssAnon|RssShmem")
 
 
 def _share_kb(pid: int) -> int:
-    """A process can hide its shares, and old kernels do not list them."""
+    """Return a process's proportional share of memory, or else its resident memory.
+
+    A process can hide its shares, and old kernels do not list them.
+    """
     return _read(pid, "smaps_rollup", "Pss_Anon|Pss_Shmem") or _resident_kb(pid)
 
 
 def _read(pid: int, file: str, fields: str) -> int:
-    """The sum of some fields of a file in /proc; 0 if it cannot be read."""
+    """Sum some fields of a process's file in /proc. Return 0 if it cannot be read."""
     try:
         text = Path(f"/proc/{pid}/{file}").read_text(errors="replace")
     except OSError:

@@ -27,7 +27,7 @@ from assay.sandboxes.backends.docker.container import (
 from assay.sandboxes.backends.docker.sidecars import DockerSidecars
 from assay.sandboxes.backends.docker.volumes import create_with_overlays
 from assay.sandboxes.backends.identity import HOSTNAME, identity_mounts
-from assay.sandboxes.backends.probe import image_provision, probe_command
+from assay.sandboxes.backends.probe import pin_image, probe_command
 from assay.sandboxes.base import (
     Box,
     Sandbox,
@@ -38,7 +38,7 @@ from assay.sandboxes.base import (
     process_cap,
 )
 from assay.sandboxes.host import lacks_an_image
-from assay.sandboxes.pinning import image_contents, image_of, platform_of, runtime_of, with_ids
+from assay.sandboxes.pinning import image_contents, image_of, parse_digest, with_ids
 from assay.sandboxes.scratch import is_abandoned, new_scratch, scratch_root
 from assay.study.environments import MACHINES, Environment, is_sif
 from assay.study.plan import PinnedEnvironment
@@ -47,18 +47,20 @@ _PROBED_SCRATCH = "/assay/probe"
 
 
 class Docker(Sandbox):
+    """Runs each job in a container of a local Docker engine."""
+
     @cached_property
     def _client(self) -> docker.DockerClient:
         return connect(timeout=300, max_pool_size=64)
 
     @cached_property
     def _local(self) -> dict[PinnedEnvironment, PinnedEnvironment]:
-        """What `_here` has found."""
+        """The results of `_with_local_ids` so far."""
         return {}
 
     @cached_property
     def _user(self) -> str:
-        """Whoever maps to this user, so that files come back readable and removable."""
+        """The container's user that maps to this one, so that files come back removable."""
         rootless = os.getuid() and "name=rootless" in self._client.info()["SecurityOptions"]
         return "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
 
@@ -86,7 +88,7 @@ class Docker(Sandbox):
     def provide_again(
         self, environment: Environment, dockerfile: Path | None, pinned: PinnedEnvironment
     ) -> PinnedEnvironment:
-        """An image with the contents of a pinned one keeps the pinned id."""
+        """Do as `provide` does, but an image with a pinned one's contents keeps the pinned id."""
         found = self._provide(environment, dockerfile, pinned)
         if not pinned.contents:
             return pinned if found.digest == pinned.digest else found
@@ -105,37 +107,36 @@ class Docker(Sandbox):
         )
 
     def image_id(self, name: str) -> str | None:
-        """If the engine has it already."""
+        """Return the id of an image, if the engine has it already."""
         image = images.find(self._client, name)
         return image.id if image else None
 
     def build(
         self, dockerfile: Path, platform: str | None = None, pinned: PinnedEnvironment | None = None
     ) -> Image:
-        kept = images.find(self._client, image_of(self._here(pinned))) if pinned else None
+        """Build a Dockerfile, or return the pinned image if nothing in its context has changed."""
+        kept = images.find(self._client, image_of(self._with_local_ids(pinned))) if pinned else None
         return dockerfiles.build(self._client, dockerfile, platform, kept)
 
-    async def start(self, sandbox_spec: SandboxSpec) -> Box:
-        container, stream = await asyncio.to_thread(self._start, sandbox_spec)
+    async def start(self, spec: SandboxSpec) -> Box:
+        container, stream = await asyncio.to_thread(self._start, spec)
         return Container(self._client.api, container, *await asyncio.open_connection(sock=stream))
 
-    def sidecars(
-        self, sandbox_spec: SandboxSpec, service_workspace: ServiceWorkspace | None
-    ) -> Sidecars:
+    def sidecars(self, spec: SandboxSpec, service_workspace: ServiceWorkspace | None) -> Sidecars:
         return DockerSidecars(
-            self._client.api, self._settings, self._here, sandbox_spec, service_workspace
+            self._client.api, self._settings, self._with_local_ids, spec, service_workspace
         )
 
-    async def bytes_elsewhere(self, sandbox_spec: SandboxSpec) -> int:
-        named = {"name": f"{sandbox_spec.scratch.name}$"}
+    async def bytes_elsewhere(self, spec: SandboxSpec) -> int:
+        named = {"name": f"{spec.scratch.name}$"}
         with suppress(DockerException, OSError):  # the relay's stream tells of a lost engine
             found = await asyncio.to_thread(self._client.api.containers, size=True, filters=named)
             return sum(container.get("SizeRw", 0) for container in found)
         return 0
 
-    async def clear(self, sandbox_spec: SandboxSpec) -> None:
-        if sandbox_spec.overlays or sandbox_spec.services:
-            await asyncio.to_thread(self._remove, lambda scratch: scratch == sandbox_spec.scratch)
+    async def clear(self, spec: SandboxSpec) -> None:
+        if spec.overlays or spec.services:
+            await asyncio.to_thread(self._remove, lambda scratch: scratch == spec.scratch)
 
     def reap(self) -> None:
         self._remove(lambda scratch: scratch.parent == scratch_root() and is_abandoned(scratch))
@@ -163,12 +164,15 @@ class Docker(Sandbox):
             it.name: images.fetch(self._client, it.image) for it in environment.services if it.image
         }
         ids = {service: str(each.id) for service, each in services.items()}
-        pinned_environment = image_provision(environment, name, str(image.id), machine, probed, ids)
+        pinned_environment = pin_image(environment, name, str(image.id), machine, probed, ids)
         contents = tuple(map(images.contents_of, (image, *services.values())))
         return replace(pinned_environment, contents=contents)
 
     def _probe(self, image: Image, environment: Environment) -> bytes:
-        """It mounts a scratch folder as a job does, which an engine in a VM may not see."""
+        """Run the probe in the image, and return what it printed.
+
+        This mounts a scratch folder as a job does, since an engine in a VM may not see it.
+        """
         with new_scratch() as scratch:
             try:
                 probe = self._client.containers.create(
@@ -202,8 +206,8 @@ class Docker(Sandbox):
             raise DockerException(f"status {status}: {probed[-500:]!r}")
         return probed
 
-    def _here(self, pinned_environment: PinnedEnvironment) -> PinnedEnvironment:
-        """With this engine's ids for its images."""
+    def _with_local_ids(self, pinned_environment: PinnedEnvironment) -> PinnedEnvironment:
+        """Return the pinned environment with this engine's ids for its images."""
         if pinned_environment.contents and pinned_environment not in self._local:
             pinned = image_contents(pinned_environment)
             found = {name: images.find(self._client, name, it) for name, it in pinned.items()}
@@ -216,7 +220,7 @@ class Docker(Sandbox):
         return self._local.get(pinned_environment, pinned_environment)
 
     def _remove(self, chosen: Callable[[Path], bool]) -> None:
-        """The containers, and then the volumes, of the chosen scratch folders."""
+        """Remove the containers, and then the volumes, of the chosen scratch folders."""
         with engine_errors("list containers"):
             api = self._client.api
             for container in api.containers(all=True, filters={"label": LABEL}):
@@ -228,10 +232,10 @@ class Docker(Sandbox):
                     with suppress(APIError):
                         api.remove_volume(volume["Name"])
 
-    def _start(self, sandbox_spec: SandboxSpec) -> tuple[str, socket.socket]:
+    def _start(self, spec: SandboxSpec) -> tuple[str, socket.socket]:
         with engine_errors("start a container"):
             api = self._client.api
-            container = self._create(sandbox_spec)
+            container = self._create(spec)
             try:
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 attached: Any = api.attach_socket(container, streams)
@@ -243,25 +247,24 @@ class Docker(Sandbox):
                 raise
         return container, stream
 
-    def _create(self, sandbox_spec: SandboxSpec) -> str:
-        api, settings = self._client.api, self._settings(sandbox_spec)
+    def _create(self, spec: SandboxSpec) -> str:
+        api, settings = self._client.api, self._settings(spec)
         try:
-            return create_with_overlays(api, settings, sandbox_spec.overlays)
+            return create_with_overlays(api, settings, spec.overlays)
         except APIError:
             # A start that the engine's restart cut short may have left one of this name.
-            if not (strays := api.containers(all=True, filters={"name": settings["name"]})):
+            if not (leftovers := api.containers(all=True, filters={"name": settings["name"]})):
                 raise
-        for stray in strays:
-            api.remove_container(stray["Id"], v=True, force=True)
-        return create_with_overlays(api, settings, sandbox_spec.overlays)
+        for leftover in leftovers:
+            api.remove_container(leftover["Id"], v=True, force=True)
+        return create_with_overlays(api, settings, spec.overlays)
 
-    def _settings(self, sandbox_spec: SandboxSpec) -> dict[str, Any]:
-        memory = sandbox_spec.limits.memory_mb << 20
-        names = (service.name for service in sandbox_spec.services)
-        runtime, processes = (
-            runtime_of(sandbox_spec.pinned_environment),
-            process_cap(sandbox_spec.limits),
-        )
+    def _settings(self, spec: SandboxSpec) -> dict[str, Any]:
+        """Return the arguments with which to create the sandbox's container."""
+        memory = spec.limits.memory_mb << 20
+        names = (service.name for service in spec.services)
+        pinned = parse_digest(self._with_local_ids(spec.pinned_environment))
+        runtime, processes = pinned.runtime, process_cap(spec.limits)
         host = self._client.api.create_host_config(
             runtime=runtime,
             network_mode="none",
@@ -282,29 +285,29 @@ class Docker(Sandbox):
             log_config=LogConfig(type=LogConfig.types.NONE),
             mounts=[
                 Mount(mount.target, str(mount.source), "bind", read_only=not mount.writable)
-                for mount in (*sandbox_spec.mounts, *identity_mounts(sandbox_spec.scratch, names))
+                for mount in (*spec.mounts, *identity_mounts(spec.scratch, names))
             ],
         )
         return {
-            "name": sandbox_spec.scratch.name,
-            "image": image_of(self._here(sandbox_spec.pinned_environment)),
-            "platform": platform_of(sandbox_spec.pinned_environment),
-            "entrypoint": list(sandbox_spec.argv),
+            "name": spec.scratch.name,
+            "image": pinned.image,
+            "platform": pinned.platform,
+            "entrypoint": list(spec.argv),
             "user": self._user,
             "hostname": HOSTNAME,
             # The same empty namespace, without the engine's hook, which doubles a start's cost.
             # Another runtime may count on that hook to bring up the loopback.
-            "network_disabled": not (sandbox_spec.services or runtime),
+            "network_disabled": not (spec.services or runtime),
             "working_dir": "/",
             "stdin_open": True,  # it closes when the worker dies, which ends the relay
             "healthcheck": {"test": ["NONE"]},
-            "labels": {LABEL: str(sandbox_spec.scratch)},
+            "labels": {LABEL: str(spec.scratch)},
             "use_config_proxy": False,  # a proxy's address can hold a password
             "host_config": host,
         }
 
     def _is_gvisor(self, runtime: str | None) -> bool:
-        """By its name or its program, since an engine may call it anything."""
+        """Recognise gVisor by its name or its program, since an engine may call it anything."""
         if not runtime:
             return False
         return "runsc" in runtime or "runsc" in str(self._client.info()["Runtimes"].get(runtime))

@@ -1,6 +1,6 @@
 """Builds a Dockerfile as `docker build` does: with BuildKit, through Docker's own client.
 
-The engine's classic builder reads some of BuildKit's syntax without complaint and without effect.
+The engine's classic builder reads some of BuildKit's syntax without stderr and without effect.
 It is used only where BuildKit is missing, and only for a Dockerfile that has none of that syntax.
 """
 
@@ -42,13 +42,16 @@ _ONLY_BUILDKIT = {
 def build(
     client: docker.DockerClient, dockerfile: Path, platform: str | None, pinned: Image | None
 ) -> Image:
-    """`pinned` is what a plan has from the same Dockerfile. It is kept if nothing has changed."""
+    """Build a Dockerfile, and return its image.
+
+    `pinned` is the image that a plan has from the same file. It is kept if nothing has changed.
+    """
     if not dockerfile.is_file():
         raise SandboxError(f"There is no Dockerfile at {dockerfile}.")
     # BuildKit forgets its cache in time, and a build without it gives another image.
     context = _context_state(dockerfile)
     with suppress(FileNotFoundError):
-        if pinned and _receipt(pinned).read_text() == context:
+        if pinned and _context_file(pinned).read_text() == context:
             return pinned
     say(f"Building {dockerfile}")
     with engine_errors(f"build {dockerfile}"):
@@ -66,12 +69,12 @@ def build(
             say("Using the classic builder, since `docker build` has no BuildKit here.")
             image = _build_classically(client, dockerfile, platform)
         keep_as(image, str(image.id))
-    write_atomically(_receipt(image), context.encode())
+    write_atomically(_context_file(image), context.encode())
     return image
 
 
 def needs_buildkit(dockerfile: Path) -> str | None:
-    """What in it the classic builder would refuse or get wrong, if anything."""
+    """Name what the classic builder would refuse or get wrong in a Dockerfile, if anything."""
     if (ignored := dockerfile.with_name(f"{dockerfile.name}.dockerignore")).exists():
         return f"its own {ignored.name}"
     text = dockerfile.read_text(encoding="utf-8-sig", errors="replace")
@@ -80,25 +83,27 @@ def needs_buildkit(dockerfile: Path) -> str | None:
 
 
 def _buildkit_options() -> list[str] | None:
-    """None without BuildKit, which is built into clients before 23 and is a plugin since."""
-    if not shutil.which("docker") or os.environ.get("DOCKER_BUILDKIT", "").lower() in (
-        "0",
-        "false",
-    ):
+    """Return the options for a build with BuildKit, or None if there is no BuildKit.
+
+    It is built into clients before 23, and is a plugin since.
+    """
+    turned_off = os.environ.get("DOCKER_BUILDKIT", "").lower() in ("0", "false")
+    if turned_off or not shutil.which("docker"):
         return None
-    asked = _docker_build("--help")
-    if asked.returncode:
+    usage = _docker_build("--help")
+    if usage.returncode:
         return None
     # A builder that runs in a container keeps its result to itself unless it is told to load it.
-    return ["--progress=plain", *["--load"] * ("--load" in asked.stdout)]
+    return ["--progress=plain", "--load"] if "--load" in usage.stdout else ["--progress=plain"]
 
 
 def _build_with_buildkit(
     client: docker.DockerClient, dockerfile: Path, platform: str | None, options: list[str]
 ) -> Image:
-    """The image is found by a tag, since the id that BuildKit reports depends on the store."""
+    """Build the image and find it by a tag, since the id that BuildKit reports varies by store."""
     tag, path = f"{REPOSITORY}:building-{secrets.token_hex(8)}", dockerfile.absolute()
-    options = [*options, *[f"--platform={platform}"] * bool(platform)]
+    if platform:
+        options = [*options, f"--platform={platform}"]
     done = _docker_build(*options, "--tag", tag, "--file", str(path), str(path.parent))
     if done.returncode:
         raise DockerException(f"\n{printable(done.stdout[-_LOG_CHARACTERS:].rstrip())}")
@@ -109,7 +114,10 @@ def _build_with_buildkit(
 
 
 def _docker_build(*arguments: str) -> subprocess.CompletedProcess[str]:
-    """An attestation holds the time, so it would give each build of one image another id."""
+    """Run `docker build` without attestations.
+
+    One holds the time, so it would give each build of an image another id.
+    """
     return subprocess.run(
         ["docker", "build", *arguments],
         env=os.environ | {"DOCKER_BUILDKIT": "1", "BUILDX_NO_DEFAULT_ATTESTATIONS": "1"},
@@ -137,7 +145,7 @@ def _build_classically(
 def _classic_builder_repeats(
     client: docker.DockerClient, dockerfile: Path, platform: str | None, pinned: Image
 ) -> bool:
-    """Whether the classic builder made a pinned image, and its cache shows that nothing changed.
+    """Return whether the classic builder made the pinned image, and would make it again.
 
     BuildKit would give the same Dockerfile another id, and so change the plan's environment.
     """
@@ -158,7 +166,7 @@ def _classic_builder_repeats(
 
 
 def _context_state(dockerfile: Path) -> str:
-    """Changes whenever a file in the build's context does."""
+    """Return a digest that changes whenever a file in the build's context does."""
 
     def files() -> Iterator[tuple[bytes, int, int]]:
         for folder, folders, names in os.walk(dockerfile.parent):
@@ -170,5 +178,6 @@ def _context_state(dockerfile: Path) -> str:
     return fingerprint(os.fsencode(dockerfile.absolute()), sorted(files()))
 
 
-def _receipt(image: Image) -> Path:
+def _context_file(image: Image) -> Path:
+    """Return the file that holds the state of the context from which an image was built."""
     return shared_cache() / "docker/contexts" / str(image.id).removeprefix("sha256:")

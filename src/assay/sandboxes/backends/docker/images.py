@@ -22,19 +22,25 @@ _SETTINGS = ("Env", "Entrypoint", "Cmd", "User", "WorkingDir", "Volumes")
 
 
 def contents_of(image: Image) -> str:
-    """Engines differ in whether they state a setting that is empty."""
+    """Return a digest of the image's layers and settings.
+
+    Empty settings are left out, since engines differ in whether they state them.
+    """
     config = image.attrs.get("Config") or {}
     settings = {name: config[name] for name in _SETTINGS if config.get(name)}
     return fingerprint(image.attrs["Architecture"], image.attrs["RootFS"].get("Layers"), settings)
 
 
 def keep_as(image: Image, pinned_id: str) -> None:
-    """Tags it, so that `docker image prune` spares it and `find` knows it by that id."""
+    """Tag the image, so that `docker image prune` spares it and `find` knows it by that id."""
     image.tag(REPOSITORY, _tag(pinned_id))
 
 
 def find(client: docker.DockerClient, name: str, contents: str | None = None) -> Image | None:
-    """An id that this engine lacks may be the tag of an image with the same contents."""
+    """Return the image if the engine has it.
+
+    An id that this engine lacks may be the tag of an image with the same `contents`.
+    """
     with engine_errors(f"find the image {name}"):
         with suppress(ImageNotFound):
             return client.images.get(name)
@@ -46,7 +52,7 @@ def find(client: docker.DockerClient, name: str, contents: str | None = None) ->
 
 
 def fetch(client: docker.DockerClient, name: str, platform: str | None = None) -> Image:
-    """Pulls it unless the engine has it, for `platform` if one is named."""
+    """Return the image, for `platform` if one is named. It is pulled unless the engine has it."""
     image = find(client, name)
     if image and platform in (None, f"linux/{image.attrs['Architecture']}"):
         return image
@@ -67,14 +73,16 @@ def fetch(client: docker.DockerClient, name: str, platform: str | None = None) -
 
 def _pull(client: docker.DockerClient, name: str, platform: str | None) -> None:
     try:
-        news = client.api.pull(name, stream=True, decode=True, platform=platform)
+        progress = client.api.pull(name, stream=True, decode=True, platform=platform)
     except DockerException as error:
         if isinstance(error, APIError) or not isinstance(error.__context__, StoreError):
             raise
         say(f"Trying without a login, since Docker's credential helper failed: {error.__context__}")
-        news = client.api.pull(name, stream=True, decode=True, platform=platform, auth_config={})
+        progress = client.api.pull(
+            name, stream=True, decode=True, platform=platform, auth_config={}
+        )
     # The status is 200 by the time that a download fails, so the error is in the stream.
-    for each in news:
+    for each in progress:
         if message := (each.get("errorDetail") or {}).get("message") or each.get("error"):
             raise DockerException(message)
 

@@ -13,7 +13,7 @@ from assay.errors import printable
 from assay.sandboxes.backends.docker.container import engine_errors
 from assay.sandboxes.backends.docker.volumes import create_with_overlays
 from assay.sandboxes.base import SandboxError, SandboxSpec, ServiceWorkspace
-from assay.sandboxes.pinning import service_images
+from assay.sandboxes.pinning import parse_digest
 from assay.sandboxes.suspensions import awake_time
 from assay.study.environments import Service
 from assay.study.plan import PinnedEnvironment
@@ -33,29 +33,31 @@ while True:
 """
 
 Steps = Iterator[tuple[str, str]]
-"""Yields while it waits: for what, and the container whose log would say why."""
+"""Yields while a service starts: what is awaited, and the container whose log would say why."""
 
 
 class DockerSidecars:
+    """Starts a sandbox's services one after another, and checks that they stay up."""
+
     def __init__(
         self,
         api: docker.APIClient,
         settings: Callable[[SandboxSpec], dict[str, Any]],
         with_local_ids: Callable[[PinnedEnvironment], PinnedEnvironment],
-        sandbox_spec: SandboxSpec,
+        spec: SandboxSpec,
         service_workspace: ServiceWorkspace | None,
     ) -> None:
         self._api = api
         self._settings = settings
         self._with_local_ids = with_local_ids
-        self._sandbox_spec = sandbox_spec
+        self._spec = spec
         self._service_workspace = service_workspace
-        self._job = sandbox_spec.scratch.name
+        self._job = spec.scratch.name
         self._running: dict[str, str] = {}
-        self._made = 0
+        self._containers_made = 0
 
     async def start(self, stopped: Callable[[], bool]) -> None:
-        for service in self._sandbox_spec.services:
+        for service in self._spec.services:
             steps, deadline = self._bring_up(service), awake_time() + service.start_seconds
             while not stopped() and await asyncio.to_thread(self._step, service, steps, deadline):
                 await asyncio.sleep(_POLL_SECONDS)
@@ -64,7 +66,7 @@ class DockerSidecars:
         await asyncio.to_thread(self._check)
 
     def _step(self, service: Service, steps: Steps, deadline: float) -> bool:
-        """Whether there is more to wait for."""
+        """Advance a service's start, and return whether there is more to wait for."""
         self._check()
         late = awake_time() > deadline
         with engine_errors(f"start the service {service.name}"):
@@ -77,44 +79,48 @@ class DockerSidecars:
     def _check(self) -> None:
         for name, container in self._running.items():
             with engine_errors(f"find the service {name}"):
-                if (ended := self._ending(container)) is not None:
+                if (ended := self._how_it_ended(container)) is not None:
                     raise self._failure(name, f"ended {ended or 'with status 0'}", container)
 
     def _bring_up(self, service: Service) -> Steps:
         if service.image:
             container = self._launch_image(service)
         else:
-            container = self._launch_backstage(service, service.command or "")
+            container = self._launch_in_workspace(service, service.command or "")
         self._running[service.name] = container
         if service.port:  # from the job's own container, as the service's may have no tools
-            argv = (*self._sandbox_spec.argv[:-1], "-c", _AWAIT_PORT, str(service.port))
+            argv = (*self._spec.argv[:-1], "-c", _AWAIT_PORT, str(service.port))
             for _ in self._until_passing(self._job, argv):
                 yield f"is not listening on port {service.port}", container
         if service.health:
             for _ in self._until_passing(container, ("/bin/sh", "-c", service.health)):
                 yield "has not passed its health check", container
         if service.migrate:
-            migration = self._launch_backstage(service, service.migrate)
-            while (ended := self._ending(migration)) is None:
+            migration = self._launch_in_workspace(service, service.migrate)
+            while (ended := self._how_it_ended(migration)) is None:
                 yield "is still in its migration", migration
             if ended:
                 raise self._failure(service.name, f"has a migration that ended {ended}", migration)
 
     def _until_passing(self, container: str, argv: Sequence[str]) -> Iterator[None]:
+        """Run a command in the container until it succeeds, and yield while waiting."""
         while True:
             probe = self._api.exec_create(container, list(argv))["Id"]
             self._api.exec_start(probe, detach=True)
             yield
-            while (status := self._api.exec_inspect(probe))["Running"] or status[
-                "ExitCode"
-            ] is None:
+            status = self._api.exec_inspect(probe)
+            while status["Running"] or status["ExitCode"] is None:
                 yield
+                status = self._api.exec_inspect(probe)
             if status["ExitCode"] == 0:
                 return
 
     def _launch_image(self, service: Service) -> str:
-        """As the image's own user, able to give up root, and with none of a job's files."""
-        settings = self._joined(replace(self._sandbox_spec, mounts=()))
+        """Start a service that has its own image, and return its container's id.
+
+        It runs as the image's own user, is able to give up root, and has none of a job's files.
+        """
+        settings = self._sidecar_settings(replace(self._spec, mounts=()))
         del settings["entrypoint"], settings["user"], settings["working_dir"], settings["platform"]
         host = settings["host_config"]
         host["CapAdd"] = [
@@ -122,44 +128,43 @@ class DockerSidecars:
             *("NET_BIND_SERVICE", "SETGID", "SETPCAP", "SETUID"),
         ]
         host["Mounts"] = [mount for mount in host["Mounts"] if mount["Target"] == "/etc/hosts"]
-        settings["image"] = service_images(
-            self._with_local_ids(self._sandbox_spec.pinned_environment)
-        )[service.name]
+        pinned = parse_digest(self._with_local_ids(self._spec.pinned_environment))
+        settings["image"] = pinned.service_images[service.name]
         settings["command"] = shlex.split(service.command) if service.command else None
         container: str = self._api.create_container(**settings, environment=service.env)["Id"]
         self._api.start(container)
         return container
 
-    def _launch_backstage(self, service: Service, command: str) -> str:
+    def _launch_in_workspace(self, service: Service, command: str) -> str:
+        """Start a command in the job's image, on the services' workspace. Return its container."""
         assert self._service_workspace
-        sandbox_spec, env = (
-            self._service_workspace.sandbox_spec,
-            self._service_workspace.env | service.env,
-        )
-        settings = self._joined(replace(sandbox_spec, argv=("/bin/sh", "-ec", command)))
+        spec = self._service_workspace.spec
+        env = self._service_workspace.env | service.env
+        settings = self._sidecar_settings(replace(spec, argv=("/bin/sh", "-ec", command)))
         if "PATH" in env:
             image = self._api.inspect_image(settings["image"])  # type: ignore[no-untyped-call]
             declared = image["Config"].get("Env") or ()
             path = next((each[5:] for each in declared if each.startswith("PATH=")), _ENGINE_PATH)
             env["PATH"] = env["PATH"].replace("$PATH", path)
         settings |= {"environment": env, "working_dir": self._service_workspace.cwd}
-        container = create_with_overlays(self._api, settings, sandbox_spec.overlays)
+        container = create_with_overlays(self._api, settings, spec.overlays)
         self._api.start(container)
         return container
 
-    def _joined(self, sandbox_spec: SandboxSpec) -> dict[str, Any]:
-        self._made += 1
-        settings = self._settings(sandbox_spec)
+    def _sidecar_settings(self, spec: SandboxSpec) -> dict[str, Any]:
+        """Return the settings of a new container that shares the job's network namespace."""
+        self._containers_made += 1
+        settings = self._settings(spec)
         settings["host_config"] |= {"NetworkMode": f"container:{self._job}", "LogConfig": _LOG}
         return settings | {
-            "name": f"{self._job}-{self._made}",
+            "name": f"{self._job}-{self._containers_made}",
             "hostname": None,
             "network_disabled": False,
             "stdin_open": False,
         }
 
-    def _ending(self, container: str) -> str | None:
-        """None while it runs, and empty if it has succeeded."""
+    def _how_it_ended(self, container: str) -> str | None:
+        """Say how a container failed. Return None while it runs, and "" if it succeeded."""
         state = self._api.inspect_container(container)["State"]
         if state["Running"]:
             return None

@@ -13,7 +13,7 @@ from docker.types import Mount
 
 from assay.common.files import sha256
 from assay.sandboxes.base import Overlay
-from assay.sandboxes.layers import copy_instead
+from assay.sandboxes.layers import copy_overlays
 
 _SEPARATORS = {*',:\\"'}
 
@@ -21,26 +21,29 @@ _SEPARATORS = {*',:\\"'}
 def create_with_overlays(
     api: docker.APIClient, settings: dict[str, Any], overlays: tuple[Overlay, ...]
 ) -> str:
-    """A container's id. Where the engine cannot mount the overlays, they are copied."""
+    """Create a container and return its id. Overlays that the engine cannot mount are copied."""
     if overlays and _may_mount(settings["user"], overlays):
         container = _create(api, settings, overlays)
         try:
             for overlay in overlays:
-                _hand_over(api, container, PurePosixPath(overlay.targets[0]), settings["user"])
+                _give_to_user(api, container, PurePosixPath(overlay.targets[0]), settings["user"])
             return container
         except APIError:
             api.remove_container(container, v=True, force=True)
-    copy_instead(overlays)
+    copy_overlays(overlays)
     return _create(api, settings, ())
 
 
 def _may_mount(user: str, overlays: tuple[Overlay, ...]) -> bool:
-    """Not in a virtual machine or a rootless engine, and not over what was copied already."""
+    """Return whether mounting is worth a try.
+
+    It is not in a virtual machine or a rootless engine, nor over what was copied already.
+    """
     return (
         sys.platform == "linux"
         and (user != "0:0" or os.getuid() == 0)
         and all(_SEPARATORS.isdisjoint(str(each.source)) for each in overlays)
-        and not any(any(each.vacancy.iterdir()) for each in overlays)
+        and not any(any(each.mount_point.iterdir()) for each in overlays)
     )
 
 
@@ -54,8 +57,11 @@ def _create(api: docker.APIClient, settings: dict[str, Any], overlays: tuple[Ove
 
 
 def _volume(api: docker.APIClient, overlay: Overlay, labels: dict[str, str]) -> str:
-    """The changes are in volumes too, because the kernel leaves files of root's among them."""
-    name = f"assay-{sha256(bytes(overlay.vacancy))[:24]}"
+    """Create an overlay's volume and return its name.
+
+    The changes are in volumes too, because the kernel leaves files of root's among them.
+    """
+    name = f"assay-{sha256(bytes(overlay.mount_point))[:24]}"
     changes, work = (
         api.create_volume(f"{name}-{part}", labels=labels)["Mountpoint"]
         for part in ("changes", "work")
@@ -66,8 +72,11 @@ def _volume(api: docker.APIClient, overlay: Overlay, labels: dict[str, str]) -> 
     return name
 
 
-def _hand_over(api: docker.APIClient, container: str, target: PurePosixPath, user: str) -> None:
-    """A new volume is root's. This mounts it too, and so fails if a start would."""
+def _give_to_user(api: docker.APIClient, container: str, target: PurePosixPath, user: str) -> None:
+    """Give a new volume, which is root's, to the job's user.
+
+    This mounts it too, and so fails if a start would.
+    """
     folder = tarfile.TarInfo(target.name)
     folder.type, folder.mode = tarfile.DIRTYPE, 0o755
     folder.uid, folder.gid = map(int, user.split(":"))
