@@ -50,12 +50,12 @@ class ChildBox:
     async def read(self, size: int) -> bytes:
         return await self._reader.readexactly(size)
 
-    async def examine(self) -> ExitDiagnosis:
+    async def diagnose(self) -> ExitDiagnosis:
         killed = await self._process.wait() < 0
         return ExitDiagnosis(None, killed, self._log.read_text(errors="replace"))
 
     async def exceeded_limit(self) -> ExceededLimit | None:
-        return (await self.examine()).exceeded_limit
+        return (await self.diagnose()).exceeded_limit
 
     async def destroy(self) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
