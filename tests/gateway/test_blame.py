@@ -18,7 +18,7 @@ from assay.gateway.upstream import probing_socket
 CUT = reply(edit=lambda parts: [*parts[:2], HANG_UP])
 PING = event(type="ping")
 TOO_LARGE = (
-    "Request too large for m in organization o on tokens per min (TPM): Limit 200, Asked 208."
+    "Request too large for m in organization o on tokens per min (TPM): Limit 200, RequestLine 208."
 )
 
 

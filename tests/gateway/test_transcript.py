@@ -5,13 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.provider import USAGE_USD
 
-from assay.gateway.transcript import Answered, Deltas, encode_pieces, read_transcript
+from assay.gateway.transcript import Deltas, ResponseLine, encode_pieces, expand_transcript
 
 VALUES = st.recursive(
     st.sampled_from([None, True, 1, 1.0, 0, False, "a", "\n"]),
     lambda inner: st.lists(inner, max_size=7) | st.dictionaries(st.sampled_from("ab"), inner),
     max_leaves=12,
 )
+
+
+def read(lines):
+    return [getattr(item, "fields", item) for item in expand_transcript(lines)]
 
 
 def write(requests):
@@ -28,11 +32,11 @@ def turn(name, number):
 
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), VALUES), max_size=8))
 def test_any_requests_come_back_exactly(requests):
-    assert json.dumps(list(read_transcript(write(requests)))) == json.dumps(requests)
+    assert json.dumps(read(write(requests))) == json.dumps(requests)
 
 
 def test_line_torn_by_a_crash_is_left_out():
-    assert list(read_transcript(write([{"a": 1}, {"a": 2}])[:-3])) == [{"a": 1}]
+    assert read(write([{"a": 1}, {"a": 2}])[:-3]) == [{"a": 1}]
 
 
 def test_many_interleaved_subagents_store_each_turn_once():
@@ -42,7 +46,7 @@ def test_many_interleaved_subagents_store_each_turn_once():
         for agent in range(20)
     ]
     lines = write(requests)
-    assert list(read_transcript(lines)) == requests
+    assert read(lines) == requests
     assert len(lines) < 400 * 1250
 
 
@@ -62,6 +66,6 @@ def test_1738_calls_are_all_counted_and_the_transcript_stays_linear(open_door):
             sizes[count] = len(door.journal.transcript())
     assert (door.spend.calls, door.spend.cost_usd) == (1738, 1738 * USAGE_USD)
     assert sizes[1738] < 2.05 * sizes[869]
-    items = list(read_transcript(door.journal.transcript()))
+    items = read(door.journal.transcript())
     assert all(each["messages"] == list(range(n)) for n, each in enumerate(items[::2], 1))
-    assert [each.call for each in items if isinstance(each, Answered)] == list(range(1, 1739))
+    assert [each.call for each in items if isinstance(each, ResponseLine)] == list(range(1, 1739))

@@ -29,7 +29,8 @@ def test_a_full_page_still_names_each_blob(tmp_path):
 def test_a_request_nested_too_deeply_spoils_only_its_own_transcript(tmp_path):
     blobs = Blobs(Study(tmp_path, "s"))
     piece = b"[" * 5000 + b"]" * 5000
-    line = b'{"type":"request","number":1,"path":"/","new_pieces":[%s],"fields":{"system":0}}\n'
+    line = b'{"type":"request","number":1,"path":"/messages",'
+    line += b'"new_pieces":[%s],"fields":{"system":0}}\n'
     attachments = Attachments(blobs)
     attachments.add(blobs.put("transcript", line % piece))
     assert "cannot be shown" in attachments.embedded[0].content[-1].text

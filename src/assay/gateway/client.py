@@ -16,7 +16,7 @@ from assay.gateway.meter import Meter
 from assay.gateway.queue import CallQueue
 from assay.gateway.requests import ModelRequest
 from assay.gateway.traffic import Stop, Traffic
-from assay.gateway.transcript import Answered
+from assay.gateway.transcript import ResponseLine
 from assay.gateway.upstream import Upstream
 from assay.gateway.vetting import Refusal
 from assay.sandboxes.clock import Clock
@@ -206,7 +206,7 @@ class RetryingClient:
             watching.cancel()
             self.exchanges.discard(exchange)
             text = exchange.received.decode(errors="replace")
-            answer = Answered(question.number, call.number, exchange.status, text)
+            answer = ResponseLine(question.number, call.number, exchange.status, text)
             self._journal.write_transcript(answer)
         return exchange
 

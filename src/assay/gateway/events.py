@@ -5,8 +5,8 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 import msgspec
 
-from assay.gateway.dialects.base import Json
 from assay.gateway.dialects.chat import DONE
+from assay.gateway.dialects.messages import Json
 
 BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 

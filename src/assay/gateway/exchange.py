@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from assay.costs.calls import Call, Result
 from assay.costs.usage import read_usage
 from assay.gateway.credentials import Credential
-from assay.gateway.dialects.base import Json, Reading
+from assay.gateway.dialects.base import ResponseState
+from assay.gateway.dialects.messages import Json
 from assay.gateway.drift import backend_of
 from assay.gateway.events import parse_event
 from assay.gateway.failures import (
@@ -88,7 +89,7 @@ class Exchange:
         self._upstream = upstream
         self._meter = meter
         self._end_attempt = end_attempt
-        self._reading = Reading()
+        self._state = ResponseState()
         self._served_by: tuple[str | None, str | None] = None, None
         self._content_type = "application/json"
         self._headers: Mapping[str, str] = {}
@@ -101,8 +102,8 @@ class Exchange:
     def said(self) -> str:
         """The provider's error, or else the end of its answer, on one line."""
         text = str(
-            self._reading.error
-            or self._reading.explanation
+            self._state.error
+            or self._state.explanation
             or (self.received[-400:] if self.status == 200 else self.received).decode(
                 errors="replace"
             )
@@ -121,14 +122,14 @@ class Exchange:
 
     @property
     def has_output(self) -> bool:
-        return self._reading.has_output
+        return self._state.has_output
 
     @property
     def credential_refused(self) -> bool:
         if self.fault != "account" or self.status is None:
             return False
         if self.status == 200:  # with no error in it, the answer was a web page
-            return bool(error := self._reading.error) and not is_misdirected(200, str(error))
+            return bool(error := self._state.error) and not is_misdirected(200, str(error))
         return not is_misdirected(self.status, self.received.decode(errors="replace"))
 
     async def run(self) -> None:
@@ -148,7 +149,7 @@ class Exchange:
         except (aiohttp.ClientError, TimeoutError, *MALFORMED) as error:
             self._note(error)
             # A model that will not stop writing is the agent's failure, and is not asked again.
-            if isinstance(error, AnswerTooLarge) and self._reading.has_output:
+            if isinstance(error, AnswerTooLarge) and self._state.has_output:
                 self.runaway = Stop("answer_too_large", str(error))
                 self._settle("cut", "context_overflow")
         finally:
@@ -159,7 +160,7 @@ class Exchange:
             body, status = bytes(self.received), self.status or 502
             return web.Response(status=status, body=body, content_type=self._content_type)
         await self._release()
-        if not (self._reading.complete or self._reading.error):
+        if not (self._state.complete or self._state.error):
             self.break_off()
         return self._stream
 
@@ -186,56 +187,56 @@ class Exchange:
             self._settle("rejected", "account")  # a web site or a login page: the address is wrong
         elif self.status == 200:
             body = msgspec.json.decode(self.received, type=Json)
-            self.question.dialect.read_body(body, self._reading)
-            self._reading.complete = True
+            self.question.dialect.track_body(body, self._state)
+            self._state.complete = True
             self._check_origin(body)
 
     async def _read_stream(self, response: aiohttp.ClientResponse) -> None:
-        dialect, reading = self.question.dialect, self._reading
+        dialect, state = self.question.dialect, self._state
         async for raw in self._upstream.events(response):
             self.received += raw
             if (event := parse_event(raw)) is not None:
                 if event.get("type") not in _PINGS:
                     self._progressed = awake_time()
-                dialect.read_event(event, reading)
+                dialect.track_event(event, state)
                 self._check_origin(event)
                 if dialect.hides(self.question.request, event):
                     continue
             self._held += raw
-            if reading.complete or reading.error:
+            if state.complete or state.error:
                 return
             if self._may_release:
                 await self._release()
-        reading.complete = reading.may_end
+        state.complete = state.may_end
         self._check_origin({})
 
     @property
     def _may_release(self) -> bool:
         """Overloads tend to come just after the opening. If that is held, they can be retried."""
-        reading = self._reading
-        vouched_for = reading.backend or not self.question.expected.backend
-        due = reading.has_output and vouched_for
+        state = self._state
+        vouched_for = state.backend or not self.question.expected.backend
+        due = state.has_output and vouched_for
         overdue = awake_time() > self._opened + HOLD_SECONDS
-        allowed = self._meter.tools.allows(reading.tool_calls)
-        ending = reading.may_end or reading.complete or reading.error
+        allowed = self._meter.tools.allows(state.tool_calls)
+        ending = state.may_end or state.complete or state.error
         return bool((due or overdue) and allowed and not (ending or self.drift))
 
     def _check_origin(self, event: Json) -> None:
         """The agent is stopped at once, but the answer is read to its end for the usage."""
-        reading = self._reading
-        reading.backend = backend_of(event) or reading.backend
-        unpriced = self._meter.observe(self.call, reading)
+        state = self._state
+        state.backend = backend_of(event) or state.backend
+        unpriced = self._meter.observe(self.call, state)
         if self.drift:
             return
         expected = self.question.expected
         header = next(filter(None, map(self._headers.get, _MODEL_HEADERS)), "")
         in_header = self._upstream.redact(header.encode(errors="replace")).decode()
         model, backend = (
-            expected.served_model(in_header, _text(reading.model)),
-            _text(reading.backend),
+            expected.served_model(in_header, _text(state.model)),
+            _text(state.backend),
         )
         self._served_by = model, backend
-        finished = reading.complete and not reading.error
+        finished = state.complete and not state.error
         if note := expected.objection(model, backend, finished=finished) or unpriced:
             self.drift = Stop("drift", note)
             self._end_attempt(self.drift)
@@ -259,20 +260,20 @@ class Exchange:
         return classify(status, text, served_before=bool(self._meter.served))
 
     def _conclude(self) -> None:
-        reading = self._reading
+        state = self._state
         if self.status not in (None, 200):
             assert self.status
             text = self.received.decode(errors="replace")
             result: Result = "cut" if may_be_billed(self.status, text) else "rejected"
             self._settle(result, self._read_error(self.status, text))
-        elif reading.error:
-            worked = reading.has_output or may_be_billed(None, str(reading.error))
+        elif state.error:
+            worked = state.has_output or may_be_billed(None, str(state.error))
             unpriced: Result = "cut" if worked else "rejected"
-            priced = reading.may_end and read_usage(self.call.dialect, reading.usage)
-            fault = self._read_error(late_status(reading.error), str(reading.error))
+            priced = state.may_end and read_usage(self.call.dialect, state.usage)
+            fault = self._read_error(late_status(state.error), str(state.error))
             self._settle("served" if priced else unpriced, fault)
-        elif reading.complete:
-            self._settle("served", reading.fault)
+        elif state.complete:
+            self._settle("served", state.fault)
         else:
             self._settle("cut", "transient")
 
@@ -282,14 +283,14 @@ class Exchange:
     def _settle(self, result: Result, fault: Fault | None) -> None:
         if self.result is not None:
             return
-        self.result, self.fault, reading = result, fault, self._reading
+        self.result, self.fault, state = result, fault, self._state
         self.call = replace(
-            reading.annotate(self.call),
+            state.annotate(self.call),
             result=result,
             status=self.status,
             seconds=round(time.time() - self.call.started, 3),
             served_model=self._served_by[0],
-            backend=self._served_by[1] or _text(reading.backend),
+            backend=self._served_by[1] or _text(state.backend),
             drifted=bool(self.drift),
         )
         self._meter.settle(self.call, fault)

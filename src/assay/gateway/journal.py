@@ -16,7 +16,7 @@ import msgspec
 
 from assay.common.files import make_untracked, remove_tree, sync_folder
 from assay.costs.calls import Call, read_calls
-from assay.gateway.transcript import Answered, Asked
+from assay.gateway.transcript import RequestLine, ResponseLine
 
 
 class Journal:
@@ -37,7 +37,7 @@ class Journal:
     def write_call(self, call: Call) -> None:
         self._append("calls", call, durable=True)
 
-    def write_transcript(self, item: Asked | Answered) -> None:
+    def write_transcript(self, item: RequestLine | ResponseLine) -> None:
         self.transcript_bytes += self._append("transcript", item, durable=False)
 
     def write_request(self, served: msgspec.Struct) -> None:

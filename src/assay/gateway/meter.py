@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from assay.costs.calls import Call, price_call, special_tiers
 from assay.costs.prices import multiplier, unpriced_tiers, worst_case_usd
 from assay.costs.usage import USAGE_RULES, RawUsage, input_tokens, read_usage
-from assay.gateway.dialects.base import Dialect, Reading
+from assay.gateway.dialects.base import Dialect, ResponseState
 from assay.gateway.failures import Fault
 from assay.gateway.journal import Journal
 from assay.gateway.requests import ModelRequest
@@ -96,21 +96,21 @@ class Meter:
         call = self._next_call(dialect, own_model, Decimal(0))
         self._journal.write_call(replace(call, result="refused", refused_model=asked))
 
-    def observe(self, call: Call, reading: Reading) -> str | None:
+    def observe(self, call: Call, state: ResponseState) -> str | None:
         """Adjusts a call's worst case to what its answer has said so far, in the journal too.
 
         Returns a sentence for the user if the plan has no price for the answer's service tier.
         """
         flight, price = self._in_flight[call.number], self._prices[call.model]
         before, unpriced = flight.worst_usd, []
-        if flight.one_pass and reading.early_usage is not flight.early_usage:
-            flight.early_usage = reading.early_usage
-            stated = read_usage(call.dialect, reading.early_usage)
+        if flight.one_pass and state.early_usage is not flight.early_usage:
+            flight.early_usage = state.early_usage
+            stated = read_usage(call.dialect, state.early_usage)
             if stated and (count := input_tokens(stated)) > _PLACEHOLDER_TOKENS:
                 most_output, cached = flight.most_output_tokens, stated.cache_read_tokens
                 bound = flight.factor * worst_case_usd(price, count, most_output, cached)
                 flight.worst_usd = max(bound, self._dearest_usd[call.model])
-        if tiers := special_tiers(*reading.tiers):
+        if tiers := special_tiers(*state.tiers):
             unpriced = unpriced_tiers(price, tiers)
             if (factor := multiplier(price, tiers)) > flight.factor:
                 flight.worst_usd *= factor / flight.factor

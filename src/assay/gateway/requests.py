@@ -7,7 +7,8 @@ import msgspec
 from aiohttp import web
 
 from assay.gateway.decoding import Decoder
-from assay.gateway.dialects.base import Dialect, Json, Route
+from assay.gateway.dialects.base import Dialect, Route
+from assay.gateway.dialects.messages import Json
 from assay.gateway.drift import Expected, pin
 from assay.gateway.journal import Journal
 from assay.gateway.platforms.base import Draft, Outgoing

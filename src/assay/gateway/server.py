@@ -8,7 +8,7 @@ from collections.abc import Callable
 from aiohttp import web
 
 from assay.gateway.client import RetryingClient
-from assay.gateway.dialects import DIALECTS
+from assay.gateway.dialects import find_route
 from assay.gateway.exchange import Exchange
 from assay.gateway.failures import Fault
 from assay.gateway.journal import Journal
@@ -17,7 +17,7 @@ from assay.gateway.meter import Meter
 from assay.gateway.queue import CallQueue
 from assay.gateway.requests import RequestReader
 from assay.gateway.traffic import Rejection, Stop
-from assay.gateway.transcript import Answered
+from assay.gateway.transcript import ResponseLine
 from assay.gateway.upstream import Upstream
 from assay.gateway.vetting import Refusal
 from assay.sandboxes.clock import Clock
@@ -113,12 +113,11 @@ class Gateway:
         except Refusal as refusal:
             self._client.blame.note_rejection(Rejection("context_overflow", refusal.message))
             return _error(refusal.status, refusal.message)
-        routes = [(each, route) for each in DIALECTS if (route := each.route(http.path))]
-        if not routes:
+        if not (found := find_route(http.path)):
             said = f"The gateway does not serve {http.path[:200]}."
             self.traffic.rejection = self.traffic.rejection or Rejection("request", said)
             return _error(404, said)
-        ((dialect, route),) = routes
+        dialect, route = found
         self._requests += 1
         number = self._requests
         try:
@@ -127,7 +126,7 @@ class Gateway:
             except Refusal as refusal:
                 fault: Fault = "context_overflow" if refusal.status == 413 else "request"
                 self._client.blame.note_rejection(Rejection(fault, refusal.message))
-                answer = Answered(number, None, refusal.status, refusal.message)
+                answer = ResponseLine(number, None, refusal.status, refusal.message)
                 self._journal.write_transcript(answer)
                 if refusal.model is not None:
                     self._meter.refuse(dialect, self._model, refusal.model)

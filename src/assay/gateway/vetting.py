@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from assay.gateway.dialects.base import Dialect, Json, Route
+from assay.gateway.dialects.base import Dialect, Route
+from assay.gateway.dialects.messages import Json
 
 _STANDARD_TIERS = (None, "auto", "default", "standard_only", "standard", "unspecified")
 _UNSET: tuple[object, ...] = (None, False, [], "standard", "global")

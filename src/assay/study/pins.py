@@ -48,6 +48,7 @@ _COVERS = {
     "grading": f"""{_GRADING_ONLY} {_IN_A_SANDBOX} record/outputs.py study/plan.py study/parts.py
         study/tasks.py study/environments.py""",
     "analysis": """tables/* report/* stats/* costs/* record/* study/* gateway/conversation.py
+        gateway/dialects/*
         gateway/events.py gateway/transcript.py bundles/* tasks/evidence/marks.py
         tasks/evidence/stored.py errors.py common/files.py lifecycle/reanalysis.py""",
 }

@@ -3,12 +3,11 @@
 import json
 
 import pytest
-from support.provider import HANG_UP, PATHS, doors, event, reply
+from support.provider import HANG_UP, PATHS, doors, reply
 
+from assay.gateway.dialects.chat import Chat
 from assay.record.reports import ToolOutput
-from assay.tables.data.traces.answers import tools_asked
-from assay.tables.data.traces.cuts import was_cut
-from assay.tables.data.traces.tools import follow_tools
+from assay.tables.data.traces.tools import follow_tools, was_cut
 
 
 @pytest.fixture
@@ -109,8 +108,9 @@ def test_parallel_calls_are_put_together_from_their_pieces():
         {"index": 1, "function": {"arguments": ": 1}"}},
         {"index": 1, "id": "c", "function": {"name": "shell", "arguments": "{}"}},
     ]
-    body = b"".join(event(choices=[{"delta": {"tool_calls": [each]}}]) for each in pieces)
-    found = [(each.id, each.name, each.arguments) for each in tools_asked(body.decode())]
+    events = [{"choices": [{"delta": {"tool_calls": [each]}}]} for each in pieces]
+    calls = Chat().read_streamed_answer(events).tool_calls
+    found = [(each.id, each.name, each.arguments) for each in calls]
     assert found == [("a", "read", "not JSON"), ("b", "shell", {"c": 1}), ("c", "shell", {})]
 
 

@@ -1,6 +1,20 @@
-"""Anthropic Messages."""
+"""The dialect of Anthropic's Messages API."""
 
-from assay.gateway.dialects.base import Dialect, Json, Reading
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from assay.gateway.dialects.base import Dialect, HttpRequest, Prompt, ResponseState
+from assay.gateway.dialects.messages import (
+    Json,
+    Message,
+    StreamedMessage,
+    ToolCall,
+    ToolResult,
+    objects_at,
+    render,
+    text_or_none,
+    tool_call,
+)
 
 _LOCAL_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_tool_")
 _CACHE_COUNTS = ("cache_read_input_tokens", "cache_creation_input_tokens")
@@ -19,6 +33,7 @@ class Anthropic(Dialect):
     free_paths = ("/messages/count_tokens",)
     refusal_status = 402
     ping = b'event: ping\ndata: {"type": "ping"}\n\n'
+    system_fields = ("system",)
     output_limits = ("max_tokens",)
     forbidden_fields = ("mcp_servers", "container", "fallbacks", "speed", "inference_geo")
     memory_fields = ("thread",)
@@ -38,36 +53,78 @@ class Anthropic(Dialect):
         kind = str(tool.get("type") or "custom")
         return None if kind.startswith(_LOCAL_TOOLS) else kind
 
-    def read_body(self, body: Json, reading: Reading) -> None:
-        reading.model, reading.usage = body.get("model"), body.get("usage")
-        reading.error = body.get("error")
-        _read_tier(reading)
-        _read_ending(body, reading, has_content=bool(body.get("content")))
-        reading.tool_calls = sum(block["type"] == "tool_use" for block in body.get("content") or ())
+    def track_body(self, body: Json, state: ResponseState) -> None:
+        state.model, state.usage = body.get("model"), body.get("usage")
+        state.error = body.get("error")
+        _track_tier(state)
+        _track_ending(body, state, has_content=bool(body.get("content")))
+        state.tool_calls = sum(block["type"] == "tool_use" for block in body.get("content") or ())
 
-    def read_event(self, event: Json, reading: Reading) -> None:
+    def track_event(self, event: Json, state: ResponseState) -> None:
         match event.get("type"):
             case "message_start":
-                self.read_body(event["message"], reading)
-                reading.early_usage = (reading.usage or {}) | {"output_tokens": 0}
+                self.track_body(event["message"], state)
+                state.early_usage = (state.usage or {}) | {"output_tokens": 0}
                 # Its output count is a placeholder. If no delta follows, the usage is unknown.
-                reading.usage = (reading.usage or {}) | {"output_tokens": None}
+                state.usage = (state.usage or {}) | {"output_tokens": None}
             case "content_block_start":
-                reading.has_output = True
-                reading.tool_calls += event["content_block"]["type"] == "tool_use"
+                state.has_output = True
+                state.tool_calls += event["content_block"]["type"] == "tool_use"
             case "message_delta":
-                reading.usage = _updated(reading.usage or {}, event.get("usage") or {})
-                _read_tier(reading)
-                _read_ending(event.get("delta") or {}, reading, has_content=reading.has_output)
-                reading.has_output = reading.may_end = True
+                state.usage = _updated(state.usage or {}, event.get("usage") or {})
+                _track_tier(state)
+                _track_ending(event.get("delta") or {}, state, has_content=state.has_output)
+                state.has_output = state.may_end = True
             case "message_stop":
-                reading.complete = True
+                state.complete = True
             case "error":
-                reading.error = event.get("error") or event
+                state.error = event.get("error") or event
+
+    def implied_role(self, message: Any) -> str | None:
+        match message:
+            case {"content": [{"type": "tool_result"}, *_]}:
+                return "tool"
+        return None
+
+    def answer_messages(self, body: Any) -> Iterable[Json]:
+        return objects_at(body)
+
+    def tool_calls(self, message: Any) -> Iterator[ToolCall]:
+        return filter(None, map(_tool_call, objects_at(message, "content")))
+
+    def tool_results(self, message: Any) -> Iterator[ToolResult]:
+        for block in objects_at(message, "content"):
+            if call_id := text_or_none(block.get("tool_use_id")):
+                yield ToolResult(call_id, None, render(block.get("content")))
+
+    def read_streamed_answer(self, events: Iterable[Json]) -> Message:
+        answer = StreamedMessage()
+        for event in events:
+            match event:
+                case {"index": index, "content_block": dict(block)}:
+                    answer.add_text(index, render(block.get("text")), block.get("name"))
+                    if call := _tool_call(block):
+                        answer.open_call(index, call)
+                case {"index": index, "delta": dict(delta)}:
+                    answer.add_text(index, render(delta.get("partial_json") or delta))
+                    answer.add_arguments(index, delta.get("partial_json"))
+        return answer.finish()
+
+    def requests_for(self, prompt: Prompt) -> list[HttpRequest]:
+        messages = [{"role": "user", "content": prompt.text}]
+        body = {"model": prompt.model, "messages": messages, "max_tokens": prompt.max_output_tokens}
+        return [("/v1/messages", body)]
+
+
+def _tool_call(block: Json) -> ToolCall | None:
+    match block:
+        case {"type": "tool_use", "id": str(call_id), "name": str(name)}:
+            return tool_call(call_id, name, block.get("input"))
+    return None
 
 
 def _updated(usage: Json, delta: Json) -> Json:
-    """A delta's counts are cumulative. One with nothing new is null or, from some servers, zero."""
+    """Applies a delta's cumulative counts. One with no news is null or, from some servers, zero."""
     given = {name: value for name, value in delta.items() if value is not None}
     if delta.get("iterations"):
         # The opening had the first pass's input. Now the counts are the last's, zeros and all.
@@ -84,23 +141,23 @@ def _updated(usage: Json, delta: Json) -> Json:
     return updated
 
 
-def _read_tier(reading: Reading) -> None:
-    if isinstance(usage := reading.usage, dict):
+def _track_tier(state: ResponseState) -> None:
+    if isinstance(usage := state.usage, dict):
         fast = usage.get("speed") == "fast"
-        reading.service_tier = "fast" if fast else usage.get("service_tier")
-        reading.region = usage.get("inference_geo")
+        state.service_tier = "fast" if fast else usage.get("service_tier")
+        state.region = usage.get("inference_geo")
 
 
-def _read_ending(ending: Json, reading: Reading, *, has_content: bool) -> None:
-    reading.stop_reason = ending.get("stop_reason") or reading.stop_reason
+def _track_ending(ending: Json, state: ResponseState, *, has_content: bool) -> None:
+    state.stop_reason = ending.get("stop_reason") or state.stop_reason
     match ending.get("stop_reason"):
         case "model_context_window_exceeded":
-            reading.fault = "context_overflow"
+            state.fault = "context_overflow"
         case "refusal":
             details = ending.get("stop_details")
-            reading.fault = "content_policy"
-            category = reading.refusal_category = details.get("category") if details else None
+            state.fault = "content_policy"
+            category = state.refusal_category = details.get("category") if details else None
             if not has_content:
                 # Without details, or with output that is counted but not shown, no rule applies.
-                ruled = details and not (reading.usage or {}).get("output_tokens")
-                reading.waived = _WAIVED_BY_CATEGORY.get(category) if ruled else None
+                ruled = details and not (state.usage or {}).get("output_tokens")
+                state.waived = _WAIVED_BY_CATEGORY.get(category) if ruled else None

@@ -10,7 +10,8 @@ import msgspec
 from yarl import URL
 
 from assay.gateway.credentials import Credential
-from assay.gateway.dialects.base import Dialect, Json, Route
+from assay.gateway.dialects.base import Dialect, Route
+from assay.gateway.dialects.messages import Json
 from assay.gateway.events import split_events
 from assay.study.providers import Provider
 

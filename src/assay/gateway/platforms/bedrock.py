@@ -11,7 +11,8 @@ import msgspec
 from yarl import URL
 
 from assay.gateway.credentials import Credential
-from assay.gateway.dialects.base import Dialect, Json
+from assay.gateway.dialects.base import Dialect
+from assay.gateway.dialects.messages import Json
 from assay.gateway.platforms.aws import sign, split_frames
 from assay.gateway.platforms.base import Draft, Listing, Outgoing, Platform
 from assay.gateway.platforms.betas import COMMON_BETAS, betas_for, without_anthropics_headers

@@ -8,7 +8,8 @@ import msgspec
 from yarl import URL
 
 from assay.gateway.credentials import COMMAND, Credential
-from assay.gateway.dialects.base import Dialect, Json
+from assay.gateway.dialects.base import Dialect
+from assay.gateway.dialects.messages import Json
 from assay.gateway.platforms.base import Draft, Listing, Outgoing, Platform
 from assay.gateway.platforms.betas import (
     BETA_HEADER,

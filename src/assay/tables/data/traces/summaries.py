@@ -1,4 +1,7 @@
-"""The few numbers that tables need of a transcript and a report. Those are read only once."""
+"""Sums up an attempt's transcript and harness report in the few numbers that tables need.
+
+The summaries are cached, because transcripts are large and slow to read.
+"""
 
 from contextlib import suppress
 from decimal import Decimal
@@ -13,18 +16,22 @@ from assay.record.replay import Attempt
 from assay.record.reports import Report
 from assay.record.store import Record
 from assay.study.pins import current_pins
-from assay.tables.data.traces.tools import Toolwork, follow_tools
+from assay.tables.data.traces.tools import ToolUse, follow_tools
 
 _SOURCES = ("calls", "transcript", "report")
 
 
 class Lengths(Struct, frozen=True, gc=False):
+    """How many texts there were, and their total and greatest length in characters."""
+
     count: int = 0
     total: int = 0
     longest: int = 0
 
 
 class Summary(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What the harness reported of an attempt, and how its tools' output reached the model."""
+
     reported_usage: Usage | None = None
     reported_cost_usd: Decimal | None = None
     tool_calls: int = 0
@@ -33,21 +40,22 @@ class Summary(Struct, frozen=True, omit_defaults=True, gc=False):
     cut: int = 0
     whole: int = 0
     never_shown: int = 0
-    """The agent ended first."""
+    """How many results the model never saw, because the agent ended first."""
     readable: bool = True
 
 
-def read_attempt(record: Record, attempt: Attempt, calls: list[Call]) -> tuple[Report, Toolwork]:
-    transcript, said = (
+def read_attempt(record: Record, attempt: Attempt, calls: list[Call]) -> tuple[Report, ToolUse]:
+    """Reads an attempt's harness report and tool calls from its blobs."""
+    transcript, stated = (
         record.blobs.get(blob) if (blob := blob_of(attempt.files, kind)) else b""
         for kind in ("transcript", "report")
     )
-    report = msgspec.json.decode(said or b"{}", type=Report)
+    report = msgspec.json.decode(stated or b"{}", type=Report)
     return report, follow_tools(transcript, calls, report.tool_outputs)
 
 
-def summarise(report: Report, work: Toolwork) -> Summary:
-    tools = work.tool_calls
+def summarise(report: Report, use: ToolUse) -> Summary:
+    tools = use.tool_calls
     return Summary(
         report.usage,
         report.cost_usd,
@@ -57,7 +65,7 @@ def summarise(report: Report, work: Toolwork) -> Summary:
         sum(each.cut is True for each in tools),
         sum(each.cut is False for each in tools),
         sum(each.call is not None and each.shown is None for each in tools),
-        work.readable,
+        use.readable,
     )
 
 
@@ -67,7 +75,7 @@ def _lengths(lengths: list[int | None]) -> Lengths:
 
 
 class Summaries:
-    """Cached by the digests of their blobs, and of the code that read them."""
+    """A study's summaries, cached by the digests of their blobs and of the code that read them."""
 
     def __init__(self, record: Record) -> None:
         self._record = record

@@ -9,15 +9,16 @@ from assay.record.entries import Finish
 
 
 class TimeSplit(Struct, frozen=True, omit_defaults=True, gc=False):
-    """Together, the agent's clock and the time that was taken off it."""
+    """Where an attempt's time went. The parts add up to its time on and off the clock."""
 
     model_seconds: float | None = None
     tool_seconds: float | None = None
-    """Whatever is left: the harness's own work is part of it."""
+    """The time that is neither of the others, so it includes the harness's own work."""
     waiting_seconds: float | None = None
 
 
 def split_time(calls: list[Call], finish: Finish) -> TimeSplit:
+    """Counts served calls as the model's time, and failed ones as waiting."""
     calls = [call for call in calls if call.result != "refused"]
     wall, off_clock = finish.wall_seconds, finish.waiting_seconds
     if wall is None or not calls or any(call.seconds is None for call in calls):
@@ -37,7 +38,7 @@ def split_time(calls: list[Call], finish: Finish) -> TimeSplit:
 
 
 def _covered(calls: Iterable[Call], end: float = float("inf")) -> float:
-    """Seconds before `end` in which at least one of them was in flight."""
+    """Returns the seconds before `end` in which at least one of the calls was in flight."""
     total = reached = 0.0
     for start, seconds in sorted((call.started, call.seconds or 0) for call in calls):
         stop = min(start + seconds, end)

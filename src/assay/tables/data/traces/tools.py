@@ -1,162 +1,165 @@
-"""Each tool call of an attempt: what the model asked for, what it was shown, and what there was."""
+"""Follows each tool call of an attempt from the model's request to the result that it was shown.
 
+The harness's own report adds the tool's full output, which tells whether the result was cut.
+"""
+
+import json
+import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from assay.costs.calls import Call
-from assay.gateway.conversation import role_of, text_of
-from assay.gateway.transcript import Answered, Json, read_transcript
+from assay.gateway.conversation import UNREADABLE, Request, read_transcript
+from assay.gateway.dialects.messages import ToolResult
 from assay.record.reports import ToolOutput
-from assay.tables.data.traces.answers import text_or_none, tools_asked
-from assay.tables.data.traces.cuts import was_cut
 
-UNREADABLE = (msgspec.DecodeError, LookupError, RecursionError)
-"""A power cut can spoil a transcript, and an agent can nest a request without end."""
+_INVISIBLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\s\x00-\x1f]+")
+"""Matches colours and white space, whose loss does not count as a cut."""
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 
-class ToolCall(Struct):
+class TracedCall(Struct):
+    """One tool call, as a trace shows it."""
+
     call: int | None = None
     """The number of the model call that asked for it."""
     id: str | None = None
     name: str | None = None
     arguments: Any = None
     shown: str | None = None
-    """In the first request that held it. None if none did."""
+    """The result, from the first request that held it, or None if no request did."""
     shown_chars: int | None = None
     output: str | None = None
+    """The tool's full output. This and the next two are None where the harness does not say."""
     raw_chars: int | None = None
     cut: bool | None = None
-    """For these three, None means that the harness does not say."""
 
 
-class Toolwork(Struct):
-    tool_calls: list[ToolCall] = []
-    answers: dict[int, Answered] = {}
-    """By the number of their call."""
+class ToolUse(Struct):
+    """All the tool calls of one attempt."""
+
+    tool_calls: list[TracedCall] = []
+    answers: dict[int, str] = {}
+    """The text of each model call's answer, by the call's number."""
     unmatched: list[ToolOutput] = []
-    """Outputs in the harness's report that belong to no call in the transcript."""
+    """The outputs in the harness's report that belong to no call in the transcript."""
     readable: bool = True
+    """False if the transcript is spoilt. What came before the damage is still listed."""
 
 
-def follow_tools(transcript: bytes, calls: list[Call], outputs: tuple[ToolOutput, ...]) -> Toolwork:
-    work = Toolwork()
+def follow_tools(transcript: bytes, calls: list[Call], outputs: tuple[ToolOutput, ...]) -> ToolUse:
+    """Matches a transcript's tool calls with their results, and with the harness's outputs."""
+    use = ToolUse()
     try:
-        _read(transcript, work)
+        _read(transcript, use)
     except UNREADABLE:
-        work.readable = False
-    # An answer that failed was mostly never passed on, and its tools never ran.
+        use.readable = False
+    # An answer that failed was usually never passed on, so its tools never ran.
     served = {call.number for call in calls if call.result == "served"}
-    work.tool_calls = [
-        each for each in work.tool_calls if each.call in served or each.shown is not None
+    use.tool_calls = [
+        each for each in use.tool_calls if each.call in served or each.shown is not None
     ]
-    if not transcript:  # as with a login, whose calls the gateway cannot read
-        work.tool_calls = [ToolCall(id=output.call_id or None) for output in outputs]
-    _add_outputs(work, outputs)
-    return work
+    if not transcript:  # A login leaves none, since the gateway cannot read its calls.
+        use.tool_calls = [TracedCall(id=output.call_id or None) for output in outputs]
+    _add_outputs(use, outputs)
+    return use
 
 
-def _read(transcript: bytes, work: Toolwork) -> None:
-    waiting: list[ToolCall] = []
+def _read(transcript: bytes, use: ToolUse) -> None:
+    waiting: list[TracedCall] = []
     for item in read_transcript(transcript):
-        if not isinstance(item, Answered):
-            _show_by_id(item, waiting)
-            _show_by_name(item, waiting)
+        if isinstance(item, Request):
+            _match_by_id(item, waiting)
+            _match_by_name(item, waiting)
             waiting = [each for each in waiting if each.shown is None]
         elif item.call is not None:
-            work.answers[item.call] = item
-            for asked in tools_asked(item.body) if item.status == 200 else ():
+            use.answers[item.call] = item.message.text
+            for asked in item.message.tool_calls:
                 # A call whose id comes again was never answered.
                 waiting = [each for each in waiting if not asked.id or each.id != asked.id]
-                waiting.append(ToolCall(item.call, asked.id, asked.name, asked.arguments))
-                work.tool_calls.append(waiting[-1])
+                waiting.append(TracedCall(item.call, asked.id, asked.name, asked.arguments))
+                use.tool_calls.append(waiting[-1])
 
 
-def _show_by_id(request: Json, waiting: list[ToolCall]) -> None:
-    """From the end, because some servers use the same ids in every turn."""
+def _match_by_id(request: Request, waiting: list[TracedCall]) -> None:
+    """Searches from the end, because some servers use the same ids in every turn."""
     wanted = {each.id: each for each in waiting if each.id}
-    for message in reversed(_messages(request)):
+    for message in request.latest_first() if wanted else ():
+        for result in message.tool_results:
+            if result.id in wanted:
+                _show(wanted.pop(result.id), result)
         if not wanted:
             return
-        for given, result in _results(message):
-            if given in wanted:
-                _show(wanted.pop(given), result)
 
 
-def _results(message: Any) -> Iterator[tuple[str, Any]]:
-    match message:
-        case {"tool_call_id": str(given)} | {"tool_use_id": str(given)}:
-            yield given, message.get("content")
-        case {"type": str(kind), "call_id": str(given)} if kind.endswith("_output"):
-            yield given, message.get("output")
-        case {"functionResponse": {"id": str(given)}}:
-            yield given, message
-        case {"content": list(parts)} | {"parts": list(parts)}:
-            for part in parts:
-                yield from _results(part)
-
-
-def _show_by_name(request: Json, waiting: list[ToolCall]) -> None:
-    """Gemini's calls need have no id. Its results follow them in order."""
-    messages = _messages(request)[::-1]
-    latest = list(takewhile(lambda message: role_of(message) != "assistant", messages))
-    echoed = _parts(messages[len(latest) : len(latest) + 1], "functionCall")
-    given = [call.get("args") for call in echoed]
-    for result in _parts(latest[::-1], "functionResponse"):
-        result_id = text_or_none(result.get("id"))
-        alike = [
+def _match_by_name(request: Request, waiting: list[TracedCall]) -> None:
+    """Matches the results that follow the model's last message with calls that have no id."""
+    if all(each.shown is not None for each in waiting):
+        return
+    results: deque[ToolResult] = deque()
+    echoed: list[Any] = []
+    for message in request.latest_first():
+        if message.role == "assistant":
+            echoed = [call.arguments for call in message.tool_calls]
+            break
+        results.extendleft(reversed(message.tool_results))
+    for result in results:
+        candidates = [
             each
             for each in waiting
-            if each.shown is None
-            and each.name == result.get("name")
-            and not (each.id and result_id)
+            if each.shown is None and each.name == result.name and not (each.id and result.id)
         ]
         # Subagents can be waiting on the same tool, and their arguments tell them apart.
-        if alike:
-            tool_call = min(
-                alike, key=lambda each: (each.arguments not in given, -(each.call or 0))
-            )
-            tool_call.id = tool_call.id or result_id
-            _show(tool_call, {"functionResponse": result})
+        if candidates:
+            call = min(candidates, key=lambda it: (it.arguments not in echoed, -(it.call or 0)))
+            call.id = call.id or result.id
+            _show(call, result)
 
 
-def _messages(request: Json) -> list[Any]:
-    messages = request.get("messages") or request.get("input") or request.get("contents")
-    return messages if isinstance(messages, list) else []
+def _show(call: TracedCall, result: ToolResult) -> None:
+    call.shown, call.shown_chars = result.text, len(result.text)
 
 
-def _parts(messages: list[Any], kind: str) -> Iterator[Json]:
-    for message in messages:
-        match message:
-            case {"parts": list(parts)}:
-                found = (part.get(kind) for part in parts if isinstance(part, dict))
-                yield from (each for each in found if isinstance(each, dict))
-
-
-def _show(tool_call: ToolCall, result: Any) -> None:
-    tool_call.shown = text_of(result)
-    tool_call.shown_chars = len(tool_call.shown)
-
-
-def _add_outputs(work: Toolwork, outputs: tuple[ToolOutput, ...]) -> None:
-    """By id. A report that has none is trusted for its order only if it has every call."""
-    by_id: dict[str | None, deque[ToolCall]] = defaultdict(deque)
-    nameless = not any(output.call_id for output in outputs)
-    if not nameless:
-        for each in work.tool_calls:
+def _add_outputs(use: ToolUse, outputs: tuple[ToolOutput, ...]) -> None:
+    """Matches outputs by id. A report with no ids goes by order, but only if it has every call."""
+    by_id: dict[str | None, deque[TracedCall]] = defaultdict(deque)
+    no_ids = not any(output.call_id for output in outputs)
+    if not no_ids:
+        for each in use.tool_calls:
             by_id[each.id].append(each)
-    elif len(outputs) == len(work.tool_calls):
-        by_id[None].extend(work.tool_calls)
+    elif len(outputs) == len(use.tool_calls):
+        by_id[None].extend(use.tool_calls)
     for output in outputs:
-        queue = by_id[None if nameless else output.call_id]
+        queue = by_id[None if no_ids else output.call_id]
         if not queue:
-            work.unmatched.append(output)
+            use.unmatched.append(output)
             continue
         each = queue.popleft()
         each.output = output.text
         each.raw_chars = output.raw_chars if output.text is None else len(output.text)
         each.cut = was_cut(each.shown, each.output, each.raw_chars)
+
+
+def was_cut(shown: str | None, output: str | None, raw_chars: int | None) -> bool | None:
+    """Returns whether the model was shown less than the tool's output.
+
+    Harnesses wrap, trim and escape output, and none of that is a cut. The answer is None if it
+    cannot be told, as where the text differs but is no shorter.
+    """
+    if shown is None:
+        return None
+    if output is None:
+        return True if raw_chars and raw_chars > len(shown) else None
+    if output in shown:
+        return False
+    whole, unescaped = _INVISIBLE.sub("", output), _plain(shown)
+    if whole in unescaped or whole in _INVISIBLE.sub("", shown):
+        return False
+    return True if len(unescaped) < len(_plain(output)) else None
+
+
+def _plain(text: str) -> str:
+    """Undoes JSON escapes, since some harnesses show output as a JSON string within other text."""
+    return _INVISIBLE.sub("", _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text))

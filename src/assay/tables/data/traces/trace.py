@@ -1,23 +1,17 @@
-"""One run's trace, as plain values."""
+"""Builds the trace of one run: its model calls, tool calls and time, ready to write as JSON."""
 
-from contextlib import suppress
-
-import msgspec
 from msgspec.structs import asdict
 
-from assay.gateway.conversation import turns_of
-from assay.gateway.transcript import Answered
 from assay.record.replay import Attempt
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.tables.data.repricing import call_cells, calls_of, had_login
 from assay.tables.data.traces.summaries import read_attempt
 from assay.tables.data.traces.timing import split_time
-from assay.tables.data.traces.tools import UNREADABLE
 
 
 def trace(record: Record, key: Key) -> dict[str, object] | None:
-    """Of the last attempt, with the earlier ones inside it."""
+    """Returns the trace of a key's last attempt, if any, with the earlier ones inside it."""
     traces = [_attempt(record, attempt) for attempt in record.state.by_key.get(key, ())]
     if not traces:
         return None
@@ -28,7 +22,7 @@ def trace(record: Record, key: Key) -> dict[str, object] | None:
 def _attempt(record: Record, attempt: Attempt) -> dict[str, object]:
     calls, finish = calls_of(record, attempt), attempt.finish
     assert finish
-    report, work = read_attempt(record, attempt, calls)
+    report, use = read_attempt(record, attempt, calls)
     return {
         "attempt": attempt.start.attempt,
         "outcome": finish.outcome,
@@ -38,18 +32,11 @@ def _attempt(record: Record, attempt: Attempt) -> dict[str, object]:
         **asdict(split_time([] if had_login(record, attempt) else calls, finish)),
         "reported_usage": report.usage,
         "reported_cost_usd": report.cost_usd,
-        "transcript_readable": work.readable,
+        "transcript_readable": use.readable,
         "model_calls": [
-            call_cells(call, record.plan.prices) | {"answer": _words(work.answers.get(call.number))}
+            call_cells(call, record.plan.prices) | {"answer": use.answers.get(call.number)}
             for call in calls
         ],
-        "tool_calls": work.tool_calls,
-        "unmatched_outputs": work.unmatched,
+        "tool_calls": use.tool_calls,
+        "unmatched_outputs": use.unmatched,
     }
-
-
-def _words(answer: Answered | None) -> str | None:
-    with suppress(*UNREADABLE):
-        for turn in turns_of(msgspec.json.encode(answer) + b"\n" if answer else b""):
-            return turn.text
-    return None
