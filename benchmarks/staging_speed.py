@@ -23,7 +23,7 @@ from assay.common.git import git
 from assay.sandboxes.scratch import new_scratch
 from assay.study.layout import Study
 from assay.study.tasks import Commit
-from assay.tasks.repository.kind import snapshot_at
+from assay.tasks.checkouts import snapshot_at
 from assay.workspaces.changes import Patcher
 from assay.workspaces.objects import commit_index, init_repository
 from assay.workspaces.patches import take_patch

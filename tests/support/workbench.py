@@ -16,7 +16,7 @@ from assay.study.cells import Limits
 from assay.study.environments import Environment
 from assay.study.layout import Study
 from assay.study.tasks import Commit
-from assay.tasks import load_kind
+from assay.tasks.checkouts import check_out
 from assay.workspaces.changes import Patcher
 from assay.workspaces.patches import take_patch
 
@@ -88,7 +88,7 @@ class Workbench:
     def task_files(self, gold=b"", tests=b"", repo=None, base=None):
         files = {"gold.patch": gold, "tests.patch": tests}
         source, repo = Commit(base or self.base), str(repo or self.repo)
-        return load_kind("repository").task_files(self.study, source, repo, files.__getitem__)
+        return check_out(self.study, source, repo, files.__getitem__)
 
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.root))

@@ -11,8 +11,8 @@ from assay.grading.protection import Protection
 from assay.grading.report_files import read_report
 from assay.sandboxes.job_files import read_job_files
 from assay.study.yaml.file import YamlFile
-from assay.tasks.external import Refused
 from assay.tasks.kattis.package import _parse
+from assay.tasks.kind import Refused
 from assay.workspaces import patches
 from assay.workspaces.changes import DoesNotApply, Patcher
 from assay.workspaces.patches import PatchTooLarge

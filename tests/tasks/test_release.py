@@ -11,7 +11,7 @@ from assay.common.files import sha256
 from assay.errors import AssayError
 from assay.study.tasks import Release, Releases
 from assay.tasks import load_kind
-from assay.tasks.release.kind import downloads
+from assay.tasks.downloads import downloads
 
 OLD = {"pkg/m.py": "X = 0\r\n", "run": ("executable", "a"), "l": ("link", "run"), "NEWS": "1"}
 OLD |= {".gitignore": "NEWS"}
@@ -50,7 +50,7 @@ class Index(HTTPServer):
 
     def task_files(self, base, fixed, package="pkg", gold=("pkg",)):
         source = Releases(package, base, fixed, gold, ("pkg/tests",))
-        return load_kind("release").task_files(self.work.study, source, None, None)
+        return load_kind("release").task_files(self.work.study, source)
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ from support.workbench import Workbench, contents, sh, write
 from assay.errors import AssayError
 from assay.study.digests import Digests
 from assay.tasks import load_kind
+from assay.tasks.checkouts import check_out
+from assay.tasks.kind import FoundTask
 
 KIND = load_kind("repository")
 
@@ -136,11 +138,13 @@ def test_patch_file_that_the_history_holds_is_refused(work, part):
 
 
 def folder_source(work):
-    return KIND.source({"repo": str(work.repo)}, work.study.root, Digests())
+    return KIND.describe(
+        FoundTask("t", work.study.root, {"repo": str(work.repo), "test": ""}, Digests())
+    ).source
 
 
 def folder_snapshot(work, source):
-    return KIND.task_files(work.study, source, str(work.repo), lambda name: b"").snapshot
+    return check_out(work.study, source, str(work.repo), lambda name: b"").snapshot
 
 
 def test_plain_folder_is_the_same_commit_everywhere(tmp_path):

@@ -5,8 +5,8 @@ import pytest
 from assay.errors import AssayError
 from assay.study.config.reader import Config
 from assay.study.digests import Digests
+from assay.tasks.downloads import downloads
 from assay.tasks.loading import load_tasks
-from assay.tasks.release.kind import downloads
 from assay.tasks.suite import Suite
 
 

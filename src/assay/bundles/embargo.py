@@ -1,10 +1,11 @@
-"""The tasks' own files: put in a bundle with their openings, and checked against the plan."""
+"""Puts the tasks' own files in a bundle, and checks them against the plan's commitments.
+
+A file's opening is the salted line that was hashed before its content.
+"""
 
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
-
-import msgspec
 
 from assay.bundles.commits import check_commits, copy_commit
 from assay.bundles.folder import Folder, put
@@ -18,30 +19,27 @@ from assay.study.design import Design
 from assay.study.digests import Digests
 from assay.study.layout import Study
 from assay.study.operations import Operations
-from assay.study.parts import EVIDENCE
 from assay.study.secrets import PROMPT, SALT, opening, read_secret
-from assay.tasks.evidence.corpus import Corpus
-from assay.tasks.evidence.kind import CORPUS
-from assay.tasks.external import load_format, place_of
-from assay.tasks.repository.kind import snapshot_at
+from assay.tasks import load_kind
+from assay.tasks.checkouts import snapshot_at
+from assay.tasks.kind import KIND_CODE
 
 OPENINGS, COMMITMENTS = "openings", "commitments"
 _OPENING = re.compile(rb"[0-9a-f]{64} (.+)\n")
 
 
 def opened_files(design: Design, included: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Each a task and a file's name."""
+    """Yield the task and the name of each file that a bundle with these inclusions shows."""
     for task, spec in design.tasks.items():
-        foreign = isinstance(spec.source, tasks.ExternalSource)
         for name in spec.files:
-            if kinds_of_file(name, foreign=foreign) <= {*included}:
+            if kinds_of_file(name, foreign=spec.is_whole) <= {*included}:
                 yield task, name
 
 
 def open_embargo(
     study: Study, design: Design, operations: Operations, included: Collection[str], draft: Path
 ) -> None:
-    """The draft is checked afterwards, as a reader would check it."""
+    """Copy the included files into a draft bundle, which is later checked as a reader would."""
     files, salt = list(opened_files(design, included)), read_secret(study, SALT)
     if salted := [each for each in files if each[1] != PROMPT]:
         if salt is None:
@@ -52,16 +50,16 @@ def open_embargo(
         put(draft, OPENINGS, b"".join(opening(salt, *each) for each in salted))
         put(draft, COMMITMENTS, _commitments(design, salted))
     for task, name in files:
-        place, spec = place_of(study.root / operations.tasks, task), design.tasks[task]
+        spec = design.tasks[task]
+        kind = load_kind(spec.kind)
+        place = kind.locate(study.root / operations.tasks, task)
         content: bytes | Path = place / name
         if name == DATA:
-            data = place if isinstance(spec.source, tasks.ExternalSource) else place / DATA
+            data = place if spec.is_whole else place / DATA
             content = list_digests(data, Digests())
             copy_tree(content, data, draft, f"data/{task}")
-        elif isinstance(spec.source, tasks.ExternalSource) and name == "settings":
-            content = msgspec.json.encode(spec.source)
-        elif isinstance(spec.source, tasks.ExternalSource):
-            content = load_format(spec.kind).read(place, task, spec.source, name)
+        elif spec.is_whole or name == KIND_CODE:
+            content = kind.read_committed(place, task, spec.source, name)
         put(draft, f"tasks/{task}/{name}", content)
     for name, environment in design.environments.items() if "settings" in included else ():
         if environment.dockerfile:
@@ -75,7 +73,7 @@ def open_embargo(
 
 
 def check_embargo(design: Design, included: Collection[str], folder: Folder) -> int:
-    """Returns how many of the tasks' files are open."""
+    """Check the tasks' files in a bundle against the plan, and return how many it shows."""
     files = list(opened_files(design, included))
     salted, openings = [each for each in files if each[1] != PROMPT], {}
     if salted:
@@ -104,26 +102,28 @@ def check_embargo(design: Design, included: Collection[str], folder: Folder) -> 
 
 
 def bases_of(design: Design) -> set[str]:
+    """Return the commits that the design's tasks start from."""
     return {source.base for source in _by_source(design) if isinstance(source, tasks.Commit)}
 
 
 def place_of_source(source: tasks.Folder) -> str:
+    """Return where a bundle keeps a folder that is a task's source."""
     return f"source/{source.digest}"
 
 
 def _by_source(design: Design) -> dict[object, str]:
-    """One task of each."""
+    """Return one task for each distinct source."""
     return {spec.source: task for task, spec in design.tasks.items()}
 
 
 def _copy_source(
     study: Study, operations: Operations, task: str, spec: tasks.Task, draft: Path
 ) -> None:
-    """A release is public, and another tool's task is published whole."""
+    """Copy a commit or a folder. A release is public, and a whole task is its own source."""
     if isinstance(spec.source, tasks.Commit):
         copy_commit(snapshot_at(study, operations.repos[task], spec.source), draft)
-    elif isinstance(spec.source, tasks.Folder) and spec.kind == EVIDENCE:
-        for path in (study.root / operations.tasks / task / CORPUS).glob("[!.]*"):
+    elif isinstance(spec.source, tasks.Folder) and (within := load_kind(spec.kind).source_folder):
+        for path in (study.root / operations.tasks / task / within).glob("[!.]*"):
             put(draft, f"{place_of_source(spec.source)}/{path.name}", path)
     elif isinstance(spec.source, tasks.Folder):
         code, place = study.root / operations.repos[task], place_of_source(spec.source)
@@ -133,16 +133,16 @@ def _copy_source(
 
 
 def _check_folder(source: tasks.Folder, spec: tasks.Task, folder: Folder) -> None:
-    place = place_of_source(source)
-    if spec.kind == EVIDENCE:
-        found = Corpus(folder.root / place, place).digest(Digests())
+    place, kind = place_of_source(source), load_kind(spec.kind)
+    if kind.source_folder:
+        found = kind.digest_source(folder.root / place, place)
         for path in (folder.root / place).glob("[!.]*"):
             folder.claim(f"{place}/{path.name}")
     else:
         found = sha256(b"[%s]" % folder.read(f"{place}.json"))
     if found != source.digest:
         raise AssayError(f"{place} has changed: it does not match the plan.")
-    if spec.kind != EVIDENCE:
+    if not kind.source_folder:
         check_tree(folder.read(f"{place}.json"), folder, place)
 
 

@@ -13,28 +13,27 @@ from assay.bundles.tasks import Means, Reopened, reopen
 from assay.common.terminal import say
 from assay.errors import AssayError
 from assay.execution.jobs import Interrupts, run_interruptibly
-from assay.execution.score_evidence import score_output
-from assay.grading.runner import Expected
-from assay.grading.verdicts import GoldFails, Grader
+from assay.grading.verdicts import GoldFails
 from assay.record.entries import Blob, Verdict, blob_of
 from assay.record.replay import Attempt
 from assay.study.keys import Key
 from assay.study.pins import grading_pin
-from assay.study.tasks import ExternalSource
 from assay.tables.output.text import plural
-from assay.tasks.evidence.task import EvidenceTask
+from assay.tasks import load_kind
 
 _NAMES_SHOWN = 5
 
 
 @dataclass
 class Regraded:
+    """What a regrade checked and what it could not, as lines for the reader."""
+
     checked: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
 
 
 def regrade(bundle: Bundle, means: Means) -> Regraded:
-    """Raises unless every score comes out as the ledger has it."""
+    """Score every run again, and raise unless each comes out as the ledger has it."""
     record, found = bundle.record, Regraded()
     design = record.plan.design
     if not design.cells:
@@ -42,10 +41,8 @@ def regrade(bundle: Bundle, means: Means) -> Regraded:
     if lacking := [kind for kind in KINDS if kind in _needs(bundle) - {*bundle.manifest.included}]:
         raise AssayError(f"--regrade needs {', '.join(lacking)}, which its author has withheld.")
     suite = reopen(bundle, means)
-    if design.has_packets:
-        differences = _rescore(bundle, suite, found)
-    else:
-        differences = run_interruptibly(partial(_retest, bundle, suite, found))
+    differences = _rescore(bundle, suite, found)
+    differences += run_interruptibly(partial(_retest, bundle, suite, found))
     pinned = record.plan.environments
     moved = sorted(name for name, each in suite.pinned_environments.items() if each != pinned[name])
     caveats = [f"Environment {name} was not the very one that the plan pins." for name in moved]
@@ -53,73 +50,81 @@ def regrade(bundle: Bundle, means: Means) -> Regraded:
     if (codes | {each.score.code for each in record.state.scores.values()}) - {grading_pin()}:
         caveats.append("Your grading code is not the very one that gave the ledger's scores.")
     if differences:
-        more = f"; and {len(differences) - _NAMES_SHOWN} more" * (len(differences) > _NAMES_SHOWN)
-        listed = "; ".join(differences[:_NAMES_SHOWN]) + more
+        listed = "; ".join(differences[:_NAMES_SHOWN])
+        if len(differences) > _NAMES_SHOWN:
+            listed += f"; and {len(differences) - _NAMES_SHOWN} more"
         raise AssayError(" ".join([f"regrading differs from the ledger: {listed}.", *caveats]))
-    found.unchecked += caveats + ["The scores of imported runs."] * bool(design.imports)
+    found.unchecked += caveats
+    if design.imports:
+        found.unchecked.append("The scores of imported runs.")
     return found
 
 
 def _needs(bundle: Bundle) -> set[str]:
-    record = bundle.record
+    """Return what the bundle must include for its tasks to be regraded."""
+    record, needed = bundle.record, set[str]()
     design = record.plan.design
-    if design.has_packets:
-        return {"gold", "answers"}
-    needed = {"gold", "tests", "patches"}
+    withholds = b'"withheld:' in msgspec.json.encode(design.environments)
+    lacks_settings = withholds and not record.is_whole(record.state.plans[-1])
     for task in design.tasks.values():
-        foreign = isinstance(task.source, ExternalSource)
-        needed |= kinds_of_file("", foreign=True) if foreign else {"commands"}
-    lacks = not record.is_whole(record.state.plans[-1])
-    if lacks and b'"withheld:' in msgspec.json.encode(design.environments):
-        needed.add("settings")
+        kind = load_kind(task.kind)
+        needed.update(kind.needed_to_regrade)
+        if kind.runs_tests:
+            needed |= kinds_of_file("", foreign=True) if task.is_whole else {"commands"}
+            if lacks_settings:
+                needed.add("settings")
     return needed
 
 
 def _rescore(bundle: Bundle, suite: Reopened, found: Regraded) -> list[str]:
+    """Score each pooled output again, and describe those that differ."""
     record, differences = bundle.record, []
     design, state = record.plan.design, record.state
     outputs: dict[str, list[Key]] = defaultdict(list)
     for output in design.parts.all_outputs():
         if output in state.scores and state.is_finished(design, output.block):
             outputs[output.task].append(output)
-    for task, own in outputs.items():
-        evidence_task = EvidenceTask(suite.with_source(task), task)
-        for output in own:
-            was, (now, _) = state.scores[output].score, score_output(record, evidence_task, output)
+    for name, own in outputs.items():
+        task = suite.with_source(name).open(name)
+        for output, (now, _) in zip(own, task.kind.score(task, record, own), strict=True):
+            was = state.scores[output].score
             if replace(now, code=was.code) != was:
                 f1s = f"{was.f1_a} and {was.f1_b}, and now {now.f1_a} and {now.f1_b}"
                 differences.append(f"{output} had the F1s {f1s}")
-    count = plural(sum(map(len, outputs.values())), "output")
-    found.checked.append(f"{count}: scored again from the answers and the gold, to the same F1s.")
+    if outputs:
+        count = plural(sum(map(len, outputs.values())), "output")
+        found.checked.append(
+            f"{count}: scored again from the answers and the gold, to the same F1s."
+        )
     return differences
 
 
 async def _retest(
     bundle: Bundle, suite: Reopened, found: Regraded, interrupts: Interrupts
 ) -> list[str]:
+    """Grade each attempt that has a verdict again, and describe those that differ."""
     record, differences = bundle.record, []
     graded: dict[str, list[Attempt]] = defaultdict(list)
     for key in record.state.counted_keys(record.plan.design):
         if record.state.final[key].grade:
             graded[key.task].append(record.state.final[key])
-    for number, (task, attempts) in enumerate(sorted(graded.items()), 1):
-        say(f"[{number}/{len(graded)}] regrading {task}")
-        prepared = suite.with_source(task).prepared(task)
-        expected = record.decode(Blob("tests", record.plan.tests[task]), Expected)
-        if prepared.task_files.snapshot.commit != expected.base:
-            raise AssayError(f"the base of task {task} is not the commit that qualified.")
-        grader = Grader(prepared, expected, qualified=task not in record.plan.design.refusals)
+    for number, (name, attempts) in enumerate(sorted(graded.items()), 1):
+        say(f"[{number}/{len(graded)}] regrading {name}")
+        task = suite.with_source(name).open(name)
+        grader = task.kind.grader(task, record)
         verdicts: dict[Blob | None, Verdict] = {None: "apply_error"}
         for attempt in attempts:
-            if (patch := blob_of(attempt.files, "patch")) and patch not in verdicts:
-                stop, content = interrupts.new_event(), record.blobs.get(patch)
+            result = blob_of(attempt.files, task.kind.result_blob)
+            if result and result not in verdicts:
+                stop, content = interrupts.new_event(), record.blobs.get(result)
                 try:
-                    verdicts[patch] = (await grader.grade(content, stop)).verdict
+                    verdicts[result] = (await grader.grade(content, stop)).verdict
                 except GoldFails as error:
-                    raise AssayError(f"task {task} cannot be regraded here: {error}") from None
+                    raise AssayError(f"task {name} cannot be regraded here: {error}") from None
             assert attempt.grade
-            if (was := attempt.grade.verdict) != verdicts[patch]:
-                differences.append(f"{attempt.start.key} was {was}, and is now {verdicts[patch]}")
-    count = plural(sum(map(len, graded.values())), "verdict")
-    found.checked.append(f"{count}: the same, when the tests were run again on each patch.")
+            if (was := attempt.grade.verdict) != verdicts[result]:
+                differences.append(f"{attempt.start.key} was {was}, and is now {verdicts[result]}")
+    if graded:
+        count = plural(sum(map(len, graded.values())), "verdict")
+        found.checked.append(f"{count}: the same, when the tests were run again on each patch.")
     return differences

@@ -9,20 +9,17 @@ from assay.bundles.commits import restore_commits
 from assay.bundles.embargo import bases_of, place_of_source
 from assay.bundles.opening import Bundle
 from assay.bundles.trees import restore_tree
-from assay.common.files import sha256
 from assay.common.git import GitError, git
 from assay.errors import AssayError
-from assay.grading.hidden_data import DATA, list_digests
+from assay.grading.hidden_data import DATA
 from assay.sandboxes import SANDBOXES, load_sandbox
 from assay.sandboxes.base import Sandbox
 from assay.study.design import Design
-from assay.study.digests import Digests
 from assay.study.operations import Operations
-from assay.study.parts import EVIDENCE
 from assay.study.plan import PinnedEnvironment
 from assay.study.tasks import Commit, ExternalSource, Folder
-from assay.tasks.evidence.corpus import Corpus
-from assay.tasks.evidence.kind import CORPUS
+from assay.tasks import kinds_in
+from assay.tasks.kind import TaskKind
 from assay.tasks.suite import Suite
 
 _LOCAL = ("docker", "bubblewrap")
@@ -38,13 +35,13 @@ class Means:
     """Repositories, folders or corpora, where the bundle withholds them."""
     sandbox: str | None = None
     images: dict[str, str] = field(default_factory=dict)
-    """By environment, one to use in place of the plan's."""
+    """For an environment, an image to use in place of the plan's."""
     run_setup: bool = False
 
 
 @dataclass(frozen=True)
 class Reopened(Suite):
-    """The bundle's files have been checked against their commitments, so they are the standard."""
+    """A suite that reads its files from a bundle, where they have already been checked."""
 
     bundle: Bundle
     sources: tuple[Path, ...]
@@ -52,21 +49,21 @@ class Reopened(Suite):
     def read(self, task: str, name: str) -> bytes:
         return self.bundle.folder.read(f"tasks/{task}/{name}")
 
-    def _check(self, task: str, name: str, path: Path, content: bytes) -> None:
+    def check(self, task: str, name: str, path: Path, content: bytes) -> None:
         if content != self.read(task, name):
             raise AssayError(f"the {name} of task {task} cannot be laid out on this machine.")
 
     def with_source(self, task: str) -> "Reopened":
-        """Lays out what the task needs beside its files."""
+        """Lay out the task's hidden data and its source in the scratch study."""
         spec, place = self.design.tasks[task], self.study.root / "tasks" / task
         if DATA in spec.files:
             restore_tree(
-                self.read(task, DATA), self.bundle.folder, f"data/{task}", self._data(task)
+                self.read(task, DATA), self.bundle.folder, f"data/{task}", self.hidden_folder(task)
             )
-        source = self._find_source(task)
-        if source and spec.kind == EVIDENCE:
+        source, within = self._find_source(task), self.kind_of(task).source_folder
+        if source and within:
             place.mkdir(parents=True, exist_ok=True)
-            (place / CORPUS).symlink_to(source)
+            (place / within).symlink_to(source)
         elif source:
             self.operations.repos[task] = str(source)
         elif isinstance(spec.source, Commit | Folder):
@@ -75,7 +72,7 @@ class Reopened(Suite):
 
     def _find_source(self, task: str) -> Path | None:
         spec, included = self.design.tasks[task], "source" in self.bundle.manifest.included
-        folder = self.bundle.folder
+        folder, kind = self.bundle.folder, self.kind_of(task)
         match spec.source:
             case Commit() if included:
                 if not (repository := self.study.root / _COMMITS).exists():
@@ -83,7 +80,7 @@ class Reopened(Suite):
                 return repository
             case Commit(base) | ExternalSource(str(base)):
                 return next((each for each in self.sources if _has_commit(each, base)), None)
-            case Folder() if included and spec.kind == EVIDENCE:
+            case Folder() if included and kind.source_folder:
                 return folder.root.resolve() / place_of_source(spec.source)
             case Folder() if included:
                 place = place_of_source(spec.source)
@@ -91,14 +88,16 @@ class Reopened(Suite):
                     restore_tree(folder.read(f"{place}.json"), folder, place, code)
                 return code
             case Folder(digest):
-                # A folder of tasks, as their author has it, will do for a corpus.
-                own = (each / task / CORPUS for each in self.sources)
+                # A folder of tasks, as their author has it, will do for a source within a task.
+                within = kind.source_folder
+                own = [each / task / within for each in self.sources] if within else []
                 places = (each for each in (*own, *self.sources) if each.is_dir())
-                return next((each for each in places if _digest(each, spec.kind) == digest), None)
+                return next((each for each in places if _digest(each, kind) == digest), None)
         return None
 
 
 def reopen(bundle: Bundle, means: Means) -> Reopened:
+    """Open a bundle's tasks, with a sandbox and environments if their grading needs them."""
     plan = bundle.record.plan
     # A setup has the network, and would be handed whichever variables the bundle names.
     environments = {name: replace(it, secrets=()) for name, it in plan.design.environments.items()}
@@ -108,7 +107,7 @@ def reopen(bundle: Bundle, means: Means) -> Reopened:
         environments[name] = replace(environments[name], image=image, dockerfile=None)
     design = replace(plan.design, environments=environments)
     sandbox, pinned_environments = load_sandbox("none"), dict[str, PinnedEnvironment]()
-    if not design.has_packets:  # evidence is scored by Assay's own code
+    if any(kind.runs_tests for kind in kinds_in(design).values()):
         with_setup = [name for name, each in environments.items() if each.setup]
         if with_setup and not means.run_setup:
             raise AssayError(
@@ -153,10 +152,8 @@ def _has_commit(repository: Path, base: str) -> bool:
     return True
 
 
-def _digest(folder: Path, kind: str) -> str | None:
+def _digest(folder: Path, kind: TaskKind) -> str | None:
     try:
-        if kind == EVIDENCE:
-            return Corpus(folder, "").digest(Digests())
-        return sha256(b"[%s]" % list_digests(folder, Digests()))
+        return kind.digest_source(folder, "")
     except AssayError:
         return None

@@ -3,11 +3,10 @@
 1. Record the start, and stage the workspace.
 2. Run the agent in a sandbox whose only way out is the gateway, or a login's tunnel.
 3. Decide the outcome, and save it beside the workspace, so that a kill cannot lose it.
-4. Take the patch, and append the `finish` entry.
+4. Take the agent's work, which is usually a patch, and append the `finish` entry.
 """
 
 import asyncio
-import tempfile
 import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
@@ -19,10 +18,7 @@ import msgspec
 from assay.errors import AssayError
 from assay.execution.budget import Budget
 from assay.execution.copies import start_attempt
-from assay.execution.corpus_server import CorpusServer
 from assay.execution.disk_space import find_full_disk, wait_for_space
-from assay.execution.evidence_answers import collect_answer
-from assay.execution.evidence_inputs import EvidenceInputs, evidence_inputs_for
 from assay.execution.jobs import Interrupts
 from assay.execution.outages import met_an_outage
 from assay.execution.outcomes import cause_of_error, decide_outcome
@@ -55,9 +51,11 @@ from assay.sandboxes.session import run_job
 from assay.study.cells import Cell
 from assay.study.keys import Key
 from assay.study.plan import Plan
+from assay.tasks import load_kind
+from assay.tasks.agent_io import AgentInputs, FinishedWork, TaskServer
 from assay.tasks.suite import Suite
 from assay.workspaces.cell_files import apply_cell_files
-from assay.workspaces.patches import LeftOut, PatchTooLarge, take_patch
+from assay.workspaces.patches import LeftOut
 
 _KEPT = "A finished run is kept. Put that right, and run the same command to store it."
 
@@ -70,10 +68,9 @@ async def run_attempt(
     If this raises after the agent has ended, the attempt stays open for `recovery` to store.
     """
     prepared = suite.prepared(key.task)
-    inputs = evidence_inputs_for(record, suite, key) if key.part else None
-    prompt = inputs.prompt if inputs else suite.prompt(key.task)
-    job = _agent_job(record.plan, key, prompt, prepared.runtime_env.workdirs[0])
-    job = inputs.adapt(job) if inputs else job
+    inputs = suite.kind_of(key.task).agent_inputs(suite.open(key.task), record, key)
+    job = _agent_job(record.plan, key, inputs.prompt, prepared.runtime_env.workdirs[0])
+    job = inputs.apply_to(job)
     with new_scratch() as scratch:
         seq = start_attempt(record, key)
         attempt = _Attempt(record, key, seq, scratch, prepared, budget, interrupts, inputs)
@@ -115,10 +112,9 @@ class _Attempt:
     prepared: PreparedTask
     budget: Budget
     interrupts: Interrupts
-    inputs: EvidenceInputs | None
-    """What a packet or a synthesis of an evidence task is given."""
+    inputs: AgentInputs
     cell_files: frozenset[bytes] = frozenset()
-    corpus_server: CorpusServer | None = None
+    task_server: TaskServer | None = None
     redactor: Redactor = field(default_factory=Redactor)
     """It knows the tokens that entered the sandbox, which only a login's do."""
     tools: ToolCount = field(default_factory=ToolCount)
@@ -137,8 +133,8 @@ class _Attempt:
         snapshot.stage(workspace)
         added = {path: self.record.setup_file(digest) for path, digest in cell.add_files.items()}
         self.cell_files = apply_cell_files(snapshot, workspace, home, added, cell.remove_files)
-        if self.inputs:
-            self.inputs.stage(self.scratch)
+        if self.inputs.add_files:
+            self.inputs.add_files(self.scratch)
 
     async def run_agent(self, job: Job) -> AttemptResult:
         """Runs the agent to its end, and returns its outcome with all that it printed."""
@@ -146,10 +142,10 @@ class _Attempt:
         run = self._run_with_login if self.cell.login else self._run_with_gateway
         self.tools.cap = self.cell.limits.tool_calls or None
         async with AsyncExitStack() as stack:
-            if self.inputs and (corpus := self.inputs.corpus) is not None:
+            if self.inputs.server:
                 journal = Journal(self.record.journal_path(self.seq))
-                self.corpus_server = CorpusServer(corpus, journal, self.tools, stop)
-                stack.push_async_callback(self.corpus_server.close)
+                self.task_server = self.inputs.server(journal, self.tools, stop)
+                stack.push_async_callback(self.task_server.close)
             result = await run(job, stop)
         return self._add_harness_report(result)
 
@@ -175,12 +171,12 @@ class _Attempt:
                     stop,
                     self.interrupts,
                     self.tools,
-                    self.inputs.play if self.inputs else None,
+                    self.inputs.scripted_commands,
                 )
                 gateway = await stack.enter_async_context(opening)
                 job, traffic = replace(job, door=gateway.server), gateway.traffic
-            if self.corpus_server:
-                job = replace(job, door=self.corpus_server.beside(job.door))
+            if self.task_server:
+                job = replace(job, door=self.task_server.beside(job.door))
             job = replace(job, on_end=on_end)
             ended = await run_job(self.prepared.runtime_env, self.scratch, job, stop, self.clock)
         return self._result(ended, traffic)
@@ -192,7 +188,7 @@ class _Attempt:
         session = LoginSession(
             self.record, self.seq, runtime_env, self.budget, clock, stop, self.redactor
         )
-        beside = self.corpus_server.beside if self.corpus_server else None
+        beside = self.task_server.beside if self.task_server else None
         ended, traffic, files = await session.run(job, self.scratch, self.tools, beside)
         return self._result(ended, traffic).with_files(**files)
 
@@ -217,8 +213,8 @@ class _Attempt:
         """Decides the outcome from how the job ended and what the gateway saw."""
         redact, clock = self.redactor, self.clock
         ended = replace(ended, stdout=redact(ended.stdout), stderr=redact(ended.stderr))
-        if self.corpus_server and self.corpus_server.stop:
-            traffic = replace(traffic, stop=self.corpus_server.stop)
+        if self.task_server and self.task_server.stop:
+            traffic = replace(traffic, stop=self.task_server.stop)
         decided = decide_outcome(
             ended,
             traffic,
@@ -289,10 +285,8 @@ def store_result(record: Record, seq: int, scratch: Path, saved: SavedResult) ->
     key = record.state.attempts[seq].start.key
     try:
         record.ledger.require_in_place()
-        if result.outcome != "infra" and key.part:
-            result = collect_answer(record, key, scratch / "workspace", result, redactor)
-        elif result.outcome != "infra":
-            result = _add_patch(record, key, scratch, saved, redactor)
+        if result.outcome != "infra":
+            result = _add_work(record, key, scratch, saved, redactor)
         result = replace(result, note=redactor.text(result.note))
         finish_attempt(record, seq, result)
     except (AssayError, OSError):
@@ -303,18 +297,16 @@ def store_result(record: Record, seq: int, scratch: Path, saved: SavedResult) ->
     return result
 
 
-def _add_patch(
+def _add_work(
     record: Record, key: Key, scratch: Path, saved: SavedResult, redactor: Redactor
 ) -> AttemptResult:
-    """Adds the workspace's changes to the result, with a note of any that were left out."""
-    harness = load_harness(record.plan.design.cell_of(key).harness)
-    left_out, snapshot = LeftOut(saved.cell_files, harness.scratch), saved.open_snapshot(record)
-    notes = [saved.result.note]
-    try:
-        # The folder is new each time, since a try that was killed may have left its own.
-        with tempfile.TemporaryDirectory(dir=scratch) as spare:
-            patch = take_patch(snapshot, scratch / "workspace", Path(spare), left_out, notes.append)
-            patch = redactor.patch(patch, snapshot, Path(spare))
-    except PatchTooLarge as error:
-        return saved.result.with_cause("patch_too_large", str(error))
-    return replace(saved.result, note="\n".join(filter(None, notes))).with_files(patch=patch)
+    """Adds what the task's kind takes from the workspace: a patch, unless it says otherwise."""
+    design, result = record.plan.design, saved.result
+    left_out = LeftOut(saved.cell_files, load_harness(design.cell_of(key).harness).scratch)
+    work = FinishedWork(scratch, result.outcome, saved.open_snapshot(record), left_out, redactor)
+    collected = load_kind(design.tasks[key.task].kind).collect(work, record, key)
+    if collected.cause:
+        result = result.with_cause(collected.cause, collected.note)
+    else:
+        result = replace(result, note="\n".join(filter(None, (result.note, collected.note))))
+    return result.with_files(**collected.blobs)

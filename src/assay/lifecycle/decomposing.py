@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from assay.common.files import as_utf8, write_atomically
+from assay.common.files import decode_text, write_atomically
 from assay.common.terminal import say
 from assay.errors import AssayError
 from assay.execution.jobs import no_invocation, open_suite, run_interruptibly
@@ -55,14 +55,14 @@ def decompose(root: Path, named: tuple[str, ...], name: str, packets: int) -> Dr
         dossiers, drafts = [EvidenceTask(open_suite(record), task) for task in tasks], {}
         try:
             for number, evidence_task in enumerate(dossiers, 1):
-                say(f"[{number}/{len(tasks)}] {evidence_task.task}")
-                drafts[evidence_task.task] = _draft(
+                say(f"[{number}/{len(tasks)}] {evidence_task.name}")
+                drafts[evidence_task.name] = _draft(
                     record, name, for_planner(evidence_task.prompt, packets)
                 )
         finally:
             anchor(record)
         for evidence_task in dossiers:
-            if draft := drafts[evidence_task.task]:
+            if draft := drafts[evidence_task.name]:
                 _write_down(evidence_task.folder / "task.yaml", name, draft)
     failed = [task for task in tasks if not drafts[task]]
     return Drafts(record, [task for task in tasks if drafts[task]], failed)
@@ -132,7 +132,7 @@ def _recorded(record: Record, question: str) -> Decomposition | None:
 def _write_down(path: Path, name: str, draft: Decomposition) -> None:
     """The first is added at the end, which keeps the file's comments."""
     values = YamlFile(path, str(path)).read(load_schema(EVIDENCE))
-    text = as_utf8(path.read_bytes()).decode().replace("\r\n", "\n")
+    text = decode_text(path.read_bytes()).replace("\r\n", "\n")
     added = {
         "decompositions": values.get("decompositions", {}) | {name: msgspec.to_builtins(draft)}
     }

@@ -30,8 +30,6 @@ from assay.study.environments import is_sif
 from assay.study.layout import shared_cache
 from assay.study.plan import PinnedEnvironment
 from assay.tasks.suite import Suite
-from assay.tasks.swebench.package import ask
-from assay.tasks.swebench.records import Instance
 
 _SPARE_BYTES = 256 << 20
 """To be free before each step, since a step's size may be unknown."""
@@ -191,16 +189,14 @@ class _Fetching:
         for task in tasks:
             _require_room(self._study.root)
             try:
-                prepared = suite.prepared(task)
+                suite.prepared(task)
             except SandboxError:
                 raise
             except AssayError as error:
                 if not (isinstance(error, Unqualified) and self._design.unqualified == "drop"):
                     bad.append(f"\n  {self._operations.tasks}/{task}: {error}")
                 continue
-            # Its script may come from the study's cache, but grading needs the package itself.
-            if isinstance(record := getattr(prepared.judge, "record", None), Instance):
-                ask(record)
+            suite.kind_of(task).fetch_tools(suite.open(task))
         if bad:
             raise AssayError(f"Some tasks could not be fetched:{''.join(bad)}")
 

@@ -20,7 +20,6 @@ from assay.lifecycle.amendments import (
 from assay.lifecycle.checks.canaries import locate_canaries
 from assay.lifecycle.clients import check_models, settle_clients
 from assay.lifecycle.declaration import Declaration
-from assay.lifecycle.evidence_plan import keep_decompositions, keep_syntheses, qualify_evidence
 from assay.lifecycle.pricing import is_paid, settle_prices
 from assay.lifecycle.qualifying import Qualified, qualify_all
 from assay.lifecycle.rehearsal import is_rehearsal
@@ -43,6 +42,7 @@ from assay.study.pins import current_pins
 from assay.study.plan import MAX_RETRIES, PinnedEnvironment, Plan, changes
 from assay.study.predictions import read_predictions
 from assay.study.secrets import SALT, blob_salt, ensure_secret, read_secret
+from assay.tasks import kinds_in
 from assay.tasks.suite import Suite
 
 _NO_RUN_DEPENDS_ON = ("accounting", "analysis", "label", "witnesses")
@@ -135,9 +135,9 @@ def _plan_again(
         study_state.record.plan,
         study_state.declaration.design,
     )
-    keep_syntheses(record, design)
     plan, tests = _make_plan(study_state, earlier, cores)
-    keep_decompositions(record, plan, tests)
+    for kind in kinds_in(earlier.design, design).values():
+        kind.check_amendment(record, plan, tests)
     pinned = (each for each in changes(earlier, plan) if each.path[0] not in ("design", "tests"))
     if not (edits := edits + list(map(str, pinned))):
         raise AssayError("Nothing to amend: the plan already matches the study's files.")
@@ -170,8 +170,6 @@ def _make_plan(
         await machine.try_programs(suite, programs)
         await check_models(declaration, study_state.record, suite, programs)
         wanted = {task: tests for task, tests in declaration.tests.items() if task not in kept}
-        if design.has_packets:
-            return Qualified(qualify_evidence(suite, wanted), {})
         return await qualify_all(suite, wanted, cores, interrupts)
 
     found = run_interruptibly(check)
@@ -283,8 +281,8 @@ def _check_predictions(config: Config, design: Design) -> None:
         if not cell.predictions:
             continue
         place, path = ("cells", name, "predictions"), config.setup.sources[cell.predictions]
-        if design.has_packets:
-            raise config.file.error(place, "an evidence task takes no patch.")
+        if others := [name for name, it in kinds_in(design).items() if it.result_blob != "patch"]:
+            raise config.file.error(place, f"a task of the kind {others[0]} takes no patch.")
         try:
             patches = read_predictions(path.read_bytes())
         except AssayError as error:

@@ -12,7 +12,6 @@ from assay.execution.recovery import recover_all, sweep
 from assay.lifecycle import machine
 from assay.lifecycle.checks.canaries import describe_emissions, probe_canaries, stop_on_emission
 from assay.lifecycle.checks.drift_gate import pass_drift_gate
-from assay.lifecycle.evidence_plan import require_decompositions
 from assay.lifecycle.freezing import freeze
 from assay.lifecycle.pricing import is_paid, settle_prices
 from assay.lifecycle.validation import StudyState, validate_study
@@ -22,6 +21,7 @@ from assay.sandboxes import load_sandbox
 from assay.study.layout import Study
 from assay.study.pins import current_pins
 from assay.study.secrets import SALT, read_secret
+from assay.tasks import kinds_in
 from assay.tasks.suite import Suite
 
 
@@ -33,7 +33,8 @@ def prepare_invocation(
     If there is work to do, `announce` is called before the first call to a model.
     """
     study_state = commit_plan(study, cores)
-    require_decompositions(study_state.declaration.design)
+    for kind in kinds_in(study_state.declaration.design).values():
+        kind.check_runnable(study_state.declaration.design)
     if study_state.to_grade:
         log_invocation(study_state, cores, to_call=bool(study_state.to_run))
         announce(study_state)

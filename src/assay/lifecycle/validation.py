@@ -23,6 +23,8 @@ from assay.study.keys import MAIN, Block
 from assay.study.layout import CONFIG
 from assay.study.plan import Change, changes
 from assay.study.secrets import PROMPT, SALT, read_secret
+from assay.tasks import load_kind
+from assay.tasks.kind import KIND_CODE
 
 _EDITS_SHOWN = 8
 
@@ -136,12 +138,16 @@ def _describe(change: Change, declaration: Declaration) -> str:
     match change.path:
         case ("tasks", task):
             return f"{operations.tasks}/{task} was {'removed' if change.before else 'added'}"
+        case ("tasks", task, "files", name) if name == KIND_CODE:
+            return f"the code of the task kind {declaration.design.tasks[task].kind} has changed"
         case ("tasks", task, "files", name):
             return f"{operations.tasks}/{task}/{name} has changed"
         case ("tasks", task, "source", "digest") if task in operations.repos:
             return f"a file in {operations.repos[task]} has changed"
-        case ("tasks", task, "source", "digest") if declaration.design.has_packets:
-            return f"a file in {operations.tasks}/{task}/corpus has changed"
+        case ("tasks", task, "source", "digest") if within := load_kind(
+            declaration.design.tasks[task].kind
+        ).source_folder:
+            return f"a file in {operations.tasks}/{task}/{within} has changed"
         case ("tasks", task, *_):
             return f"{operations.tasks}/{task}/task.yaml has changed"
         case ("cells", cell, "add_files", name):

@@ -7,7 +7,7 @@ from assay.record.store import Record
 from assay.study.config.reader import Config
 from assay.study.design import Design
 from assay.study.yaml.file import Place
-from assay.tasks.external_loading import own_environments
+from assay.tasks.suite_file import own_environments
 
 
 def refuse_stored_secrets(config: Config, design: Design, record: Record) -> None:

@@ -12,7 +12,7 @@ from assay.mining.partial import PartialConfig
 from assay.record.store import Record
 from assay.study.config.reader import Config
 from assay.study.digests import Digests
-from assay.tasks import load_kind
+from assay.tasks.checkouts import check_out
 from assay.tasks.loading import Loaded, load_tasks
 from assay.workspaces.task_files import TaskFiles
 
@@ -33,7 +33,7 @@ class MinedSuite:
         self._loaded = self._loaded or _load(PartialConfig(self.config.study.root, self._tasks))
         loaded, folder = self._loaded[name], self.folders[name].path
         try:
-            task_files: TaskFiles = load_kind(loaded.task.kind).task_files(
+            task_files = check_out(
                 self.config.study,
                 loaded.task.source,
                 loaded.repo,

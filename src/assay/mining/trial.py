@@ -80,7 +80,7 @@ class Trials:
                 task_files = (await asyncio.to_thread(suite.prepared, draft.name)).task_files
                 folders = {task_files.snapshot.folder, task_files.snapshot.tree.resolve().parent}
                 self._made |= folders
-                stored = await qualify_once(
+                qualification = await qualify_once(
                     suite, draft.name, declaration.tests[draft.name], interrupts
                 )
             except (SandboxError, GitCrash):
@@ -91,7 +91,7 @@ class Trials:
                 raise Dropped(code, str(error)) from None
         finally:
             remove_tree(stage)
-        expected = msgspec.json.decode(stored, type=Expected)
+        expected = msgspec.json.decode(qualification.stored, type=Expected)
         self._wanted |= folders
         self._keep(draft, expected, await asyncio.to_thread(Inspection, task_files))
         return expected

@@ -33,8 +33,8 @@ _NO_PIN = """
     lifecycle/status.py lifecycle/overview.py
 """
 _GRADING_ONLY = """
-    grading/* execution/grade_block.py execution/score_evidence.py lifecycle/qualifying.py
-    tasks/evidence/metric.py tasks/evidence/marks.py
+    grading/* execution/grade_block.py lifecycle/qualifying.py
+    tasks/evidence/scoring.py tasks/evidence/metric.py tasks/evidence/marks.py
 """
 _ANALYSIS_ONLY = """
     study/analysis.py study/accounting.py costs/billing.py costs/components.py

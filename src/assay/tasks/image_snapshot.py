@@ -17,7 +17,7 @@ from assay.sandboxes.base import Mount, SandboxError
 from assay.sandboxes.jobs import OUTBOX, WORKSPACE, Job
 from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
-from assay.tasks.external import Opened
+from assay.tasks.suite import OpenTask
 from assay.workspaces.snapshot import Snapshot, ignore_litter, make_snapshot
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def in_own_thread(work: Callable[[], T]) -> T:
 
 
 def snapshot_of_image(
-    task: Opened, base: str | None = None, advice: str = "", uploads: Path | None = None
+    task: OpenTask, base: str | None = None, advice: str = "", uploads: Path | None = None
 ) -> Snapshot:
     """What git would track. The environment supplies the rest, such as compiled extensions."""
     workdir = task.environment.workdir or WORKSPACE
@@ -66,7 +66,7 @@ def snapshot_of_image(
     )
 
 
-def _copy(task: Opened, workdir: str, uploads: Path | None, scratch: Path) -> None:
+def _copy(task: OpenTask, workdir: str, uploads: Path | None, scratch: Path) -> None:
     mounts = (Mount(uploads, _UPLOADS),) if uploads else ()
     job = Job(("/bin/sh", "-c", _COPY, workdir), task.limits, _SECONDS, mounts=mounts)
     uncovered = replace(task.runtime_env, workdirs=("/assay/copy",))

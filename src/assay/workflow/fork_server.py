@@ -31,7 +31,7 @@ from assay.execution.stop_loss import declared_stop_loss
 from assay.harnesses import load_harness
 from assay.record.store import Record
 from assay.sandboxes import load_sandbox
-from assay.tasks import KINDS, load_kind
+from assay.tasks import kinds_in
 
 _MAX_JOB_BYTES = 1 << 20
 
@@ -129,8 +129,7 @@ def _import_for_blocks(record: Record) -> None:
     import_module("assay.execution.block")
     import_module("assay.execution.grade_block")
     load_sandbox(record.plan.sandbox)
-    for kind in {task.kind for task in design.tasks.values()} & KINDS.keys():
-        load_kind(kind)
+    kinds_in(design)
     for cell in design.cells.values():
         load_harness(cell.harness)
         if cell.model:

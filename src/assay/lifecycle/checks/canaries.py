@@ -16,7 +16,6 @@ from assay.study.canaries import Canary
 from assay.study.config.reader import Config
 from assay.study.layout import CONFIG
 from assay.study.secrets import SALT, read_secret
-from assay.tasks.evidence.task import EvidenceTask
 from assay.tasks.loading import canaries_of
 from assay.tasks.suite import Suite
 
@@ -49,10 +48,9 @@ def locate_canaries(config: Config, suite: Suite) -> dict[Canary, tuple[str, ...
         if sought := dict.fromkeys((*config.canaries, *own[name])):
             task_files = suite.task_files(name)
             written = b"\0".join((suite.prompt(name), task_files.gold, task_files.tests))
-            evidence_task = EvidenceTask(suite, name) if suite.design.has_packets else None
             for canary in sought:
                 found = canary.text.encode() in written or search(task_files.snapshot.tree, canary)
-                if found or (evidence_task and evidence_task.holds(canary.text)):
+                if found or suite.kind_of(name).holds_elsewhere(suite.open(name), canary.text):
                     holders[canary].append(name)
     starts, faults = _question(list(holders)), []
     for place, canary, task in wanted:

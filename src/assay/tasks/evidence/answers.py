@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from assay.tasks.evidence.text import decode
+from assay.common.files import decode_text
 
 MAX_OUTPUT_BYTES = 32 << 20
 MAX_RECORDS = 100_000
@@ -48,7 +48,7 @@ def read_answer(data: bytes, packets: int = 1) -> Answer:
     if len(data) > MAX_OUTPUT_BYTES * packets:
         return ParseFailure(f"it is larger than {MAX_OUTPUT_BYTES * packets:,} bytes")
     try:
-        text = decode(data).strip()
+        text = decode_text(data).strip()
     except UnicodeDecodeError as error:
         return ParseFailure(f"it is not UTF-8 text, at byte {error.start:,}")
     if sum(map(text.count, ",[{")) > MAX_SEPARATORS * packets:

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from assay.common.files import fingerprint, is_junk_file
+from assay.common.files import decode_text, fingerprint, is_junk_file
 from assay.errors import AssayError
 from assay.study.digests import Digests
-from assay.tasks.evidence.text import composed, decode
+from assay.tasks.evidence.text import composed
 
 MAX_DOCUMENTS = 100_000
 MAX_DOCUMENT_BYTES = 64 << 20
@@ -65,7 +65,7 @@ class Corpus(Documents):
 
     def __getitem__(self, document: str) -> str:
         try:
-            text = decode(Path(self._paths[document]).read_bytes())
+            text = decode_text(Path(self._paths[document]).read_bytes())
         except UnicodeDecodeError as error:
             cause = f"is not UTF-8 text, at byte {error.start:,}; convert it"
         except OSError as error:

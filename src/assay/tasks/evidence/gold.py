@@ -7,8 +7,9 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from assay.common.files import decode_text
 from assay.errors import AssayError
-from assay.tasks.evidence.text import composed, decode, name_key
+from assay.tasks.evidence.text import composed, name_key
 from assay.workspaces.task_files import MAX_GOLD_BYTES
 
 _Text = Annotated[str, msgspec.Meta(min_length=1, max_length=500)]
@@ -53,7 +54,7 @@ def read_gold(data: bytes, shown: str) -> Gold:
     if len(data) > MAX_GOLD_BYTES:
         raise AssayError(f"{shown} is larger than the limit of {MAX_GOLD_BYTES:,} bytes.")
     try:
-        items = json.loads(decode(data), object_pairs_hook=_Object, parse_int=float)
+        items = json.loads(decode_text(data), object_pairs_hook=_Object, parse_int=float)
     except UnicodeDecodeError as error:
         raise AssayError(f"{shown} is not UTF-8 text, at byte {error.start:,}.") from None
     except json.JSONDecodeError as error:

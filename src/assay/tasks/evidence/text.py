@@ -1,6 +1,5 @@
 """When two pieces of text are the same, and when a text holds a name."""
 
-import codecs
 import re
 import unicodedata
 
@@ -17,17 +16,6 @@ _LOOKALIKES = {0x2010: "-", 0x2011: "-", 0x2019: "'"} | {
 }
 _SPACES = [each for each in map(chr, range(0x3001)) if each.isspace() and each != " "]
 _LONG_CHARACTERS = 2_000
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def decode(data: bytes) -> str:
-    """UTF-8, or what a byte order mark says. Raises UnicodeDecodeError."""
-    return data.decode(next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig"))
 
 
 def composed(text: str) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from assay.common.files import is_junk_file
-from assay.tasks.external import SUITE, Refused, read_text
+from assay.tasks.kind import SUITE, Refused, read_text
 
 # In any case, but not Python's `from x import y` in a script.
 _HEREDOC = re.compile(r"""(?ms)(?<=\s)\d*<<-?[ \t]*["']?([^\s"'<]+).*?^\t*\1\r?$""")

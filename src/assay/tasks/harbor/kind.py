@@ -24,11 +24,12 @@ from assay.grading.runner import (
 from assay.sandboxes.base import Mount
 from assay.sandboxes.jobs import Job
 from assay.sandboxes.scratch import new_scratch
-from assay.study.tasks import ExternalSource
-from assay.tasks.external import SUITE, Description, Opened, Refused, read_text
+from assay.study.tasks import Source
 from assay.tasks.harbor.config import TaskConfig, read_config, refuse_unsupported, workdir_of
 from assay.tasks.harbor.rewards import TEXT_FILE, is_locked, read_rewards, redirected_script
 from assay.tasks.image_snapshot import in_own_thread, snapshot_of_image
+from assay.tasks.kind import SUITE, Description, FoundTask, Refused, TaskKind, read_text
+from assay.tasks.suite import OpenTask
 from assay.workspaces.patches import PatchTooLarge, take_patch
 from assay.workspaces.task_files import TaskFiles
 
@@ -45,8 +46,12 @@ new file mode 100644
 """
 
 
-class HarborFormat:
-    def describe(self, place: Path, task: str, settings: dict[str, Any]) -> Description:
+class HarborKind(TaskKind):
+    marker = "task.toml"
+    suite_settings = ("workdir", "offline")
+
+    def describe(self, task: FoundTask) -> Description:
+        place, settings = task.path, task.settings
         config = read_config(place)
         refuse_unsupported(place, config, settings.get("offline", False))
         workdir = workdir_of(place, config) or settings.get("workdir")
@@ -62,15 +67,13 @@ class HarborFormat:
             for name in ("difficulty", "category")
             if isinstance(value := config.metadata.get(name), str)
         }
-        return Description(
-            ExternalSource(), Declared((REWARD,), ()), (), environment, labels=labels
-        )
+        return Description(declared=Declared((REWARD,), ()), environment=environment, labels=labels)
 
-    def read(self, place: Path, task: str, source: ExternalSource, part: str) -> bytes:
+    def read(self, path: Path, task: str, source: Source, name: str) -> bytes:
         """Harbor, too, keeps canary lines from the agent."""
-        return _CANARIES.sub("", read_text(place / "instruction.md")).encode()
+        return _CANARIES.sub("", read_text(path / "instruction.md")).encode()
 
-    def prepared(self, task: Opened) -> PreparedTask:
+    def prepare(self, task: OpenTask) -> PreparedTask:
         hidden = task.hidden
         assert hidden
         config, files = read_config(hidden.folder), hidden.folder / "environment"
@@ -143,7 +146,7 @@ def _command(folder: Path, script: str) -> tuple[str, ...]:
     return ("/bin/sh", "-c", 'exec "$@"', "sh", *interpreter, f"/{script}")
 
 
-def _solve(task: Opened, bare: PreparedTask, config: TaskConfig) -> tuple[bytes, str]:
+def _solve(task: OpenTask, bare: PreparedTask, config: TaskConfig) -> tuple[bytes, str]:
     """What its solution does to the workspace, or else why there is no such patch."""
     assert task.hidden
     if not (task.hidden.folder / "solution/solve.sh").is_file():
@@ -162,7 +165,7 @@ def _solve(task: Opened, bare: PreparedTask, config: TaskConfig) -> tuple[bytes,
     return (folder / "gold.patch").read_bytes(), (folder / "flaw").read_text()
 
 
-def _run_solution(task: Opened, prepared: PreparedTask, config: TaskConfig) -> tuple[bytes, str]:
+def _run_solution(task: OpenTask, prepared: PreparedTask, config: TaskConfig) -> tuple[bytes, str]:
     assert task.hidden
     snapshot = prepared.task_files.snapshot
     with new_scratch() as scratch:

@@ -16,8 +16,8 @@ from msgspec import Struct
 from assay.common.files import is_junk_file
 from assay.errors import AssayError
 from assay.study.yaml.limits import read_within_limits
-from assay.tasks.external import Refused, read_text
 from assay.tasks.kattis.validator import read_flags
+from assay.tasks.kind import Refused, read_text
 
 _UNSUPPORTED = {
     "include": "it adds code to each solution (include/)",

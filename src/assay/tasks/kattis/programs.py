@@ -4,8 +4,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.tasks.external import Refused
 from assay.tasks.kattis.package import programs_in
+from assay.tasks.kind import Refused
 
 PROGRAM = "/assay/program"
 """Where a built program is, read-only, as it runs."""

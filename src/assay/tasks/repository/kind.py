@@ -1,157 +1,41 @@
-"""A task in a git repository at a base commit, or in a plain folder."""
+"""The kind `repository`: code at a git commit or in a plain folder, with a gold and tests."""
 
-import os
-import stat
-from collections.abc import Callable
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import Any
-
-from assay.common.files import building_once, fingerprint, locked, sha256
-from assay.common.git import GitError, git, is_url
+from assay.common.git import is_url
 from assay.errors import AssayError
-from assay.study.digests import Digests
-from assay.study.layout import Study
+from assay.grading.hidden_data import DATA
+from assay.grading.runner import PreparedTask
 from assay.study.tasks import Commit, Folder
-from assay.workspaces.changes import DoesNotApply
-from assay.workspaces.objects import commit_index
-from assay.workspaces.patch_file import read_patch
-from assay.workspaces.snapshot import JUNK_FILES, Snapshot, ignore_litter, make_snapshot
-from assay.workspaces.task_files import TaskFiles
+from assay.study.yaml.file import Schema, load_schema
+from assay.tasks.checkouts import GOLD_PATCH, TESTS_PATCH, check_out, digest_folder
+from assay.tasks.kind import Description, FoundTask, TaskKind, declared_tests
+from assay.tasks.suite import OpenTask
 
 
-class RepositoryKind:
-    files: tuple[str, ...] = ("gold.patch", "tests.patch")
+class RepositoryKind(TaskKind):
+    files = (GOLD_PATCH, TESTS_PATCH)
 
-    def source(self, values: dict[str, Any], folder: Path, digests: Digests) -> Commit | Folder:
-        if "base" in values:
-            return Commit(values["base"].lower())
-        repo = (folder / values["repo"]).resolve()
-        if is_url(values["repo"]):
-            raise AssayError("a git repository needs `base`, the commit that agents start from.")
-        if not repo.is_dir():
-            raise AssayError(f"there is no folder {repo}.")
-        if folder.resolve().is_relative_to(repo):
-            raise AssayError(f"{repo} holds the task itself, so agents could read its gold.")
-        has_data = "{hidden}" in values.get("test", "")
-        if has_data and (folder / "hidden").resolve().is_relative_to(repo):
-            raise AssayError(f"{repo} holds the task's hidden data, so agents could read it.")
-        return Folder(_digest_folder(repo, digests))
+    def schema(self) -> Schema:
+        schema: Schema = load_schema("task")["$defs"]["repository"]
+        return schema
 
-    def task_files(
-        self, study: Study, source: Commit | Folder, repo: str | None, read: Callable[[str], bytes]
-    ) -> TaskFiles:
-        assert repo is not None
-        if isinstance(source, Commit):
-            snapshot = snapshot_at(study, repo, source)
-        else:
-            snapshot = make_snapshot(study, source, partial(_commit_folder, study, repo, source))
-        return material_of(snapshot, read("gold.patch"), read("tests.patch"))
+    def describe(self, task: FoundTask) -> Description:
+        settings = task.settings
+        source = Commit(settings["base"].lower()) if "base" in settings else _plain_folder(task)
+        return Description(source, declared_tests(settings), settings["test"], settings["repo"])
+
+    def prepare(self, task: OpenTask) -> PreparedTask:
+        return task.with_test_command(check_out(task.study, task.spec.source, task.repo, task.read))
 
 
-def snapshot_at(study: Study, repo: str, source: Commit) -> Snapshot:
-    # A short id names a commit only within one repository.
-    return make_snapshot(study, (source, repo), partial(_fetch_ancestors, study, repo, source.base))
-
-
-def material_of(snapshot: Snapshot, gold: bytes, tests: bytes) -> TaskFiles:
-    gold = _patch(snapshot, gold, "gold.patch", "its gold does")
-    tests = _patch(snapshot, tests, "tests.patch", "its hidden tests do", gold)
-    return TaskFiles(snapshot, gold, tests)
-
-
-def locate_repo(study: Study, folder: Path, repo: str) -> str:
-    """`repo` as written in `folder`, as a URL or a path from the study's folder."""
-    if is_url(repo) or Path(repo).is_absolute():
-        return repo
-    repo = os.path.relpath((folder / repo).resolve(), study.root.resolve())
-    return f"./{repo}" if is_url(repo) else repo  # a folder's name may hold a colon
-
-
-def _patch(snapshot: Snapshot, saved: bytes, name: str, subject: str, gold: bytes = b"") -> bytes:
-    restate = partial(_restate, snapshot, saved, name, subject, gold)
-    return snapshot.recall(("restated", sha256(saved), sha256(gold)), bytes, restate)
-
-
-def _restate(snapshot: Snapshot, saved: bytes, name: str, subject: str, gold: bytes) -> bytes:
-    blob = git(snapshot.tree, "hash-object", "--stdin", stdin=saved)
-    found = git(snapshot.tree, "cat-file", "--batch-check", stdin=blob)
-    if saved.strip() and b"missing" not in found:
-        raise AssayError(f"its {name} is in the history of its base, where agents could read it.")
-    try:
-        return read_patch(saved, snapshot, gold)
-    except DoesNotApply as error:
-        raise AssayError(f"{subject} not apply to its base ({name}): {error}") from None
-
-
-@lru_cache(maxsize=64)  # for the tasks of one load that share a folder
-def _digest_folder(folder: Path, digests: Digests) -> str:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    found = {}
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        if ".git" in folders or ".git" in files:
-            raise AssayError(f"{parent} is a git repository: add `base`, the commit to start from.")
-        folders[:] = [name for name in folders if name not in JUNK_FILES]
-        for path in (Path(parent, name) for name in (*folders, *files) if name not in JUNK_FILES):
-            name, mode = ascii(str(path.relative_to(folder))), path.lstat().st_mode
-            if stat.S_ISLNK(mode):
-                found[name] = ascii(str(path.readlink()))
-            elif stat.S_ISREG(mode):
-                found[name] = digests.of(path) + (" executable" if mode & stat.S_IXUSR else "")
-    return fingerprint(found)
-
-
-def _commit_folder(study: Study, repo: str, source: Folder, tree: Path) -> str:
-    folder = study.root / repo
-    if not folder.is_dir() or _digest_folder(folder, Digests()) != source.digest:
-        raise AssayError(f"{repo} has changed since the plan was made.")
-    ignore_litter(tree)
-    git(folder, f"--git-dir={tree.absolute()}/.git", "--work-tree=.", "add", "--all")
-    commit = commit_index(tree)
-    git(tree, "pack-objects", "--revs", ".git/objects/pack/pack", stdin=f"{commit}\n".encode())
-    return commit
-
-
-def _fetch_ancestors(study: Study, repo: str, base: str, tree: Path) -> str:
-    """A fetch by id brings what the commit can reach, and no other object, ref or tag."""
-    local = _mirror(study, repo, base) if is_url(repo) else (study.root / repo).resolve()
-    if not local.is_dir():
+def _plain_folder(task: FoundTask) -> Folder:
+    """Identify code that is in no repository, unless its folder would give the answer away."""
+    repo = (task.path / task.settings["repo"]).resolve()
+    if is_url(task.settings["repo"]):
+        raise AssayError("a git repository needs `base`, the commit that agents start from.")
+    if not repo.is_dir():
         raise AssayError(f"there is no folder {repo}.")
-    if not ((local / ".git").exists() or (local / "objects").is_dir()):
-        raise AssayError(f"{repo} is not the top folder of a git repository.")
-    commits = _commits(local, base)
-    if len(commits) != 1:
-        count = "more than one" if commits else "no"
-        raise AssayError(f"{repo} has {count} commit {base}. Give `base` a whole id that it has.")
-    if len(commits[0]) != 40:
-        raise AssayError(f"{repo} uses SHA-256 ids. Only SHA-1 repositories can be staged.")
-    settings = ("-c", "protocol.version=2", "-c", "fetch.unpackLimit=1")
-    options = ("--no-tags", "--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules")
-    # The user's settings have just allowed this repository. None of them may shape the copy.
-    server = "--upload-pack=git -c 'safe.directory=*' upload-pack"
-    git(tree, *settings, "fetch", *options, server, local, commits[0])
-    return commits[0]
-
-
-def _commits(repository: Path, prefix: str) -> list[str]:
-    """By id alone: to git, a branch or tag of the same name would come first."""
-    names = git(repository, "rev-parse", f"--disambiguate={prefix}", as_user=True)
-    found = git(repository, "cat-file", "--batch-check", stdin=names, as_user=True)
-    return [line.split()[0] for line in found.decode().splitlines() if " commit " in line]
-
-
-def _mirror(study: Study, url: str, base: str) -> Path:
-    mirror = study.cache / "repos" / fingerprint(url)[:24]
-    with building_once(mirror) as draft:
-        if draft:
-            git(draft, "init", "--bare", "--template=")
-    with locked(mirror / "in-use"):
-        if not _commits(mirror, base):
-            options = ("--update-shallow", "--prune", "--no-recurse-submodules")
-            try:
-                git(mirror, "fetch", *options, "--", url, "+refs/*:refs/*", as_user=True)
-            except GitError as error:
-                raise AssayError(f"{url} could not be fetched: {error}") from None
-    return mirror
+    if task.path.resolve().is_relative_to(repo):
+        raise AssayError(f"{repo} holds the task itself, so agents could read its gold.")
+    if "{hidden}" in task.settings["test"] and (task.path / DATA).resolve().is_relative_to(repo):
+        raise AssayError(f"{repo} holds the task's hidden data, so agents could read it.")
+    return Folder(digest_folder(repo, task.digests))

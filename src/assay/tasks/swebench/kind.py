@@ -4,11 +4,11 @@ import asyncio
 import re
 import shlex
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -28,10 +28,11 @@ from assay.grading.runner import (
 from assay.sandboxes.jobs import INBOX, Job
 from assay.study.pins import grading_pin
 from assay.study.secrets import PROMPT
-from assay.study.tasks import Commit, ExternalSource
-from assay.tasks.external import SUITE, Description, Opened, Refused
+from assay.study.tasks import Commit, ExternalSource, Source
+from assay.tasks.checkouts import snapshot_at, with_patches
 from assay.tasks.image_snapshot import snapshot_of_image
-from assay.tasks.repository.kind import material_of, snapshot_at
+from assay.tasks.kind import SUITE, Description, FoundTask, Refused, TaskKind
+from assay.tasks.suite import OpenTask
 from assay.tasks.swebench.package import ask, release_for
 from assay.tasks.swebench.records import Instance, read_records
 
@@ -47,9 +48,22 @@ _PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) (\S+::.*?)(?: - .*)?$", re.MULT
 _PYTEST_XFAIL = re.compile(r"^XFAIL (\S+::.*?)(?: - .*)?$", re.MULTILINE)
 
 
-class SwebenchFormat:
-    def describe(self, place: Path, task: str, settings: dict[str, Any]) -> Description:
-        record = read_records(place)[task]
+class SwebenchKind(TaskKind):
+    files = (_RECORD,)
+    suite_settings = ("repo",)
+
+    def find(self, path: Path) -> Collection[str]:
+        if (path / "problem_statement.md").exists() and (path / "eval.sh").exists():
+            raise Refused(
+                "SWE-bench's task folders cannot be read. Name its file of records instead."
+            )
+        return read_records(path) if path.is_file() else ()
+
+    def schema(self) -> None:
+        return None
+
+    def describe(self, task: FoundTask) -> Description:
+        record = read_records(task.path)[task.name]
         assets = record.image_assets
         if assets.get("test_patch") if isinstance(assets, dict) else assets:
             raise Refused("its tests need pictures that are fetched from the network.")
@@ -62,26 +76,25 @@ class SwebenchFormat:
         published = None
         with suppress(ValueError):
             published = date.fromisoformat((record.created_at or "")[:10])
-        image = f"swebench/sweb.eval.x86_64.{task.lower()}:latest".replace("__", "_1776_")
+        image = f"swebench/sweb.eval.x86_64.{task.name.lower()}:latest".replace("__", "_1776_")
         lists = (record.FAIL_TO_PASS, record.PASS_TO_PASS)
         return Description(
             ExternalSource(base=record.base_commit),
             Declared(*(tuple(_test_id(record, name) for name in names) for names in lists)),
-            (_RECORD,),
-            _ENVIRONMENT | {"image": record.image or image},
-            settings.get("repo", "").replace("{repo}", record.repo) or None,
-            {"repo": record.repo},
-            published,
+            repo=task.settings.get("repo", "").replace("{repo}", record.repo) or None,
+            environment=_ENVIRONMENT | {"image": record.image or image},
+            labels={"repo": record.repo},
+            published=published,
         )
 
-    def read(self, place: Path, task: str, source: ExternalSource, part: str) -> bytes:
-        if (record := read_records(place).get(task)) is None:
-            raise AssayError(f"{place} has lost {task} since the plan was frozen.")
-        if part == PROMPT:
+    def read(self, path: Path, task: str, source: Source, name: str) -> bytes:
+        if (record := read_records(path).get(task)) is None:
+            raise AssayError(f"{path} has lost {task} since the plan was frozen.")
+        if name == PROMPT:
             return record.problem_statement.encode()
         return msgspec.json.encode(record, order="sorted")
 
-    def prepared(self, task: Opened) -> PreparedTask:
+    def prepare(self, task: OpenTask) -> PreparedTask:
         record = msgspec.json.decode(task.read(_RECORD), type=Instance)
         lines = _script(task, record).splitlines(keepends=True)
         start = max(number for number, line in enumerate(lines) if _START in line)
@@ -92,10 +105,14 @@ class SwebenchFormat:
         else:
             advice = f"Name its repository with `repo` in {SUITE}."
             snapshot = snapshot_of_image(task, record.base_commit, advice)
-        task_files = material_of(snapshot, record.patch.encode(), record.test_patch.encode())
+        task_files = with_patches(snapshot, record.patch.encode(), record.test_patch.encode())
         judge = _Judge(record, "".join(before), "".join(after))
         command = f"# {fingerprint(record)}\n{''.join(tests)}"
         return PreparedTask(task_files, command, task.runtime_env, task.limits, judge=judge)
+
+    def fetch_tools(self, task: OpenTask) -> None:
+        """Fetch the official package, which grading needs even where the script is cached."""
+        ask(msgspec.json.decode(task.read(_RECORD), type=Instance))
 
 
 @dataclass
@@ -153,7 +170,7 @@ def _has_marks(script: str) -> bool:
     return 0 <= script.rfind(_START) < script.rfind(_END)
 
 
-def _script(task: Opened, record: Instance) -> str:
+def _script(task: OpenTask, record: Instance) -> str:
     path = task.study.cache / "swebench" / fingerprint(record, grading_pin())
     if not path.exists():
         answer = ask(record)

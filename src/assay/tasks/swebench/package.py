@@ -16,13 +16,13 @@ from assay.common.files import building_once
 from assay.errors import printable
 from assay.sandboxes.base import SandboxError
 from assay.study.tasks import Release
-from assay.tasks.release.kind import downloads, fetch
+from assay.tasks.downloads import downloads, fetch
 from assay.tasks.swebench.records import Instance
 
 _FOR_OLD = Release("4.1.0", "1243776f720047cc9e20a427f7a52b75c13a07abda6154fb60fe77f82ec8af57")
 _FOR_NEW = Release("5.0.2", "b7f0416a1e686eca22c2f749b5f816685a202835032f6683080e2b53545bbb62")
 _UNIDIFF = Release("0.7.5", "c93bf2265cc1ba2a520e415ab05da587370bc2a3ae9e0414329f54f0c2fc09e8")
-_DRIVER = Path(__file__).with_name("swebench_driver.py")
+_DRIVER = Path(__file__).with_name("driver.py")
 
 
 class Answer(Struct, frozen=True):

@@ -1,13 +1,8 @@
-"""Scores the outputs of an evidence task's block, once both are sealed."""
+"""Scores an output from the record: its pooled evidence (A) and its synthesis (B)."""
 
-import msgspec
-
-from assay.common.terminal import say
-from assay.errors import AssayError
-from assay.execution.jobs import open_suite
 from assay.record.entries import Score
 from assay.record.store import Record
-from assay.study.keys import Block, Key
+from assay.study.keys import Key
 from assay.study.parts import SYNTHESIS
 from assay.study.pins import grading_pin
 from assay.tasks.evidence.marks import Marks, mark
@@ -17,22 +12,9 @@ from assay.tasks.evidence.stored import evidence_of, packet_of
 from assay.tasks.evidence.task import EvidenceTask
 
 
-def mark_block(record: Record, block: Block) -> None:
-    if not (outputs := record.unscored(block)):
-        return
-    design = record.plan.design
-    if unsealed := design.schedule.keys() - record.state.sealed:
-        raise AssayError(f"{min(unsealed)} is not sealed, so nothing is scored. Run `assay run`.")
-    evidence_task = EvidenceTask(open_suite(record), block.task)
-    for output in outputs:
-        score, marks = score_output(record, evidence_task, output)
-        record.ledger.append(score, record.blobs.put("marks", msgspec.json.encode(marks)))
-    total = len(design.parts.all_outputs())
-    say(f"[{min(len(record.state.scores), total):{len(str(total))}}/{total}] {block}: scored")
-
-
-def score_output(record: Record, evidence_task: EvidenceTask, output: Key) -> tuple[Score, Marks]:
-    gold, corpus = evidence_task.gold, evidence_task.corpus
+def score_output(record: Record, task: EvidenceTask, output: Key) -> tuple[Score, Marks]:
+    """Return the output's ledger entry, and the marks that explain it."""
+    gold, corpus = task.gold, task.corpus
     evidence = evidence_of(record, output)
     pools = [evidence, *_syntheses(record, output, evidence)]
     a, *again = scored = [score_pool(gold, corpus, each) for each in pools]
@@ -60,7 +42,10 @@ def score_output(record: Record, evidence_task: EvidenceTask, output: Key) -> tu
 
 
 def _syntheses(record: Record, output: Key, evidence: Pool) -> list[Pool]:
-    """Where a close cut the syntheses short, every cell's is missing: pairs must stay whole."""
+    """Return the pool of each synthesis of an output, the primary one first.
+
+    If closing the study cut a block's syntheses short, all are missing: pairs must stay whole.
+    """
     design, state = record.plan.design, record.state
     keys = design.parts.syntheses(output)
     never_began = state.closed and SYNTHESIS not in state.started

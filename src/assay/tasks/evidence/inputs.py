@@ -1,66 +1,44 @@
-"""What sets a packet's or a synthesis's attempt apart: its prompt, its files and its script."""
+"""What the agent of a packet or a synthesis is given: its prompt, its files and the corpus."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from assay.execution.corpus_server import PATH
 from assay.gateway.scripted.script import draw, write_commands
 from assay.record.store import Record
 from assay.sandboxes.interpreter import python_for
-from assay.sandboxes.jobs import INBOX, WORKSPACE, Job
+from assay.sandboxes.jobs import INBOX, WORKSPACE
 from assay.sandboxes.relay import GATEWAY
 from assay.study.design import Script
 from assay.study.keys import Key
-from assay.study.parts import is_synthesis, number_of, output_of
+from assay.study.parts import number_of, output_of
+from assay.tasks.agent_io import AgentInputs
 from assay.tasks.evidence import prompts
 from assay.tasks.evidence.answers import Record as Citation
 from assay.tasks.evidence.citing import cite
-from assay.tasks.evidence.corpus import Documents
+from assay.tasks.evidence.corpus_server import PATH, CorpusServer
 from assay.tasks.evidence.pooling import blind_evidence
 from assay.tasks.evidence.serving import URL_VARIABLE, client_program
 from assay.tasks.evidence.stored import evidence_of
 from assay.tasks.evidence.task import EvidenceTask
-from assay.tasks.suite import Suite
 
 _OUTPUT = {"ASSAY_OUTPUT": f"{WORKSPACE}/{prompts.ANSWER_FILE}"}
 _EXTEND_PATH = f'export PATH={INBOX}/bin:"$PATH"'
+# Only a shell in the sandbox knows the image's own PATH.
+_WITH_PATH = ("/bin/sh", "-c", f'{_EXTEND_PATH}; exec "$@"', "sh")
 _PROFILES = (".profile", ".zprofile")
 _BEFORE_PROFILE = (".bash_profile", ".bash_login")
 """If a cell adds one of these, bash reads it instead."""
 
 
-@dataclass(frozen=True)
-class EvidenceInputs:
-    prompt: bytes
-    env: dict[str, str]
-    stage: Callable[[Path], None]
-    """Adds its files to the attempt's scratch folder."""
-    play: Callable[[Script], tuple[str, ...]]
-    """A scripted model's commands."""
-    corpus: Documents | None = None
-
-    def adapt(self, job: Job) -> Job:
-        job = replace(job, env=job.env | self.env)
-        if self.corpus is None:
-            return job
-        # Only a shell inside knows the image's own PATH.
-        return replace(job, argv=("/bin/sh", "-c", f'{_EXTEND_PATH}; exec "$@"', "sh", *job.argv))
-
-
-def evidence_inputs_for(record: Record, suite: Suite, key: Key) -> EvidenceInputs:
-    make = _for_synthesizer if is_synthesis(key) else _for_worker
-    return make(record, EvidenceTask(suite, key.task), key)
-
-
-def _for_worker(record: Record, evidence_task: EvidenceTask, key: Key) -> EvidenceInputs:
+def packet_inputs(record: Record, task: EvidenceTask, key: Key) -> AgentInputs:
+    """Give a worker its packet's prompt, and the `corpus` command with its server."""
     output, seed = output_of(key), record.plan.design.seed
-    packets, place = evidence_task.decompositions[output.part].packets, number_of(key) - 1
+    packets, place = task.decompositions[output.part].packets, number_of(key) - 1
     python, _ = python_for(record.plan.pinned_environment(key.task))
 
-    def stage(scratch: Path) -> None:
+    def add_files(scratch: Path) -> None:
         program, home = scratch / "in/bin/corpus", scratch / "home"
         program.parent.mkdir(parents=True)
         program.write_bytes(client_program(python))
@@ -71,33 +49,33 @@ def _for_worker(record: Record, evidence_task: EvidenceTask, key: Key) -> Eviden
             with (home / name).open("a") as profile:
                 profile.write(f"\n{_EXTEND_PATH}\n")
 
-    def play(script: Script) -> tuple[str, ...]:
-        """The packets share the gold's pairs out, and each finds a seeded share of its own."""
+    def scripted_commands(script: Script) -> tuple[str, ...]:
+        """The gold's pairs are dealt out to the packets, and each finds a seeded share."""
         shared = draw(seed, "by task", str(output)) < (script.by_task or 0)
         luck = key.task if shared else str(output)
         found = (
-            cite(evidence_task.gold, evidence_task.corpus, entry)
-            for entry in evidence_task.gold.entries[place :: len(packets)]
+            cite(task.gold, task.corpus, entry)
+            for entry in task.gold.entries[place :: len(packets)]
             if draw(seed, "solves", luck, *entry.pair) < script.solves
         )
         return _answer(list(filter(None, found)), "corpus list")
 
-    prompt = prompts.for_worker(evidence_task.prompt, packets[place])
-    return EvidenceInputs(
-        prompt, _OUTPUT | {URL_VARIABLE: GATEWAY + PATH}, stage, play, evidence_task.corpus
-    )
+    prompt = prompts.for_worker(task.prompt, packets[place])
+    env, server = _OUTPUT | {URL_VARIABLE: GATEWAY + PATH}, partial(CorpusServer, task.corpus)
+    return AgentInputs(prompt, env, _WITH_PATH, add_files, scripted_commands, server)
 
 
-def _for_synthesizer(record: Record, evidence_task: EvidenceTask, key: Key) -> EvidenceInputs:
+def synthesis_inputs(record: Record, task: EvidenceTask, key: Key) -> AgentInputs:
+    """Give the synthesizer one output's pooled evidence, and no corpus."""
     output, seed = output_of(key), record.plan.design.seed
     evidence = evidence_of(record, output)
     assert evidence.status == "pooled"
 
-    def stage(scratch: Path) -> None:
+    def add_files(scratch: Path) -> None:
         (scratch / "workspace" / prompts.EVIDENCE_FILE).write_bytes(blind_evidence(evidence))
 
-    def play(script: Script) -> tuple[str, ...]:
-        """It is not handed the gold: it keeps a seeded share of the evidence."""
+    def scripted_commands(script: Script) -> tuple[str, ...]:
+        """A scripted synthesizer keeps a seeded share of the evidence. It is not told the gold."""
         kept = [
             each
             for number, each in enumerate(evidence.records)
@@ -105,13 +83,11 @@ def _for_synthesizer(record: Record, evidence_task: EvidenceTask, key: Key) -> E
         ]
         return _answer(kept, 'head -c 2000 "$ASSAY_EVIDENCE"')
 
-    prompt = prompts.for_synthesizer(
-        evidence_task.prompt, evidence_task.decompositions[output.part].synthesis
-    )
+    prompt = prompts.for_synthesizer(task.prompt, task.decompositions[output.part].synthesis)
     env = _OUTPUT | {"ASSAY_EVIDENCE": f"{WORKSPACE}/{prompts.EVIDENCE_FILE}"}
-    return EvidenceInputs(prompt, env, stage, play)
+    return AgentInputs(prompt, env, add_files=add_files, scripted_commands=scripted_commands)
 
 
 def _answer(records: list[Citation], look: str) -> tuple[str, ...]:
-    """Only if `look` works, so that a rehearsal shows whether a real model could have."""
+    """Return commands that answer only if `look` works, so that a rehearsal tests that too."""
     return write_commands(msgspec.json.encode(records), f'{look} && {{decode}} > "$ASSAY_OUTPUT"')
