@@ -100,7 +100,7 @@ def test_a_packages_kind_is_run_tabled_published_and_regraded(
     assert passed == {("gold", "t0"), ("gold", "t1"), ("half", "t0")}
 
     bundle = str(tmp_path / "bundle")
-    folder.assay("publish", bundle, "--include-all")
+    folder.assay("publish", bundle, "--open")
     assert Path(bundle, "tasks/t0/task-kind.py").read_text() == TOY
     assert "6 verdicts: the same" in folder.assay("verify", bundle, "--regrade")
 
