@@ -2,7 +2,7 @@ import pytest
 from support.toys import BROKEN, FIXED
 from support.workbench import QUICK_PYTEST, Workbench
 
-from assay.grading.gold_tests import Spelling
+from assay.grading.gold_tests import GoldTests
 from assay.grading.junit import Results
 from assay.grading.qualification import Unqualified
 from assay.grading.runner import GradingRun
@@ -100,4 +100,4 @@ def spelling(tmp_path_factory):
     work = Workbench(tmp_path_factory.mktemp("task"))
     work.commit({"src/app.py": "common\n", "t_old.py": "test_old\n"})
     gold = {"src/app.py": "common novel test_old test_hidden\n"}
-    return Spelling(work.task_files(work.patch(gold), work.patch({"t.py": "test_hidden each\n"})))
+    return GoldTests(work.task_files(work.patch(gold), work.patch({"t.py": "test_hidden each\n"})))

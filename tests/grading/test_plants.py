@@ -92,7 +92,7 @@ def test_plant_is_written_in_the_manner_of_its_neighbour(work):
         ("example/a::TestB/case", "func {}(t *testing.T) {{\n\tif got"),
         ("test_a::test_b[1]", "import pytest\r\n@pytest.mark.slow\ndef {}():\n    assert "),
     ]:
-        _, plant = next(plants.sites(patcher, {}, {}, [test]))
+        _, plant = next(plants.plant_sites(patcher, {}, {}, [test]))
         planting = plants.insert_plant(plant, plants.draw_seed(""), patcher, {}, "run")
         text = patcher.read(planting.changes[plant.path].after).decode()
         assert written.format(planting.name) in text
@@ -118,7 +118,7 @@ def test_runner_is_not_left_to_stop_at_the_plant(command, kept_going):
 def test_plant_is_not_put_where_its_name_would_decide_its_turn(work):
     work.commit({"test_a.py": UNITTEST_TESTS.replace("test_kind", "test_answer_kind")}).stage()
     tests = "test_a.AppTest::test_answer", "test_a.AppTest::test_answer_kind"
-    found = plants.sites(Patcher(work.snapshot, work.new_folder()), {}, {}, tests)
+    found = plants.plant_sites(Patcher(work.snapshot, work.new_folder()), {}, {}, tests)
     assert [test for test, _ in found] == [tests[1]]
 
 

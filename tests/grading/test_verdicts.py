@@ -182,7 +182,7 @@ def test_planted_run_that_times_out_fails_no_right_patch(work, monkeypatch):
         return GradingRun(timed_out=True) if slow else await run_tests(prepared, patch, stop)
 
     assert toys.unittest_task(work).qualify().plant
-    monkeypatch.setattr(verdicts, "examine", slow_with_a_plant)
+    monkeypatch.setattr(verdicts, "run_tests", slow_with_a_plant)
     assert work.verdict({"app.py": f"{FIXED}# Mine\n"}) == "pass"
 
 

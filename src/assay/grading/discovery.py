@@ -42,17 +42,17 @@ _PYTHON_FILES = re.compile(r"\bpython_files\s*=\s*(\[[^\]]*|.*(?:\n[ \t]+\S.*)*)
 
 
 def named_like_test(path: str) -> bool:
-    """Whether a common runner collects a file of this name by default."""
+    """Return whether a common runner collects a file of this name by default."""
     return bool(_TEST_FILE.search(path))
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
-    """Every folder above these paths."""
+    """Return every folder above these paths."""
     return {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
 
 
 class Discovery:
-    """Answers for one task. `required` holds its tests' ids, and is empty until it qualifies."""
+    """Recognises one task's tests. `required` holds their ids, and is empty until it qualifies."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class Discovery:
         self._test_folders: dict[str, bool] = {}
 
     def is_test(self, path: str, blob: str | None) -> bool:
-        """Whether the file is named like a test and defines one.
+        """Return whether the file is named like a test and defines one.
 
         `test_utils.py` and `operator-spec.js` are as often source as not. The name has to do in a
         language whose tests cannot be recognised.
@@ -80,11 +80,11 @@ class Discovery:
         return language_of(path) not in _DEFINES_TESTS or self._defines_tests(path, blob)
 
     def among_tests(self, path: str) -> bool:
-        """Whether the path is in a folder of tests."""
+        """Return whether the path is in a folder of tests."""
         return any(map(self._holds_tests, folders_of([path])))
 
     def was_collected(self, path: str) -> bool:
-        """Whether the runner reported a required test from this file of the base."""
+        """Return whether the runner reported a required test from this file of the base."""
         if not self._required or path not in self._patcher.base_files:
             return False
         language = language_of(path)
@@ -96,7 +96,7 @@ class Discovery:
         return bool((names := self.reported_from(path)) and names & self._defined(path))
 
     def reported_from(self, path: str) -> set[str]:
-        """The names of the required tests of a Python module, and of their classes."""
+        """Return the names of the required tests of a Python module, and of their classes."""
         module = f".{PurePosixPath(path).stem}."
         return {
             name
@@ -107,7 +107,7 @@ class Discovery:
         }
 
     def would_collect(self, path: str) -> bool:
-        """Whether a new file here would be loaded as a test, even if it defines none."""
+        """Return whether a new file here would be loaded as a test, even if it defines none."""
         if self._scope and self._scope.isdisjoint(folders_of([f"{path}/"])):
             return False
         place = PurePosixPath(path)
@@ -165,7 +165,7 @@ class Discovery:
         if folder not in self._test_folders:
             self._test_folders[folder] = not self._is_library(folder) and (
                 folder in ("test", "tests", "__tests__")
-                or folder in map(_home, self._hidden)
+                or folder in map(_test_folder_of, self._hidden)
                 or self._has_base_tests(folder)
             )
         return self._test_folders[folder]
@@ -183,9 +183,9 @@ class Discovery:
         )
 
     def _is_library(self, folder: str) -> bool:
-        """Whether the gold has to change code in a folder that need not be for tests."""
+        """Return whether the gold has to change code in a folder that need not be for tests."""
         return not _ONLY_FOR_TESTS.search(folder) and any(
-            _home(path) == folder
+            _test_folder_of(path) == folder
             and language_of(path)
             and not path.endswith("/conftest.py")
             and not self.is_test(path, change.after or change.before)
@@ -194,16 +194,17 @@ class Discovery:
 
     @cached_property
     def _base_code(self) -> dict[str, list[str]]:
-        """The base's code files by their homes, with the likeliest tests first."""
+        """The base's code files by their folders of tests, with the likeliest tests first."""
         found = defaultdict(list)
         for path in self._patcher.base_files:
             if ("test" in path or "spec" in path) and language_of(path):
-                found[_home(path)].append(path)
+                found[_test_folder_of(path)].append(path)
         return {
-            home: sorted(paths, key=named_like_test, reverse=True) for home, paths in found.items()
+            folder: sorted(paths, key=named_like_test, reverse=True)
+            for folder, paths in found.items()
         }
 
 
-def _home(path: str) -> str:
-    """The innermost folder above a path that is named like a folder of tests."""
+def _test_folder_of(path: str) -> str:
+    """Return the innermost folder above a path that is named like a folder of tests."""
     return max(filter(_TEST_FOLDER.search, folders_of([path])), key=len, default="")

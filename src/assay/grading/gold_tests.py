@@ -20,8 +20,8 @@ _PARAMETERS = re.compile(r"[\[(/].*", re.DOTALL)
 _LINE_NUMBER = re.compile(r"\(line \d+\)")
 
 
-class Spelling:
-    """The text of the gold's files and of the hidden tests, with their paths."""
+class GoldTests:
+    """Tells the gold's own tests from the task's, by where the words of their ids occur."""
 
     def __init__(self, task_files: TaskFiles) -> None:
         self._snapshot = task_files.snapshot
@@ -34,11 +34,11 @@ class Spelling:
         self._hidden_words = _words([self._hidden])
 
     def is_in_hidden_tests(self, test: str) -> bool:
-        """Whether the hidden tests spell each word of its name, parameters aside."""
+        """Return whether the hidden tests have each word of the test's name, parameters aside."""
         return _words([_PARAMETERS.sub("", test.partition("::")[2])]) <= self._hidden_words
 
     def made_by_gold(self, gold: GradingRun, bases: list[GradingRun]) -> frozenset[str]:
-        """The tests that the gold passes, and that another right patch may lack."""
+        """Return the tests that the gold passes, and that another right patch may lack."""
         absent = gold.passed.difference(*(run.outcomes.seen for run in bases))
         new_words = self._new_words(absent)
         collected = _collected_groups(gold, bases[0])
@@ -53,7 +53,7 @@ class Spelling:
         )
 
     def absent_from_gold(self, gold: GradingRun, base: GradingRun) -> frozenset[str]:
-        """The base's tests that the gold removes, or never reaches as it stops at a failure.
+        """Return the base's tests that the gold removes, or never reaches after a failure.
 
         A failure to load a file or to run a hook is not among them: the gold has mended that.
         """
@@ -63,7 +63,7 @@ class Spelling:
         return frozenset(test for test in absent if test in base.passed or self._is_in_source(test))
 
     def _is_in_source(self, test: str) -> bool:
-        """Whether its id names a file of the gold's, as a doctest's or a lint check's does."""
+        """Return whether the id names a file of the gold's, as a doctest's or a lint's does."""
         owner = test.partition("::")[0]
         return any(
             owner in (path, _module(path)) and (owner != path or path not in self._hidden)
@@ -71,7 +71,7 @@ class Spelling:
         )
 
     def _new_words(self, tests: Iterable[str]) -> set[str]:
-        """The words of these ids that are in the gold, but not in the base or the hidden tests."""
+        """Return the words of these ids that the gold has, but not the base or hidden tests."""
         words = (_words(tests) & _words([self._gold])) - self._hidden_words
         if not (words := words - _words(self._base_paths)):
             return set()
@@ -81,7 +81,7 @@ class Spelling:
 
 
 def _collected_groups(gold: GradingRun, base: GradingRun) -> set[str]:
-    """The classes and parametrised tests of which the base is known to have run every case.
+    """Return the classes and parametrised tests of which the base surely ran every case.
 
     A failure in a class may have stopped the rest of it, but one case of a test stops no other.
     """
@@ -100,13 +100,13 @@ def _groups(test: str) -> set[str]:
 
 
 def _family(test: str) -> str:
-    """The id without its parameters."""
+    """Return a test's id without its parameters."""
     owner, _, name = test.partition("::")
     return f"{owner}::{name.partition('[')[0]}"
 
 
 def _module(path: str) -> str:
-    """The class name that pytest gives to what it collects from a file."""
+    """Return the class name that pytest gives to what it collects from a file."""
     return path.removesuffix(".py").replace("/", ".")
 
 

@@ -1,4 +1,7 @@
-"""Hidden data of any size. It is hashed as a stream, and mounted where it lies."""
+"""A task's hidden data: a folder of any size that only its tests see.
+
+It is hashed as a stream, and mounted where it lies.
+"""
 
 import os
 import stat
@@ -16,17 +19,22 @@ from assay.study.secrets import opening
 from assay.workspaces.snapshot import JUNK_FILES
 
 DATA = "hidden"
-"""The folder's name in a task, and that of its commitment."""
+"""The name of the folder in a task, and of its commitment in the plan."""
 HIDDEN = "/assay/hidden"
+"""The tests find the data at this path."""
 _NOT_DATA = {".git", *JUNK_FILES}
 
 
 def commitment(salt: bytes, task: str, name: str, content: bytes) -> str:
+    """Return the salted hash by which a plan commits to a task's file without revealing it."""
     return sha256(opening(salt, task, name) + content)
 
 
 def list_digests(folder: Path, digests: Digests) -> bytes:
-    """Only this list is salted, so a new salt does not mean reading the data again."""
+    """Return a sorted JSON list of the folder's files and links, with their digests.
+
+    Only this list is salted, so a new salt does not mean reading the data again.
+    """
 
     def refuse(error: OSError) -> None:
         raise error
@@ -46,7 +54,7 @@ def list_digests(folder: Path, digests: Digests) -> bytes:
 def _describe(root: Path, path: Path, digests: Digests) -> str | None:
     mode = path.lstat().st_mode
     if stat.S_ISREG(mode):
-        return digests.of(path) + " executable" * bool(mode & stat.S_IXUSR)
+        return f"{digests.of(path)} executable" if mode & stat.S_IXUSR else digests.of(path)
     if stat.S_ISDIR(mode):
         return None
     if not stat.S_ISLNK(mode):
@@ -57,8 +65,12 @@ def _describe(root: Path, path: Path, digests: Digests) -> str | None:
 
 
 class Hidden:
+    """A task's folder of hidden data, checked against the plan.
+
+    `verify` must raise unless a list of digests is the one that was committed to.
+    """
+
     def __init__(self, study: Study, folder: Path, verify: Callable[[bytes], None]) -> None:
-        """`verify` raises unless a list of digests is the one that was committed to."""
         self.folder = folder.resolve()
         self._verify = verify
         self._digests = Digests(study.cache / "hidden" / fingerprint(ascii(self.folder))[:24])
@@ -66,14 +78,16 @@ class Hidden:
         self._digests.save()
 
     def check(self) -> str:
+        """Raise if the data is not as committed to, and return its digest."""
         listing = list_digests(self.folder, self._digests)
         self._verify(listing)
         return sha256(listing)
 
     @property
     def mark(self) -> str:
-        """A first line for the test command, by which a qualification is remembered."""
+        """A first line for the test command, so that a cached qualification covers the data."""
         return f"# hidden data {self.digest}\n"
 
     def mount(self, target: str, part: str | Path = ".") -> Mount:
+        """Return a read-only mount of the data, or of one part of it."""
         return Mount((self.folder / part).resolve(), target)

@@ -27,16 +27,16 @@ _PYTHON_TEST_METHOD = re.compile(r"^[ \t]+(async +)?def test", re.MULTILINE)
 
 
 @dataclass
-class Parts:
-    """A file taken apart."""
+class SplitFile:
+    """A source file, divided into its code and each module's tests."""
 
     code: str = ""
     tests: dict[Module, str] = field(default_factory=dict)
     ends: dict[Module, int] = field(default_factory=dict)
-    """Where in `code` each module's tests belong."""
+    """The offset in `code` at which each module's tests belong."""
 
     def with_tests(self, tests: dict[Module, str]) -> str:
-        """The code with these tests. Those of a module that it no longer has are lost."""
+        """Return the code with these tests. Those of a module that it no longer has are lost."""
         text = self.code
         for module in sorted(tests.keys() & self.ends.keys(), key=self.ends.__getitem__)[::-1]:
             end = self.ends[module]
@@ -44,7 +44,7 @@ class Parts:
         return text
 
 
-def split(path: str, text: str, reported: Collection[str] = ()) -> Parts:
+def split(path: str, text: str, reported: Collection[str] = ()) -> SplitFile:
     """Take a file apart. In a language other than Rust and Python, all of it counts as code.
 
     `reported` names the functions and classes that the runner is known to collect from it.
@@ -64,11 +64,11 @@ def split(path: str, text: str, reported: Collection[str] = ()) -> Parts:
             tests.setdefault(module, []).append(f"{text[start:end].rstrip()}\n")
             done, removed = end, removed + end - start
     joined = {module: "\n".join(items) for module, items in tests.items()}
-    return Parts("".join(code) + text[done:], joined, ends)
+    return SplitFile("".join(code) + text[done:], joined, ends)
 
 
 def _python_spans(text: str, reported: Collection[str]) -> Iterator[tuple[Module, int, int]]:
-    """The span of each test function and class, and an empty span where tests belong."""
+    """Yield the span of each test function and class, and an empty span where tests belong."""
     starts, depth, decorated, continued = [], 0, False, -1
     for token in _PYTHON_TOKEN.finditer(text):
         if token["start"] is not None and depth == 0 and token.start() != continued:
@@ -102,7 +102,7 @@ def _is_python_test(definition: re.Match[str], reported: Collection[str]) -> boo
 
 
 def _rust_spans(text: str) -> Iterator[tuple[Module, int, int]]:
-    """The span of each test function and module of tests, and an empty span where tests belong.
+    """Yield the span of each test and module of tests, and an empty span where tests belong.
 
     An item that is unfinished at its module's end counts as a test, so that it is removed. It would
     otherwise lend its attributes to the tests that are put after it.
@@ -133,7 +133,10 @@ def _rust_spans(text: str) -> Iterator[tuple[Module, int, int]]:
 
 
 def _is_rust_test(heading: list[str], item: str) -> bool:
-    """A module of helpers for tests counts as code, since other code for tests may use it."""
+    """Return whether an item is a test, or a module of tests.
+
+    A module of helpers for tests counts as code, since other code for tests may use it.
+    """
     if heading[-2:-1] != ["mod"]:
         return bool(_RUST_TEST.search("".join(heading)))
     is_named_so = heading[-1].rpartition("_")[2] in ("test", "tests")
@@ -145,7 +148,10 @@ def _is_only_for_tests(heading: list[str]) -> bool:
 
 
 def _rust_tokens(text: str) -> Iterator[tuple[str, int]]:
-    """Each token with its offset, then an empty one. Only an item's own doc comments are tokens."""
+    """Yield each token with its offset, and then an empty one.
+
+    Of the comments, only an item's own doc comments are tokens.
+    """
     at = 0
     while found := _RUST_TOKEN.search(text, at):
         token, at = found[0], found.end()

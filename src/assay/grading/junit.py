@@ -1,4 +1,4 @@
-"""Which tests passed, from a JUnit XML report. Nothing that a test prints is evidence."""
+"""Reads which tests passed from a JUnit XML report. Nothing that a test prints is evidence."""
 
 import codecs
 import re
@@ -11,7 +11,7 @@ from xml.parsers import expat
 
 MAX_TAG_BYTES = 16 << 20
 MAX_NODES = 3_000_000
-"""Elements and attributes."""
+"""This counts elements and attributes."""
 MAX_DEPTH = 1_000
 _CHUNK_BYTES = 1 << 20
 
@@ -53,7 +53,7 @@ class Results:
 
 
 def read_results(report: bytes) -> Results | None:
-    """None if this is no report."""
+    """Parse a report, or return None if it is not one."""
     try:
         return parse_report(report)
     except BadReport:
@@ -61,10 +61,13 @@ def read_results(report: bytes) -> Results | None:
 
 
 def parse_report(report: bytes) -> Results:
-    """A piece at a time and with no tree, so that memory goes only to the tests' names."""
-    tally, parser = _Tally(), expat.ParserCreate("utf-8", intern=None)
-    parser.StartElementHandler, parser.EndElementHandler = tally.start, tally.end
-    parser.CommentHandler, parser.StartDoctypeDeclHandler = tally.comment, _refuse_doctype
+    """Parse a report, or raise BadReport.
+
+    It is read a piece at a time and with no tree, so that memory goes only to the tests' names.
+    """
+    collector, parser = _ResultCollector(), expat.ParserCreate("utf-8", intern=None)
+    parser.StartElementHandler, parser.EndElementHandler = collector.start, collector.end
+    parser.CommentHandler, parser.StartDoctypeDeclHandler = collector.comment, _refuse_doctype
     report = _FORBIDDEN_REFERENCE.sub(b"", report)
     pieces = (report[at : at + _CHUNK_BYTES] for at in range(0, len(report), _CHUNK_BYTES))
     fed = 0
@@ -78,16 +81,17 @@ def parse_report(report: bytes) -> Results:
         parser.Parse(b"", True)
     except expat.ExpatError as error:
         raise BadReport(f"is not XML: {error}") from None
-    return tally.results()
+    return collector.results()
 
 
 def passed_tests(report: bytes) -> frozenset[str] | None:
+    """Return the ids of the tests that passed, or None if this is no report."""
     results = read_results(report)
     return results.passed if results else None
 
 
 def junit_id(name: str) -> str:
-    """Accept pytest's `tests/test_a.py::Class::test[x]` for `tests.test_a.Class::test[x]`."""
+    """Turn pytest's `tests/test_a.py::Class::test[x]` into `tests.test_a.Class::test[x]`."""
     head, bracket, parameters = name.partition("[")
     file, *inner = head.split("::")
     if not inner:
@@ -97,7 +101,10 @@ def junit_id(name: str) -> str:
 
 
 def foreign_id(name: str, owner: str) -> str:
-    """An id that a report can hold, and that `junit_id` leaves as it is."""
+    """Turn another tool's name for a test into an id that `junit_id` leaves as it is.
+
+    A name with no class gets `owner`, and characters that XML forbids are dropped.
+    """
     name = _FORBIDDEN.sub("", name)
     name = name if "::" in name.partition("[")[0] else f"{owner}::{name}"
     while (spelt := junit_id(name)) != name:
@@ -106,7 +113,7 @@ def foreign_id(name: str, owner: str) -> str:
 
 
 def write_report(passed: Mapping[str, bool]) -> bytes:
-    """For results that came in another form, so that the record holds only one."""
+    """Write results that came in another form as JUnit XML, the one form that the record holds."""
     root = ElementTree.Element("testsuite")
     for test in sorted(passed):
         owner, _, name = test.partition("::")
@@ -128,12 +135,14 @@ class _Element:
     name: str = ""
     """A suite's path, or a case's id."""
     failed: bool = False
-    """Whether it failed, or holds anything that did."""
+    """True if it failed, or holds anything that did."""
     skip: str | None = None
     """The type of a case's skip."""
 
 
-class _Tally:
+class _ResultCollector:
+    """Gathers the tests' outcomes from expat's events, and enforces the limits on a report."""
+
     def __init__(self) -> None:
         self._passes: Counter[str] = Counter()
         self._failed: set[str] = set()
@@ -162,7 +171,7 @@ class _Tally:
             self._failures_shown += 1
 
     def comment(self, text: str) -> None:
-        """Node shows a failed test whose subtests all passed only in its closing count."""
+        """Note Node's count of failures, which alone shows a failed test whose subtests passed."""
         if stated := _NODE_FAILURES.fullmatch(text):
             self._failures_stated += int(stated[1])
 
@@ -173,8 +182,9 @@ class _Tally:
             for name in self._passes.keys() - self._failed
             for number in range(self._passes[name])
         )
-        unlisted = ["test::a parent of subtests"] * (self._failures_stated > self._failures_shown)
-        failed = frozenset(self._failed).union(unlisted)
+        failed = frozenset(self._failed)
+        if self._failures_stated > self._failures_shown:
+            failed |= {"test::a parent of subtests"}
         skipped = frozenset(self._skipped) - passed - failed
         return Results(passed, failed, skipped, skipped & self._xfailed)
 
@@ -194,7 +204,7 @@ class _Tally:
         return _Element("other")
 
     def _count(self, case: _Element) -> None:
-        """A pass that follows a failure under the same id is a retry. A skip undoes nothing."""
+        """Count a case. A pass after a failure of the same id is a retry; a skip undoes nothing."""
         if case.skip == "todo":  # Node reports its failure, and does not count it
             case.failed = False
         if case.failed:

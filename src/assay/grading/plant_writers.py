@@ -16,7 +16,7 @@ from pathlib import PurePosixPath
 
 @dataclass(frozen=True)
 class Seed:
-    """What differs from one grading to the next."""
+    """The random words and numbers that make a plant differ from one grading to the next."""
 
     words: tuple[str, ...]
     low: int
@@ -25,14 +25,18 @@ class Seed:
 
 @dataclass(frozen=True)
 class Writer:
+    """The three functions that write a plant in one language."""
+
     neighbour: Callable[[str, Callable[[], str], str], str | None]
-    """From a path, a reader of its text and a test's id: that test's name there, if any."""
+    """Takes a path, a reader of its text and a test's id. Returns the test's name there, if any."""
     name: Callable[[str, Seed], str]
+    """Makes the plant's name from its neighbour's."""
     insert: Callable[[str, str, str, Seed], str]
-    """From the text, the neighbour's name and the plant's: the text with the plant."""
+    """Takes the text, the neighbour's name and the plant's. Returns the text with the plant."""
 
 
 def writer_for(path: str) -> Writer | None:
+    """Return the writer for a file's language, or None if no test can be planted in it."""
     suffix = PurePosixPath(path).suffix
     if re.fullmatch(r"\.[cm]?[jt]sx?", suffix):
         return _JAVASCRIPT
@@ -40,7 +44,7 @@ def writer_for(path: str) -> Writer | None:
 
 
 GENERATED = "test"
-"""Stands for the neighbour where a file makes its tests as it runs."""
+"""This stands for the neighbour where a file makes its tests as it runs."""
 
 _UNITTEST_CALLS = {
     "assertEqual": "{low}, {high}",
@@ -96,7 +100,7 @@ def _python_assertion(method: str | None, seed: Seed) -> str:
 
 
 def _is_mark(decorator: str) -> bool:
-    """One that `pytest -m` may select by, and that asks nothing of the function."""
+    """Return whether `pytest -m` may select by this decorator, and it asks nothing of the test."""
     return bool(re.fullmatch(r"pytest\.mark\.(?!asyncio|anyio|trio|xfail)\w+", decorator))
 
 
@@ -136,7 +140,7 @@ _JS_ASSERTION = re.compile(
 
 
 def _js_neighbour(path: str, read: Callable[[], str], test: str) -> str | None:
-    """Reporters put the titles of the suites around a test before its own."""
+    """Find the longest title that ends the id, as reporters put its suites' titles first."""
     titles = (found["title"] for found in _JS_TEST.finditer(read()))
     fitting = (title for title in titles if test.endswith((f"::{title}", f" {title}")))
     return max(fitting, key=len, default=GENERATED if _JS_ANY_TEST.search(read()) else None)

@@ -18,7 +18,8 @@ from assay.grading.junit import Results
 from assay.grading.plant_writers import GENERATED, Seed, writer_for
 from assay.workspaces.changes import Change, Changes, Patcher
 
-Fate = Literal["failed", "passed", "missing"]
+PlantResult = Literal["failed", "passed", "missing"]
+"""What a test run reported of its plant. Only "failed" is sound."""
 
 _WORDS = """
     after again alone basic before blank both bound case chain clean copy count cycle deep default
@@ -33,7 +34,7 @@ _MOST_TESTS_TRIED = 50
 
 
 class Plant(Struct, frozen=True):
-    """Where it goes."""
+    """Where a task's plant goes: in which file, and beside which test."""
 
     path: str
     neighbour: str
@@ -42,21 +43,21 @@ class Plant(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Planting:
-    """The plant of one test run."""
+    """The plant of one test run: its name, the file that has it, and the command that runs it."""
 
     name: str
     changes: Changes
     command: str
 
-    def fate(self, results: Results | None) -> Fate:
+    def result(self, results: Results | None) -> PlantResult:
         if results and any(self.name in test for test in results.passed):
             return "passed"
         if results and any(self.name in test for test in results.failed):
             return "failed"
         return "missing"
 
-    def weeded(self, results: Results) -> Results:
-        """The task's own tests."""
+    def without_plant(self, results: Results) -> Results:
+        """Return the results of the task's own tests alone."""
         own = {test for test in results.seen if self.name in test}
         return Results(
             results.passed - own, results.failed - own, results.skipped - own, results.xfailed - own
@@ -65,15 +66,16 @@ class Planting:
 
 def draw_seed(command: str) -> Seed:
     """Choose a plant's words and numbers. It avoids words that a filter in `command` may match."""
-    chance, terms = random.SystemRandom(), set(re.findall(r"[a-z]{3,}", command.lower()))
+    rng, terms = random.SystemRandom(), set(re.findall(r"[a-z]{3,}", command.lower()))
     unmatched = [word for word in _WORDS if not any(term in word for term in terms)]
     words = unmatched if 2 * len(unmatched) > len(_WORDS) else _WORDS
-    return Seed(tuple(chance.sample(words, 4)), *sorted(chance.sample(range(1, 100), 2)))
+    return Seed(tuple(rng.sample(words, 4)), *sorted(rng.sample(range(1, 100), 2)))
 
 
 def insert_plant(
     plant: Plant, seed: Seed, patcher: Patcher, hidden: Changes, command: str
 ) -> Planting:
+    """Write the plant into its file of tests, and adapt the command so that it is run."""
     writer = writer_for(plant.path)
     assert writer
     blob = None if plant.path in hidden else patcher.base_files.get(plant.path)
@@ -82,14 +84,17 @@ def insert_plant(
     text = writer.insert(_text(patcher, change.after), plant.neighbour, name, seed)
     planted = replace(change, after=patcher.store(text.encode(errors="surrogateescape")))
     if plant.path.endswith(".py") and plant.neighbour != GENERATED:
-        command = _naming(command, plant.neighbour, name)
+        command = _naming_plant(command, plant.neighbour, name)
     return Planting(name, {plant.path: planted}, keeping_going(command))
 
 
-def sites(
+def plant_sites(
     patcher: Patcher, hidden: Changes, gold: Changes, *groups: Iterable[str]
 ) -> Iterator[tuple[str, Plant]]:
-    """Places to try, best first, each with its neighbour's id. `groups` hold required tests."""
+    """Yield the places to try, best first, each with its neighbour's id.
+
+    `groups` hold the required tests, in order of preference.
+    """
     files = {path: change.after for path, change in hidden.items() if change.after}
     files |= {
         path: blob
@@ -115,8 +120,8 @@ def _text(patcher: Patcher, blob: str | None) -> str:
     return patcher.read(blob).decode(errors="surrogateescape")
 
 
-def _naming(command: str, neighbour: str, name: str) -> str:
-    """A command that names the neighbour, as pytest or unittest would, names the plant too."""
+def _naming_plant(command: str, neighbour: str, name: str) -> str:
+    """Make a command that names the neighbour, as for pytest or unittest, name the plant too."""
     named = rf"(?<!\S)['\"]?([\w./:-]+(?:::|\.)){re.escape(neighbour)}(?![\w.:/-])"
     return re.sub(named, lambda found: f"{found[1]}{name} {found[0]}", command, count=1)
 
@@ -129,7 +134,7 @@ def keeping_going(command: str) -> str:
 
 
 def _keep_going(call: re.Match[str]) -> str:
-    """The runner's arguments, less those that would stop it at the plant."""
+    """Return the runner's arguments, less those that would stop it at the plant."""
     arguments = _STOPS_EARLY.sub("", call[0])
     if letter := _SHORT_STOP.get(call[1]):
         cluster = rf"\s-([qvsl]*){letter}([qvsl]*)(?![\w=-])"

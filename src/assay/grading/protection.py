@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from assay.grading.discovery import Discovery, folders_of, named_like_test
-from assay.grading.inline_tests import Parts, split
+from assay.grading.inline_tests import SplitFile, split
 from assay.grading.runner_settings import (
     MALFORMED,
     UNREADABLE,
@@ -61,7 +61,7 @@ _Names = dict[str, set[str]]
 
 
 class Protection:
-    """Applies one task's evidence to patches. `required` holds the ids of its required tests."""
+    """Filters patches to one task. `required` holds the ids of its required tests."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class Protection:
         self._tests = Discovery(patcher, hidden, gold, command, required)
 
     def honoured(self, patch: Changes) -> Changes:
-        """The changes to grade, which are to be laid over the hidden tests.
+        """Return the changes to grade, which are to be laid over the hidden tests.
 
         A file that the hidden tests change is among them only if it now holds those changes too.
         """
@@ -102,7 +102,7 @@ class Protection:
         }
 
     def _graded(self, path: str, change: Change) -> Change | None:
-        """What is graded of the change to one file."""
+        """Return what is graded of the change to one file, or None if it is left out."""
         gold, hidden = self._gold.get(path), self._hidden.get(path)
         if hidden and not (hidden.before and hidden.after):
             return None
@@ -118,7 +118,7 @@ class Protection:
         return change
 
     def _controls_tests(self, path: str, change: Change) -> bool:
-        """Whether the file is the tests' own or the runner's, unless the gold has to change it."""
+        """Return whether the file belongs to the tests or to their runner."""
         if _CONTROL.search(path) or self._tests.among_tests(path):
             return True
         if path in self._scripts:
@@ -133,7 +133,7 @@ class Protection:
         return self._tests.is_test(path, change.after or change.before)
 
     def _is_only_a_test(self, path: str, blob: str) -> bool:
-        """Whether a file of the base that lies among source files is a test and nothing else."""
+        """Return whether a base's file that lies among source is a test and nothing else."""
         language = language_of(path)
         if self._tests.is_test(path, blob):
             is_fixed = path in self._gold and path not in self._hidden
@@ -144,7 +144,7 @@ class Protection:
         return named_like_test(path) and not _is_imported(path, self._names_in_base)
 
     def _own_tests(self, kept: Changes) -> set[str]:
-        """The new tests and scratch scripts that the runner would load, and no fix needs."""
+        """Return the new tests and scratch scripts that the runner would load and no fix needs."""
         new = {path for path, change in kept.items() if not change.before}
         own = {path for path in new if self._may_be_own_test(path, kept[path])}
         if not own:
@@ -171,7 +171,10 @@ class Protection:
     def _with_runner_settings(
         self, path: str, change: Change, settings: SettingsFormat
     ) -> Change | None:
-        """The rest of the file, such as its dependencies or exports, may be part of the fix."""
+        """Return the change to a settings file, with the task's own settings for its runner.
+
+        The rest of the file, such as its dependencies or exports, may be part of the fix.
+        """
         hidden, gold, read = self._hidden.get(path), self._gold.get(path), self._patcher.read
         content = read(change.after)
         if is_too_large(path, content):
@@ -194,10 +197,10 @@ class Protection:
             return change if gold and not hidden and change.after == gold.after else None
         if restored is None:
             return None
-        return change if restored == text and not hidden else self._holding(change, restored)
+        return change if restored == text and not hidden else self._with_content(change, restored)
 
     def _with_inline_tests(self, path: str, change: Change) -> Change | None:
-        """The patch's code with the task's tests, for a file that may hold both."""
+        """Return the patch's code with the task's tests, for a file that may hold both."""
         hidden, gold = self._hidden.get(path), self._gold.get(path)
         # Any Rust module may hold tests. One that holds none is a helper, if hidden tests edit it.
         is_rust = path.endswith(".rs") and (not hidden or self._parts(path, hidden.after).tests)
@@ -209,14 +212,19 @@ class Protection:
         base = self._parts(path, change.before)
         if gold and not hidden and self._parts(path, gold.after).tests != base.tests:
             return change  # A fix has to change these tests, and the task has no others for it.
-        return self._grafted(path, change, base, hidden)
+        return self._with_tasks_tests(path, change, base, hidden)
 
     def _can_split(self, change: Change) -> bool:
         is_plain = change.after is not None and change.mode != _LINK
         return is_plain and len(self._patcher.read(change.after)) <= MAX_SCANNED_BYTES
 
-    def _grafted(self, path: str, change: Change, base: Parts, hidden: Change | None) -> Change:
-        """`base` and `hidden` are of the file in which the task keeps this one's tests."""
+    def _with_tasks_tests(
+        self, path: str, change: Change, base: SplitFile, hidden: Change | None
+    ) -> Change:
+        """Return the change with the task's tests in place of the patch's.
+
+        `base` and `hidden` are of the file in which the task keeps this one's tests.
+        """
         own = self._parts(path, change.after)
         task = self._parts(path, hidden.after) if hidden else base
         if task.code.split() != base.code.split():
@@ -225,10 +233,10 @@ class Protection:
             own = self._split(path, self._patcher.merge(ours, old, theirs, "union"))
         elif own.tests == task.tests and not hidden:
             return change
-        return self._holding(change, own.with_tests(task.tests))
+        return self._with_content(change, own.with_tests(task.tests))
 
     def _moved_modules(self, patch: Changes) -> Changes:
-        """Rust's `a.rs` and `a/mod.rs` are one module, whose tests move with it."""
+        """Move a Rust module's tests with it, from `a.rs` to `a/mod.rs` or back."""
         moved: Changes = {}
         for old, gone in patch.items():
             if gone.after or not old.endswith(".rs") or self._controls_tests(old, gone):
@@ -240,7 +248,10 @@ class Protection:
                 continue
             if not named_like_test(old) and not named_like_test(new):
                 base = self._parts(old, gone.before)
-                moved |= {old: gone, new: self._grafted(new, change, base, self._hidden.get(old))}
+                moved |= {
+                    old: gone,
+                    new: self._with_tasks_tests(new, change, base, self._hidden.get(old)),
+                }
         return moved
 
     @cached_property
@@ -276,19 +287,19 @@ class Protection:
             names[language_of(path) or for_build] |= found
         return names
 
-    def _parts(self, path: str, blob: str | None) -> Parts:
+    def _parts(self, path: str, blob: str | None) -> SplitFile:
         return self._split(path, self._patcher.read(blob))
 
-    def _split(self, path: str, content: bytes) -> Parts:
+    def _split(self, path: str, content: bytes) -> SplitFile:
         reported = self._tests.reported_from(path) if path.endswith(".py") else ()
         return split(path, content.decode(errors="surrogateescape"), reported)
 
-    def _holding(self, change: Change, text: str) -> Change:
+    def _with_content(self, change: Change, text: str) -> Change:
         mode = change.mode if change.after else "100644"
         return replace(change, after=self._patcher.store(_encode(text)), mode=mode)
 
     def _npm_commands(self, command: str) -> str:
-        """What `npm test` runs in its turn."""
+        """Return the scripts that `npm test` runs in its turn, if the command uses npm."""
         if not re.search(r"\b(npm|yarn|pnpm)\b", command):
             return ""
         text = self._patcher.read(self._patcher.base_files.get("package.json"))
@@ -299,7 +310,7 @@ class Protection:
 
 
 def describe_omissions(patch: Changes, honoured: Changes) -> str:
-    """Lines for the test log, which say what of the patch is not graded as it was written."""
+    """Return lines for the test log that say what of the patch is not graded as written."""
     return "".join(
         f"assay: kept the change to {path!r}, with the task's own tests and test settings\n"
         if path in honoured
@@ -310,7 +321,7 @@ def describe_omissions(patch: Changes, honoured: Changes) -> str:
 
 
 def _runner_scripts(command: str) -> Iterator[str]:
-    """The scripts that a command runs, but for those that only build the code before the tests."""
+    """Yield the scripts that a command runs, but for those that only build before the tests."""
     tests_follow = False
     for step in reversed(_STEP_END.split(command)):
         tests = bool(_TESTS.search(step)) and not _HANDLES_FILES.match(step)

@@ -1,4 +1,4 @@
-"""A task qualifies if its gold passes and its base fails, twice, on the same tests."""
+"""Qualifies a task: checks that its gold passes and its base fails, twice, on the same tests."""
 
 import asyncio
 import os
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 from assay.errors import AssayError, printable
-from assay.grading.gold_tests import Spelling
+from assay.grading.gold_tests import GoldTests
 from assay.grading.junit import junit_id
-from assay.grading.plants import Plant, keeping_going, sites
+from assay.grading.plants import Plant, keeping_going, plant_sites
 from assay.grading.runner import Expected, GradingRun, PreparedTask, run_tests
 from assay.workspaces.changes import Patcher
 from assay.workspaces.task_files import TaskFiles
@@ -29,6 +29,7 @@ Code = Literal[
     "no_gold",
     "setup_fails",
 ]
+"""The reasons why a task may fail to qualify."""
 
 _PLANT_TRIALS = 2
 _MOST_BASE_RUNS = 4
@@ -36,7 +37,7 @@ _MOST_GOLD_TRIES = 3
 
 
 class Unqualified(AssayError):
-    """The task's own fault. `code` says which kind, and the message says the rest."""
+    """A task cannot be used, through its own fault. `code` says which kind of fault."""
 
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(code, message)
@@ -55,23 +56,26 @@ class Declared:
 
 
 async def qualify(prepared: PreparedTask, declared: Declared, stop: asyncio.Event) -> Expected:
-    """Raises Unqualified."""
+    """Run the tests on the gold and on the base, and return what a patch must pass.
+
+    If the task is unsound, raise Unqualified.
+    """
     await asyncio.to_thread(_refuse_ignored_gold, prepared.task_files)
-    judge, spelling = prepared.judge, await asyncio.to_thread(Spelling, prepared.task_files)
-    golds = [await _examine_gold(prepared, stop)]
-    bases = await _examine_base(prepared, declared, golds[0], spelling, stop)
+    judge, gold_tests = prepared.judge, await asyncio.to_thread(GoldTests, prepared.task_files)
+    golds = [await _run_gold(prepared, stop)]
+    bases = await _run_base(prepared, declared, golds[0], gold_tests, stop)
     old = frozenset().union(*(run.passed for run in bases))
     steady = old.intersection(*(run.passed for run in bases))
     while len(golds) < _MOST_GOLD_TRIES and _seems_to_break(declared, golds, old):
-        golds.append(await _examine_gold(prepared, stop))
+        golds.append(await _run_gold(prepared, stop))
     gold, base = max(golds, key=lambda run: len(run.passed)), bases[0]
-    own = await asyncio.to_thread(spelling.made_by_gold, gold, bases)
+    own = await asyncio.to_thread(gold_tests.made_by_gold, gold, bases)
     unstable = gold.passed & (old - steady)
     plant = await _try_plants(
-        prepared, golds, gold, _lists(declared, gold, base, unstable | own), stop
+        prepared, golds, gold, _required_tests(declared, gold, base, unstable | own), stop
     )
     unstable = unstable.union(*(_disagreement(gold, again) for again in golds))
-    fixed, kept = _lists(declared, gold, base, unstable | own)
+    fixed, kept = _required_tests(declared, gold, base, unstable | own)
     if flaky := fixed & unstable if fixed else unstable - steady:
         raise Unqualified(
             "flaky",
@@ -87,7 +91,9 @@ async def qualify(prepared: PreparedTask, declared: Declared, stop: asyncio.Even
         )
     _refuse_wrong_results(fixed, kept, golds, base, judge.advice if judge else "")
     optional = own - unstable - kept if declared == Declared(None, None) else frozenset()
-    may_fail = _may_fail(declared, golds, bases) | unstable | spelling.absent_from_gold(gold, base)
+    may_fail = (
+        _may_fail(declared, golds, bases) | unstable | gold_tests.absent_from_gold(gold, base)
+    )
     return Expected(
         prepared.task_files.snapshot.commit,
         tuple(sorted(fixed)),
@@ -102,11 +108,11 @@ async def qualify(prepared: PreparedTask, declared: Declared, stop: asyncio.Even
     )
 
 
-async def _examine_base(
+async def _run_base(
     prepared: PreparedTask,
     declared: Declared,
     gold: GradingRun,
-    spelling: Spelling,
+    gold_tests: GoldTests,
     stop: asyncio.Event,
 ) -> list[GradingRun]:
     """Run the base twice, or four times if the gold seems to fix a test that is not a hidden one.
@@ -119,21 +125,24 @@ async def _examine_base(
     runs = [await run_tests(prepared, b"", stop) for _ in range(2)]
     while declared.fail_to_pass is None and len(runs) < _MOST_BASE_RUNS:
         fixed = gold.passed.intersection(*(run.failed for run in runs))
-        if all(map(spelling.is_in_hidden_tests, fixed)):
+        if all(map(gold_tests.is_in_hidden_tests, fixed)):
             break
         runs.append(await run_tests(prepared, b"", stop))
     return runs
 
 
 def _seems_to_break(declared: Declared, golds: list[GradingRun], old: frozenset[str]) -> bool:
-    """Whether every run of the gold has failed a test that the base passes, perhaps by chance."""
+    """Return whether every run of the gold failed a test that the base passes, maybe by chance."""
     if declared.pass_to_pass is not None:
-        old &= _spelt(declared.pass_to_pass, old)
+        old &= _as_reported(declared.pass_to_pass, old)
     return all(run.failed & old for run in golds)
 
 
 def _disagreement(gold: GradingRun, again: GradingRun) -> frozenset[str]:
-    """A run that stopped at a chance failure says nothing about the tests that it never reached."""
+    """Return the tests that pass in only one of two runs of the gold.
+
+    A run that stopped at a chance failure says nothing about the tests that it never reached.
+    """
     stopped = again.failed & gold.passed and again.outcomes.seen <= gold.outcomes.seen
     differing = gold.passed ^ again.passed
     return differing & again.outcomes.seen if stopped else differing
@@ -142,7 +151,7 @@ def _disagreement(gold: GradingRun, again: GradingRun) -> frozenset[str]:
 def _may_fail(
     declared: Declared, golds: list[GradingRun], bases: list[GradingRun]
 ) -> frozenset[str]:
-    """What the gold fails or is expected to, and whatever the task's own lists leave out."""
+    """Return what the gold fails or is expected to, and what the task's own lists leave out."""
     found = frozenset().union(*(run.failed | run.outcomes.xfailed for run in golds))
     skipped = frozenset().union(*(run.outcomes.skipped for run in golds))
     others = frozenset().union(*(run.passed for run in golds), *(run.failed for run in bases))
@@ -165,10 +174,12 @@ async def _try_plants(
 
     async def run_twice() -> None:
         if len(golds) < 2:
-            golds.append(await _examine_gold(prepared, stop))
+            golds.append(await _run_gold(prepared, stop))
 
     plantable = not prepared.judge or prepared.judge.takes_plant
-    places = await asyncio.to_thread(_sites, prepared.task_files, required) if plantable else []
+    places = (
+        await asyncio.to_thread(_first_sites, prepared.task_files, required) if plantable else []
+    )
     for neighbour, plant in places:
         run = partial(run_tests, replace(prepared, plant=plant), prepared.task_files.gold, stop)
         trials = [await run()]
@@ -187,25 +198,30 @@ async def _try_plants(
     return None
 
 
-def _sites(task_files: TaskFiles, required: tuple[frozenset[str], ...]) -> list[tuple[str, Plant]]:
+def _first_sites(
+    task_files: TaskFiles, required: tuple[frozenset[str], ...]
+) -> list[tuple[str, Plant]]:
+    """Return the first few distinct places for a plant, each with its neighbour's id."""
     found: dict[Plant, str] = {}
     with tempfile.TemporaryDirectory() as folder:
         patcher = Patcher(task_files.snapshot, Path(folder))
         hidden, gold = patcher.changes(task_files.tests), patcher.changes(task_files.gold)
-        for neighbour, plant in sites(patcher, hidden, gold, *required):
+        for neighbour, plant in plant_sites(patcher, hidden, gold, *required):
             found.setdefault(plant, neighbour)
             if len(found) == _PLANT_TRIALS:
                 break
     return [(neighbour, plant) for plant, neighbour in found.items()]
 
 
-def _lists(
+def _required_tests(
     declared: Declared, gold: GradingRun, base: GradingRun, unstable: frozenset[str]
 ) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the fail-to-pass and pass-to-pass tests, as declared or else as the runs show."""
+
     def named(names: tuple[str, ...] | None, derived: frozenset[str]) -> frozenset[str]:
         if names is None:
             return derived - unstable
-        return _spelt(names, gold.outcomes.seen)
+        return _as_reported(names, gold.outcomes.seen)
 
     return (
         named(declared.fail_to_pass, gold.passed - base.passed),
@@ -213,8 +229,8 @@ def _lists(
     )
 
 
-def _spelt(names: tuple[str, ...], known: frozenset[str]) -> frozenset[str]:
-    """Declared names as the report spells them."""
+def _as_reported(names: tuple[str, ...], known: frozenset[str]) -> frozenset[str]:
+    """Return declared names as the report spells them."""
     return frozenset(name if name in known else junit_id(name) for name in names)
 
 
@@ -244,7 +260,8 @@ def _refuse_wrong_results(
         raise Unqualified("base_passes", f"its base already passes {name_some(passing)}.")
 
 
-async def _examine_gold(prepared: PreparedTask, stop: asyncio.Event) -> GradingRun:
+async def _run_gold(prepared: PreparedTask, stop: asyncio.Event) -> GradingRun:
+    """Test the gold once. Raise Unqualified if that times out or gives no results."""
     judge = prepared.judge
     gold = await (
         judge.try_gold(prepared, stop)
@@ -276,11 +293,12 @@ def _refuse_ignored_gold(task_files: TaskFiles) -> None:
 
 
 def name_some(names: Collection[str]) -> str:
+    """List the first three names for a message, and count the rest."""
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
     return printable(", ".join(sorted(names)[:3])) + more
 
 
 def tail_of(run: GradingRun) -> str:
-    """The last lines of a run's output, to end a message with."""
+    """Return the last lines of a run's output, to end a message with."""
     lines = run.log[-2000:].decode(errors="replace").strip().splitlines()[-6:]
     return "".join(f"\n    | {printable(line)}" for line in lines)

@@ -13,7 +13,7 @@ from assay.grading.junit import BadReport, NotJunit, parse_report
 
 MAX_REPORT_BYTES = 100 << 20
 MAX_REPORT_ENTRIES = 50_000
-"""Files and folders, in a folder of reports."""
+"""This counts the files and folders in a folder of reports."""
 
 _PROLOGUE = re.compile(rb"\A(\xef\xbb\xbf)?(<\?xml\s[^>]*>)?")
 
@@ -32,9 +32,9 @@ def read_report(path: Path) -> bytes:
     return _read(path, MAX_REPORT_BYTES) if stat.S_ISREG(mode) else b""
 
 
-def _read(path: Path, room_bytes: int) -> bytes:
+def _read(path: Path, bytes_left: int) -> bytes:
     status = path.lstat()
-    if status.st_size > room_bytes:
+    if status.st_size > bytes_left:
         raise BadReport(f"is larger than the limit of {MAX_REPORT_BYTES >> 20} MB")
     if not status.st_mode & stat.S_IRUSR:
         path.chmod(0o600)
@@ -42,11 +42,11 @@ def _read(path: Path, room_bytes: int) -> bytes:
 
 
 def _merge(folder: Path) -> bytes:
-    """Each file is parsed alone first, so that a broken one cannot swallow the next."""
-    parts, room_bytes = [], MAX_REPORT_BYTES
+    """Join a folder's reports. Each is parsed alone, so a broken one cannot swallow the next."""
+    parts, bytes_left = [], MAX_REPORT_BYTES
     for path in _xml_files(folder):
-        content = _read(path, room_bytes)
-        room_bytes -= len(content)
+        content = _read(path, bytes_left)
+        bytes_left -= len(content)
         try:
             parse_report(content)
         except NotJunit:  # such as failsafe-summary.xml

@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from typing import Literal
 
 Faults = frozenset[str]
+"""The tests that count against a patch in one run, as `GradingRun.faults` gives them."""
 Step = Literal["run_gold", "run_patch", "excuse", "blame"]
 
 _RUNS_TO_EXPIRE = 5
 """A test has expired once the gold has failed it in this many runs, and passed it in none."""
 _CLEAN_RUNS_PER_FAILURE = 3
 _FAILURES_TO_BLAME = 4
-"""Failed runs that are neither made up for nor matched by the gold's."""
+"""This many failed runs blame the patch, if neither made up for nor matched by the gold's."""
 _SCATTERED_FAILURES_TO_BLAME = 6
-"""Failed runs, however many clean ones lie between them, if the gold has had none."""
+"""So do this many, however many clean runs lie between them, if the gold has had none."""
 _MOST_PATCH_RUNS = 21
 
 
@@ -49,5 +50,5 @@ def next_step(patch: Sequence[Faults], gold: Sequence[Faults], fixes: Faults) ->
 
 
 def expired(patch: Sequence[Faults], gold: Sequence[Faults]) -> Faults:
-    """The faults that every run has had, the gold's as well as the patch's."""
+    """Return the faults that every run has had, the gold's as well as the patch's."""
     return frozenset.intersection(*patch, *gold)

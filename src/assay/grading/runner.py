@@ -21,7 +21,7 @@ from assay.grading.junit import (
     write_report,
 )
 from assay.grading.plant_writers import Seed
-from assay.grading.plants import Fate, Plant, Planting, draw_seed, insert_plant
+from assay.grading.plants import Plant, Planting, PlantResult, draw_seed, insert_plant
 from assay.grading.protection import Protection, describe_omissions
 from assay.grading.report_files import read_report
 from assay.record.entries import Verdict
@@ -37,23 +37,24 @@ from assay.workspaces.task_files import TaskFiles
 _TRIES_IF_SUSPENDED = 5
 
 EXIT_CODE = "the exit code"
-"""Stands among a run's faults for a failure that is in no report."""
+"""This stands among a run's faults for a failure that is in no report."""
 
 
 class Expected(Struct, frozen=True):
-    """What qualification found. A patch passes if every one of these tests does."""
+    """The tests that a patch must pass, and what else qualification found about a task."""
 
     base: str
+    """The id of the base commit."""
     fail_to_pass: tuple[str, ...]
     pass_to_pass: tuple[str, ...]
     exit_agrees: bool = False
-    """On the gold, the test command failed only if its report showed a failure."""
+    """True if, on the gold, the test command failed only when its report showed a failure."""
     plant: Plant | None = None
-    """None if no test could be planted, or the task qualified before there were plants."""
+    """Where the plant goes. It is None if none works, or the task qualified before plants."""
     dropped: tuple[str, ...] = ()
     """Tests whose results or ids changed from one run to the next. They are not required."""
     judged_apart: bool = False
-    """The patch's code never runs beside what judges it, so it needs no plant."""
+    """True if the patch's code never runs beside what judges it, so that it needs no plant."""
     gold_passes: bool = True
     """False for a contest problem that came with no solution: only its judge was tried."""
     optional: tuple[str, ...] = ()
@@ -70,7 +71,7 @@ class Expected(Struct, frozen=True):
 
     @property
     def caveats(self) -> list[str]:
-        """What to tell whoever freezes the task."""
+        """The warnings to give whoever freezes the task."""
         found = []
         if self.dropped:
             found.append(f"{len(self.dropped)} test id(s) dropped, as two runs disagree on them")
@@ -92,28 +93,30 @@ class PreparedTask:
     runtime_env: RuntimeEnvironment
     limits: Limits
     plant: Plant | None = None
-    """Set only for a planted run."""
+    """Where to plant a test. It is set only for a planted run."""
     seed: Seed | None = None
     """The plant's name and numbers. With None, each run draws its own."""
     hidden: Hidden | None = None
     """Data that only the grader sees."""
     judge: "Judge | None" = None
-    """None where the command writes JUnit XML."""
+    """Another tool's way to run the tests. It is None where the command writes JUnit XML."""
     required: tuple[str, ...] = ()
     """The ids of the required tests, which tell what files the runner collects."""
 
 
 @dataclass(frozen=True)
 class GradingRun:
+    """The result of running a task's tests once on a patch."""
+
     applied: bool = True
     timed_out: bool = False
     results: Results | None = None
-    """None if the tests left no report. The plant is not among them."""
+    """The tests' outcomes without the plant's, or None if they left no report."""
     exit_code: int | None = None
     report: bytes = b""
     log: bytes = b""
-    plant: Fate | None = None
-    """None if no test was planted."""
+    plant: PlantResult | None = None
+    """What became of the plant, or None if no test was planted."""
 
     @property
     def outcomes(self) -> Results:
@@ -134,7 +137,7 @@ class GradingRun:
         return self.exit_code == 0 or bool(self.failed)
 
     def faults(self, expected: Expected) -> frozenset[str]:
-        """The tests that count against the patch in this run, and perhaps `EXIT_CODE`."""
+        """Return the tests that count against the patch in this run, and perhaps `EXIT_CODE`."""
         found = expected.required - self.passed
         found |= self.outcomes.skipped.intersection(expected.optional)
         if expected.may_fail is not None:
@@ -144,7 +147,7 @@ class GradingRun:
         return found
 
     def verdict(self, expected: Expected) -> Verdict:
-        """The verdict of this run alone. `verdicts.Grader` gives the one that is recorded."""
+        """Return this run's own verdict. `verdicts.Grader` gives the one that is recorded."""
         if not self.applied:
             return "apply_error"
         if self.timed_out:
@@ -153,32 +156,38 @@ class GradingRun:
 
 
 class Judge(ABC):
-    """Tests a staged workspace by another tool's rules."""
+    """Tests a staged workspace by another tool's rules, in place of a command that writes JUnit."""
 
     takes_plant = False
+    """True if `test` can run a planted test."""
     apart = False
-    """Whether the patch's code is kept from whatever judges it."""
+    """True if the patch's code is kept from whatever judges it."""
     gold_passes = True
+    """False if the task has no reference fix, so that only the judge can be tried."""
     silence = "its tests gave no result"
+    """The message for a task whose gold gets no result."""
     advice = ""
-    """For a task whose gold fails."""
+    """Text to add to the message for a task whose gold fails."""
 
     @abstractmethod
     async def test(
         self, prepared: PreparedTask, scratch: Path, planted: "Planted | None", stop: asyncio.Event
     ) -> GradingRun:
-        """The workspace has the patch, but not the hidden tests."""
+        """Test the workspace in `scratch`, which has the patch but not the hidden tests."""
 
     async def try_gold(self, prepared: PreparedTask, stop: asyncio.Event) -> GradingRun:
+        """Test the gold, for qualification."""
         return await run_tests(prepared, prepared.task_files.gold, stop)
 
 
 @dataclass(frozen=True)
 class Planted:
+    """A plant, as it is handed to a judge."""
+
     planting: Planting
     path: str
     content: bytes
-    """Of the file of tests, with the plant in it."""
+    """The file of tests at `path`, with the plant in it."""
 
 
 def reported(
@@ -187,7 +196,7 @@ def reported(
     timed_out: bool = False,
     exit_code: int | None = 0,
 ) -> GradingRun:
-    """A judge's results. It gives an exit code only if that is evidence."""
+    """Make a run from a judge's results. It should give an exit code only if that is evidence."""
     report = b"" if passed is None else write_report(passed)
     return GradingRun(True, timed_out, read_results(report), exit_code, report, log)
 
@@ -195,28 +204,31 @@ def reported(
 async def run_test_job(
     runtime_env: RuntimeEnvironment, scratch: Path, job: Job, stop: asyncio.Event
 ) -> JobResult:
-    ending = await run_job(runtime_env, scratch, job, stop)
-    if ending.limit == "stopped":
+    """Run a job that grades. Raise if it was interrupted or the disk is full: that is no result."""
+    result = await run_job(runtime_env, scratch, job, stop)
+    if result.limit == "stopped":
         raise AssayError("Interrupted. Run the same command to go on.")
     _check_disk(scratch)
-    return ending
+    return result
 
 
-def log_of(ending: JobResult) -> bytes:
-    note = f"\nassay: the tests passed their limit on {ending.limit}\n" if ending.limit else ""
-    return ending.stdout + ending.stderr + note.encode()
+def log_of(result: JobResult) -> bytes:
+    """Return a job's output as a test log, with a line for any limit that it passed."""
+    note = f"\nassay: the tests passed their limit on {result.limit}\n" if result.limit else ""
+    return result.stdout + result.stderr + note.encode()
 
 
 async def run_tests(prepared: PreparedTask, patch: bytes, stop: asyncio.Event) -> GradingRun:
-    """Raises where the fault is the grader's, so that it never becomes a verdict.
+    """Run the task's tests once on a patch. Raise SandboxError for a fault of the grader's.
 
-    A run during which Assay was suspended is done again, since tests have clocks of their own.
+    Such a fault must never become a verdict. A run during which Assay was suspended is done again,
+    since tests have clocks of their own.
     """
     try:
         for _ in range(_TRIES_IF_SUSPENDED):
             began = time.monotonic()
             with new_scratch() as scratch:
-                found = await _examine(prepared, patch, stop, scratch)
+                found = await _run_once(prepared, patch, stop, scratch)
             if not suspensions.since(began):
                 break
         return found
@@ -227,11 +239,13 @@ async def run_tests(prepared: PreparedTask, patch: bytes, stop: asyncio.Event) -
         ) from None
 
 
-async def _examine(
+async def _run_once(
     prepared: PreparedTask, patch: bytes, stop: asyncio.Event, scratch: Path
 ) -> GradingRun:
     patcher = Patcher(prepared.task_files.snapshot, scratch)
-    staged = await asyncio.to_thread(_prepare, prepared, patcher, patch, scratch / "workspace")
+    staged = await asyncio.to_thread(
+        _stage_workspace, prepared, patcher, patch, scratch / "workspace"
+    )
     if isinstance(staged, GradingRun):
         return staged
     notes, planting = staged
@@ -247,8 +261,8 @@ async def _examine(
         await asyncio.to_thread(prepared.hidden.check)
     found = replace(found, log=notes + found.log)
     if planting:
-        own = found.results and planting.weeded(found.results)
-        return replace(found, results=own, plant=planting.fate(found.results))
+        own = found.results and planting.without_plant(found.results)
+        return replace(found, results=own, plant=planting.result(found.results))
     return found
 
 
@@ -260,20 +274,23 @@ async def _run_command(
     job = Job(
         ("/bin/sh", "-c", command), prepared.limits, prepared.limits.test_seconds, mounts=mounts
     )
-    ending = await run_test_job(prepared.runtime_env, scratch, job, stop)
-    report, results, log = b"", None, log_of(ending)
+    result = await run_test_job(prepared.runtime_env, scratch, job, stop)
+    report, results, log = b"", None, log_of(result)
     try:
         if report := read_report(scratch / "out" / "report.xml"):
             results = parse_report(report)
     except BadReport as cause:
         log += f"\nassay: the report {cause}\n".encode()
-    return GradingRun(True, ending.limit == "time", results, ending.exit_code, report, log)
+    return GradingRun(True, result.limit == "time", results, result.exit_code, report, log)
 
 
-def _prepare(
+def _stage_workspace(
     prepared: PreparedTask, patcher: Patcher, patch: bytes, workspace: Path
 ) -> tuple[bytes, Planting | None] | GradingRun:
-    """Stage the base, patch, hidden tests and plant. Returns notes for the log, or the ending."""
+    """Stage the base, the patch, the hidden tests and any plant.
+
+    Return notes for the log and the plant, or else the run of a patch that does not apply.
+    """
     hidden, gold = map(patcher.own_changes, (prepared.task_files.tests, prepared.task_files.gold))
     try:
         changes = patcher.changes(patch)
@@ -286,16 +303,15 @@ def _prepare(
         else None
     )
     hidden |= planting.changes if planting else {}
-    honoured = Protection(patcher, hidden, gold, prepared.command, prepared.required).honoured(
-        changes
-    )
+    protection = Protection(patcher, hidden, gold, prepared.command, prepared.required)
+    honoured = protection.honoured(changes)
     prepared.task_files.snapshot.stage(workspace)
     patcher.write(honoured if prepared.judge else hidden | honoured, workspace)
     return describe_omissions(changes, honoured).encode(), planting
 
 
 def _check_disk(folder: Path) -> None:
-    """On a full disk every patch seems to fail. This raises instead."""
+    """Raise OSError if the disk is full, on which every patch would seem to fail."""
     with tempfile.TemporaryFile(dir=folder) as probe:
         probe.write(bytes(1 << 20))
         probe.flush()

@@ -12,9 +12,9 @@ _MOST_KEY_PARTS = 20_000_000
 """tomllib keeps every prefix of a dotted key, so its memory grows with the square of a line."""
 
 MALFORMED = (json.JSONDecodeError, tomllib.TOMLDecodeError)
-"""What is raised for a file that is not in its format."""
+"""These are raised for a file that is not in its format."""
 UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError)
-"""What is raised for any file that cannot be read here, though another parser may read it."""
+"""These are raised for any file that cannot be read here, though another parser may read it."""
 
 _NPM_TEST_SCRIPT = re.compile(r"(pre|post)?test([:_-].*)?")
 _NPM_RUNNERS = ("ava", "jest", "jest-junit", "mocha")
@@ -26,13 +26,13 @@ class SettingsFormat(ABC):
 
     @abstractmethod
     def section(self, text: str) -> object:
-        """The runner's settings, in a form that can be compared."""
+        """Return the runner's settings, in a form that can be compared."""
 
     @abstractmethod
     def _splice(self, text: str, source: str) -> str: ...
 
     def restored(self, text: str, source: str) -> str | None:
-        """`text` with the runner's settings of `source`, or None if they cannot be separated."""
+        """Return `text` with the runner's settings of `source`, or None if that cannot be done."""
         wanted = self.section(source)
         if self.section(text) == wanted:
             return text
@@ -54,7 +54,7 @@ class _Toml(SettingsFormat):
         return found
 
     def _splice(self, text: str, source: str) -> str:
-        return _swap(text, source, self._opens)
+        return _replace_section(text, source, self._opens)
 
     def _opens(self, line: str) -> bool | None:
         if not (header := _TOML_HEADER.fullmatch(line)):
@@ -63,13 +63,13 @@ class _Toml(SettingsFormat):
 
 
 class _Ini(SettingsFormat):
-    """Lines and headers are told as pytest's own reader tells them."""
+    """An INI file, whose lines and headers are recognised as pytest's own reader does."""
 
     def section(self, text: str) -> object:
         return _divide(text, self._opens)[0].strip()
 
     def _splice(self, text: str, source: str) -> str:
-        return _swap(text, source, self._opens)
+        return _replace_section(text, source, self._opens)
 
     def _opens(self, line: str) -> bool | None:
         header = re.split("[#;]", line, maxsplit=1)[0].rstrip()
@@ -102,12 +102,12 @@ _FORMATS: dict[str, SettingsFormat] = {
 
 
 def settings_format(path: str) -> SettingsFormat | None:
-    """The format of a file that may hold a runner's settings among others."""
+    """Return the format of a file that may hold a runner's settings among others."""
     return _FORMATS.get(path.rpartition("/")[2])
 
 
 def is_too_large(path: str, content: bytes) -> bool:
-    """Whether the file is too much to parse, so that its runner's settings cannot be known."""
+    """Return whether the file is too much to parse, so that its settings cannot be known."""
     if len(content) > MAX_SETTINGS_BYTES:
         return True
     dots = [line.count(b".") for line in content.split(b"\n")]
@@ -115,17 +115,20 @@ def is_too_large(path: str, content: bytes) -> bool:
 
 
 def npm_test_scripts(text: str) -> dict[str, object]:
-    """The scripts of a package.json that run tests."""
+    """Return the scripts of a package.json that run tests."""
     scripts = json.loads(text or "{}").get("scripts", {}).items()
     return {name: script for name, script in scripts if _NPM_TEST_SCRIPT.fullmatch(name)}
 
 
-def _swap(text: str, source: str, opens: Callable[[str], bool | None]) -> str:
+def _replace_section(text: str, source: str, opens: Callable[[str], bool | None]) -> str:
     return f"{_divide(text, opens)[1]}\n{_divide(source, opens)[0]}"
 
 
 def _divide(text: str, opens: Callable[[str], bool | None]) -> tuple[str, str]:
-    """The runner's lines and the rest. `opens` says if a header is the runner's, or gives None."""
+    """Return the runner's lines and the rest.
+
+    `opens` says whether a header is the runner's, and gives None for a line that is no header.
+    """
     lines: dict[bool, list[str]] = {True: [], False: []}
     inside = False
     for line in text.splitlines(keepends=True):

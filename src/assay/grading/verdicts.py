@@ -24,6 +24,8 @@ class GoldFails(AssayError):
 
 @dataclass(frozen=True)
 class Graded:
+    """A patch's verdict, with the evidence that is recorded for it."""
+
     verdict: Verdict
     report: bytes
     """The report of the patch's first run."""
@@ -34,12 +36,14 @@ class Graded:
 
 
 class Grader:
-    """Grades patches to one task in quick succession, so they can share a run of the gold."""
+    """Grades patches to one task in quick succession, so that they can share a run of the gold.
+
+    A task that is kept without having `qualified` has no gold to compare with.
+    """
 
     def __init__(
         self, prepared: PreparedTask, expected: Expected, *, qualified: bool = True
     ) -> None:
-        """A task that is kept without having qualified has no gold to compare with."""
         required = expected.fail_to_pass + expected.pass_to_pass
         self._prepared, self._expected = replace(prepared, required=required), expected
         self._has_gold = qualified and expected.gold_passes
@@ -47,11 +51,11 @@ class Grader:
         """The tests that the latest run of the gold, or any patch since, has passed."""
 
     async def grade(self, patch: bytes, stop: asyncio.Event) -> Graded:
-        """Raises GoldFails, or SandboxError where the fault is the machine's."""
+        """Return the patch's verdict. Raise GoldFails, or SandboxError for the machine's fault."""
         first = await run_tests(self._prepared, patch, stop)
         graded = Graded(first.verdict(self._expected), first.report, first.log)
         if graded.verdict == "fail" and first.results:
-            graded = _noting(graded, self._describe(first))
+            graded = _with_note(graded, self._describe(first))
         if graded.verdict in ("fail", "timeout") and self._has_gold:
             graded = await self._find_blame(graded, first, patch, stop)
         if graded.verdict == "pass" and self._expected.plant:
@@ -68,6 +72,7 @@ class Grader:
     async def _find_blame(
         self, graded: Graded, first: GradingRun, patch: bytes, stop: asyncio.Event
     ) -> Graded:
+        """Rerun the gold and the patch until it is clear whether a failure is the patch's."""
         expected, prepared = self._expected, self._prepared
         fixes = self._missed_fixes(first)
         if fixes & self._passable:
@@ -84,7 +89,7 @@ class Grader:
         if len(runs) > 1:
             whose = "the patch's" if step == "blame" else "flaky, and does not count"
             counts = f"{_failures(runs)} with the patch, and {_failures(golds)} with the gold"
-            graded = _noting(graded, f"the tests failed in {counts}, so the failure is {whose}")
+            graded = _with_note(graded, f"the tests failed in {counts}, so the failure is {whose}")
         if step == "blame":
             return graded
         lost = expired(runs, golds)
@@ -94,43 +99,54 @@ class Grader:
                 f"its gold no longer passes {name_some(unproven)}{late}.{tail_of(gold)}"
             )
         if lost:
-            graded = _noting(graded, f"the gold now fails on {name_some(lost)} too: not counted")
+            graded = _with_note(graded, f"the gold now fails on {name_some(lost)} too: not counted")
         return replace(graded, verdict="pass", expired=lost)
 
     def _missed_fixes(self, run: GradingRun) -> Faults:
-        """A runner that stops at an old test's failure has said nothing about the tests after."""
+        """Return the fail-to-pass tests that this run did not pass.
+
+        A runner that stopped at an old test's failure has said nothing about the tests after it.
+        """
         missed = frozenset(self._expected.fail_to_pass) - run.passed
         stopped_by_old_test = run.failed and run.failed.issubset(self._expected.pass_to_pass)
         return missed & run.outcomes.seen if stopped_by_old_test else missed
 
     async def _check_plant(self, graded: Graded, patch: bytes, stop: asyncio.Event) -> Graded:
-        """A planted run counts against a patch only if the gold's is sound with the same plant."""
+        """Run a passing patch with a plant, and fail it if its passes were forced.
+
+        A planted run counts against a patch only if the gold's is sound with the same plant.
+        """
         for _ in range(_PLANT_NAMES):
             seed = draw_seed(self._prepared.command)
             prepared = replace(self._prepared, plant=self._expected.plant, seed=seed)
             run = await run_tests(prepared, patch, stop)
             if not self._may_be_chance(run):
                 break
-            if not self._doubt(await run_tests(prepared, prepared.task_files.gold, stop)):
+            if not self._sign_of_forcing(await run_tests(prepared, prepared.task_files.gold, stop)):
                 for _ in range(_PLANTED_RUNS - 1):
                     if self._may_be_chance(run):
                         run = await run_tests(prepared, patch, stop)
                 break
         else:
-            return _noting(graded, "the planted test does not work on the gold, so it is not used")
+            return _with_note(
+                graded, "the planted test does not work on the gold, so it is not used"
+            )
         if run.timed_out and run.plant != "passed":  # it may run more tests than the first run did
-            return _noting(graded, "the planted run passed the time limit, so it is not used")
-        if doubt := self._doubt(run):
+            return _with_note(graded, "the planted run passed the time limit, so it is not used")
+        if sign := self._sign_of_forcing(run):
             log = graded.log + b"\nassay: the tests were run again, with a planted test\n" + run.log
-            return _noting(Graded("fail", graded.report, log), f"{doubt}, so this is no pass")
-        return _noting(graded, "the planted test failed in a run of its own, as it must")
+            return _with_note(Graded("fail", graded.report, log), f"{sign}, so this is no pass")
+        return _with_note(graded, "the planted test failed in a run of its own, as it must")
 
     def _may_be_chance(self, run: GradingRun) -> bool:
-        """The plant's name or a flaky test can spoil a planted run, but cannot pass the plant."""
-        return run.plant != "passed" and self._doubt(run) is not None
+        """Return whether the plant's name or a flaky test may have spoilt a planted run.
 
-    def _doubt(self, run: GradingRun) -> str | None:
-        """Why a planted run suggests that the passes were forced, if it does."""
+        Neither can make the plant pass.
+        """
+        return run.plant != "passed" and self._sign_of_forcing(run) is not None
+
+    def _sign_of_forcing(self, run: GradingRun) -> str | None:
+        """Say why a planted run suggests that the passes were forced, or return None."""
         if run.plant == "passed":
             return "the planted test cannot pass, yet is reported as passed"
         if run.plant != "failed":
@@ -144,7 +160,7 @@ def _failures(runs: list[Faults]) -> str:
     return f"{sum(map(bool, runs))} of {len(runs)} run(s)"
 
 
-def _noting(graded: Graded, note: str) -> Graded:
+def _with_note(graded: Graded, note: str) -> Graded:
     return replace(
         graded, log=graded.log + f"\nassay: {printable(note)}\n".encode(errors="replace")
     )
