@@ -12,6 +12,7 @@ from assay.harnesses import HARNESSES, harness_names, load_harness
 from assay.harnesses.base import Harness
 
 MANUAL = (CHECKOUT / "docs/reference/harnesses.md").read_text()
+EXAMPLE = (CHECKOUT / "docs/how-to/extend.md").read_text()
 AGENT = """#!/usr/bin/env python3
 import json, os, pathlib, sys, urllib.request
 
@@ -26,7 +27,7 @@ print("Out of turns." if turns == "1" else "Done.")
 
 
 def block(language):
-    return re.search(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+    return re.search(rf"```{language}\n(.*?)```", EXAMPLE, re.DOTALL)[1]
 
 
 def install(site, name, source, points):
