@@ -1,7 +1,7 @@
 import pytest
 from support.history import Repository
 
-from assay.mining.flags import Inspection
+from assay.mining.flags import PromptChecker
 from assay.workspaces.snapshot import Snapshot
 from assay.workspaces.task_files import TaskFiles
 
@@ -32,7 +32,7 @@ def inspection(tmp_path_factory):
     repo.commit("Tax", files | {"tests/test_shop.py": TESTS, "NEWS.md": "Use `total(x, True)`."})
     parts = repo.split_last()
     repo.git("reset", "-q", "--hard", base)
-    return Inspection(TaskFiles(Snapshot(repo.root.parent), parts.gold, parts.tests))
+    return PromptChecker(TaskFiles(Snapshot(repo.root.parent), parts.gold, parts.tests))
 
 
 def test_names_that_only_the_fix_and_the_tests_know_are_untold(inspection):

@@ -14,7 +14,7 @@ from assay.errors import AssayError
 from assay.lifecycle.decomposing import Decomposition, _write_down
 from assay.mining.destination import fit_sensitivity
 from assay.mining.folder import _with_labels
-from assay.mining.tally import Row, Tally
+from assay.mining.tally import MiningTally, TallyRow
 from assay.study.predictions import read_predictions
 from assay.tasks.evidence.corpus import Corpus
 from assay.tasks.harbor.config import TaskConfig, workdir_of
@@ -130,9 +130,9 @@ def test_a_label_is_replaced_in_place_after_tabs_and_accents():
 
 
 def test_the_tally_is_never_to_be_deleted_for_how_it_was_saved(folder):
-    header = ",".join(Row.__struct_fields__)
+    header = ",".join(TallyRow.__struct_fields__)
     folder.write("mined.csv", f"{header}\r\n{',' * header.count(',')}\r\n")
-    assert Tally(folder.root).rows == {}
+    assert MiningTally(folder.root).rows == {}
     folder.write("mined.csv", f"{header}\nabc,2026-01-01\n".replace(",", ";"))
     with pytest.raises(AssayError, match="Save it with commas"):
-        Tally(folder.root)
+        MiningTally(folder.root)

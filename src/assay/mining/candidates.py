@@ -1,14 +1,14 @@
-"""The changes in a history that might make tasks."""
+"""Finds the changes in a history that might make tasks."""
 
 from dataclasses import dataclass
 from datetime import date
 
 from assay.errors import AssayError
-from assay.mining.history import Commit, History
+from assay.mining.history import GitCommit, History
 
 
 class Dropped(Exception):
-    """Why a candidate makes no task."""
+    """A candidate makes no task. `reason` is a key of `tally.MEANINGS`."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason, detail)
@@ -17,29 +17,32 @@ class Dropped(Exception):
 
 @dataclass(frozen=True)
 class Scope:
+    """The part of a history to mine."""
+
     path: str = ""
     """A package's folder, from the top of the repository."""
     since: date = date.min
     until: date = date.max
     last: int | None = None
+    """The number of commits to take, counting from the newest and leaving out merges."""
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A commit, or a merge with the branch that it brought in."""
 
-    commit: Commit
-    members: tuple[Commit, ...] = ()
+    commit: GitCommit
+    members: tuple[GitCommit, ...] = ()
     """The branch's commits, oldest first."""
 
     @property
     def day(self) -> date:
-        """The first on which any of it could have been seen."""
+        """Return the first day on which any of the change could have been seen."""
         return min(each.day for each in (self.commit, *self.members))
 
 
 def find_candidates(history: History, scope: Scope) -> list[Candidate]:
-    """Oldest first, so that a merge follows its branch."""
+    """Return the candidates in scope, oldest first, so that a merge follows its branch."""
     commits = history.commits
     touching = history.touching(scope.path) if scope.path else set(commits)
     if not touching:

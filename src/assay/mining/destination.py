@@ -1,4 +1,4 @@
-"""Where mined tasks go, and the study that is drafted for them if there is none."""
+"""Decides where mined tasks go, and drafts a study for them if there is none."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-from assay.common.files import as_utf8, write_atomically
+from assay.common.files import as_utf8, decode_text, write_atomically
 from assay.errors import AssayError
 from assay.mining.projects.base import Recipe
 from assay.study.config.reader import Config
@@ -23,24 +23,26 @@ _SENSITIVITY = re.compile(
 
 @dataclass(frozen=True)
 class Destination:
+    """The study that gets the tasks, and their folder."""
+
     root: Path
     """The study's folder, which may have no config yet."""
     tasks: Path
 
 
-def find_destination(into: Path, at_hand: Path, repo: Path) -> Destination:
-    """`into` is a study, a folder of tasks in one, or a place for a new one."""
-    into = (at_hand / into).resolve()
+def find_destination(into: Path, current_study: Path, repo: Path) -> Destination:
+    """Resolve `into`, which is a study, a folder of tasks in one, or a place for a new one."""
+    into = (current_study / into).resolve()
     if (into / CONFIG).exists():
         return Destination(into, _tasks_of(into))
-    around = [each for each in into.parents if _is_study(each)]
-    for root in [at_hand] * _is_study(at_hand) + around:
+    enclosing = [each for each in into.parents if _is_study(each)]
+    for root in [current_study, *enclosing] if _is_study(current_study) else enclosing:
         if _tasks_of(root) == into:
             return Destination(root, into)
-    if around and around[0] != WORKFLOW:  # a clone of Assay holds the demo
-        if into.is_relative_to(_tasks_of(around[0])):
-            raise AssayError(f"{into} is among a study's tasks. Name {_tasks_of(around[0])}.")
-        return Destination(around[0], into)
+    if enclosing and enclosing[0] != WORKFLOW:  # A clone of Assay holds the demo study.
+        if into.is_relative_to(_tasks_of(enclosing[0])):
+            raise AssayError(f"{into} is among a study's tasks. Name {_tasks_of(enclosing[0])}.")
+        return Destination(enclosing[0], into)
     if into == repo:
         raise AssayError(
             "The study cannot be the repository itself. Name a new folder with --into."
@@ -51,7 +53,7 @@ def find_destination(into: Path, at_hand: Path, repo: Path) -> Destination:
 
 
 def draft_study(root: Path, environment: str, recipe: Recipe) -> None:
-    """The config comes last, so that a crash leaves no half of a study."""
+    """Write a new study's files. The config comes last, so a crash leaves no half of a study."""
     dockerfile = f"envs/{environment}.Dockerfile"
     if not (root / dockerfile).exists():
         write_atomically(root / dockerfile, recipe.dockerfile.encode())
@@ -72,23 +74,30 @@ def draft_study(root: Path, environment: str, recipe: Recipe) -> None:
 
 
 def fit_sensitivity(root: Path, labels: Callable[[], list[dict[str, str]]]) -> None:
-    """A contrast over no task is an error, so a drafted one is a comment until it has some."""
+    """Comment each drafted sensitivity contrast in or out, as some task has its label or not.
+
+    A contrast over no task is an error.
+    """
 
     def fitted(found: re.Match[str]) -> str:
         met = any(each.get(found[2]) == "no" for each in labels())
         return f"{'  ' if met else _UNMET}{found[1]}"
 
-    text = as_utf8((root / CONFIG).read_bytes()).decode()
+    text = decode_text((root / CONFIG).read_bytes())
     if (new := _SENSITIVITY.sub(fitted, text)) != text:
         write_atomically(root / CONFIG, new.encode())
 
 
 def plain_name(text: str, otherwise: str) -> str:
+    """Turn text into a name for a study or a task, or return `otherwise` if nothing is left."""
     return re.sub(r"[^\w.-]+", "-", text, flags=re.ASCII).strip("-._")[:60] or otherwise
 
 
 def _is_study(folder: Path) -> bool:
-    """Many projects have a config/config.yaml of their own."""
+    """Return whether the folder's config names a study.
+
+    Many projects have a config of their own.
+    """
     text = as_utf8(path.read_bytes()) if (path := folder / CONFIG).is_file() else b""
     return bool(re.search(rb"(?m)(^|[{,] *)\"?study\"?:", text))
 

@@ -1,6 +1,6 @@
-"""Whether a prompt gives the fix away, and whether the tests need names that nobody was told.
+"""Flags a prompt that gives the fix away, or that omits names which the hidden tests need.
 
-Both go by words, in any language, so each can be wrong either way.
+Both checks go by words, in any language, so each can be wrong either way.
 """
 
 import builtins
@@ -36,40 +36,43 @@ _DIFF = re.compile(r"^(diff --git |@@ -\d+(,\d+)? \+\d)", re.MULTILINE)
 _COMMON = frozenset({*sys.stdlib_module_names, *dir(builtins)})
 
 
-class Inspection:
-    """Of one task's patches, against which any prompt can be held."""
+class PromptChecker:
+    """Checks any prompt against one task's patches."""
 
     def __init__(self, task_files: TaskFiles) -> None:
         self._gold = dict(_files(task_files.gold, is_code))
-        tests = [_lines(section, "+") for _, section in _files(task_files.tests, is_code)]
+        tests = [_hunk_lines(section, "+") for _, section in _files(task_files.tests, is_code)]
         self._tests = "\n".join(tests)
         modules = " ".join(PurePosixPath(path).stem for path in self._gold)
-        written = _names(modules).union(*(_names(_lines(s, "+")) for s in self._gold.values()))
-        new = written - _COMMON - _in_base(task_files, written)
+        written = _names(modules).union(*(_names(_hunk_lines(s, "+")) for s in self._gold.values()))
+        new = written - _COMMON - _names_in_base(task_files, written)
         used = set().union(*map(_names, tests))
         own = {name for names in _DEFINITION.findall(self._tests) for name in names}
         imported = re.findall(r"\b(?:const|let|var) +(\w+) = (?:require|await import)", self._tests)
         self.needed = sorted(new & used - (own - set(imported)))
-        """Names that the gold brings in and the tests use."""
+        """The names that the gold brings in and the tests use."""
         self._private = {name for name in new - used if _COMPOUND.search(name)}
 
     def untold(self, prompt: str) -> list[str]:
+        """Return the needed names that the prompt does not mention."""
         words = _NAME.findall(prompt)
         told = {*words, *map(str.lower, words), *map(str.upper, words)}
         return [name for name in self.needed if name not in told]
 
     def leaks(self, prompt: str) -> list[str]:
-        """What the prompt has of the fix, beyond the interface that the tests call for."""
+        """Return what the prompt has of the fix, beyond the interface that the tests call for."""
         found = sorted(self._private.intersection(_NAME.findall(prompt)))
-        found += LINK.findall(prompt) + ["a diff"] * bool(_DIFF.search(prompt))
-        quoted = _runs(prompt) - _runs(self._tests)
+        found += LINK.findall(prompt)
+        if _DIFF.search(prompt):
+            found.append("a diff")
+        quoted = _token_runs(prompt) - _token_runs(self._tests)
         spans = [span for span in _SPAN.findall(prompt) if span not in self._tests]
         for section in self._gold.values():
-            old = _lines(section, "- ")
-            runs = set(filter(_is_code, quoted - _runs(old)))
+            old = _hunk_lines(section, "- ")
+            runs = set(filter(_is_code, quoted - _token_runs(old)))
             pieces = [span for span in spans if span not in old and _OPERATOR.search(span)]
-            for code in _PROSE.sub(_keep_strings, _lines(section, "+")).splitlines():
-                has = runs & _runs(code) or any(piece in code for piece in pieces)
+            for code in _PROSE.sub(_keep_strings, _hunk_lines(section, "+")).splitlines():
+                has = runs & _token_runs(code) or any(piece in code for piece in pieces)
                 if has and not _INTERFACE.match(code):
                     found.append(code.strip())
         return list(dict.fromkeys(found))
@@ -80,13 +83,14 @@ def _files(patch: bytes, wanted: Callable[[str], bool]) -> Iterator[tuple[str, s
     return (each for each in zip(parts[::2], parts[1::2], strict=True) if wanted(each[0]))
 
 
-def _lines(section: str, marks: str) -> str:
+def _hunk_lines(section: str, marks: str) -> str:
+    """Return the lines of one file's diff that start with any of `marks`, without the mark."""
     hunks = section.partition("\n@@")[2].split("\n")[1:]
     return "\n".join(line[1:] for line in hunks if line and line[0] in marks)
 
 
 def _names(code: str) -> set[str]:
-    """Outside comments and sentences. A string of one word may name a module, flag or key."""
+    """Return the names outside comments and sentences. A one-word string may name a flag or key."""
     bare = _PROSE.sub(lambda found: "" if re.search(r"\s", found[0]) else found[0], code)
     return set(_NAME.findall(bare))
 
@@ -96,7 +100,7 @@ def _keep_strings(found: re.Match[str]) -> str:
     return found[0] if is_string else ""
 
 
-def _in_base(task_files: TaskFiles, names: set[str]) -> set[str]:
+def _names_in_base(task_files: TaskFiles, names: set[str]) -> set[str]:
     if not names:
         return set()
     tree, wanted = task_files.snapshot.tree, "\n".join(names).encode() + b"\n"
@@ -105,7 +109,7 @@ def _in_base(task_files: TaskFiles, names: set[str]) -> set[str]:
     return names.intersection(_NAME.findall(found.decode(errors="replace")))
 
 
-def _runs(text: str) -> set[tuple[str, ...]]:
+def _token_runs(text: str) -> set[tuple[str, ...]]:
     tokens = _TOKEN.findall(text.replace('"', "'"))
     return {tuple(tokens[at : at + _RUN_TOKENS]) for at in range(len(tokens) - _RUN_TOKENS + 1)}
 

@@ -1,4 +1,4 @@
-"""A repository's history, read from a copy, so that the user's own is never written to."""
+"""Reads a repository's history from a copy, so that the user's own is never written to."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _TIP = "refs/mined"
 
 
 @dataclass(frozen=True)
-class Commit:
+class GitCommit:
     id: str
     parents: tuple[str, ...]
     day: date
@@ -52,7 +52,7 @@ class Tree:
         return frozenset(folder for folder in self.folders if is_test_folder(folder, self))
 
     def read(self, path: str) -> str:
-        """Empty if there is no such file."""
+        """Return a file's text, which is empty if there is no such file."""
         if path not in self.paths:
             return ""
         content = git(self.repository, "cat-file", "blob", f"{self.commit}:{path}")
@@ -60,7 +60,9 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Origin:
+class MinedRepository:
+    """The repository to mine, and the revision at which its history ends."""
+
     location: str
     """A URL, or an absolute path."""
     revision: str
@@ -71,13 +73,13 @@ class Origin:
         return re.split("[/:]", location)[-1]
 
 
-def find_origin(repo: str, revision: str) -> Origin:
-    """Checks what it can before anything is written."""
+def find_origin(repo: str, revision: str) -> MinedRepository:
+    """Resolve the user's repository, and check what can be checked before anything is written."""
     if is_url(repo):
         rule = load_schema("task")["$defs"]["repository"]["properties"]["repo"]
         if not re.match(rule["pattern"], repo):
             raise AssayError(f"REPO must be {rule['title']}.")
-        return Origin(repo, revision)
+        return MinedRepository(repo, revision)
     folder = Path(repo).resolve()
     if not folder.is_dir():
         raise AssayError(f"There is no folder {repo}. Give a clone's path, or a git URL.")
@@ -94,16 +96,18 @@ def find_origin(repo: str, revision: str) -> Origin:
         raise AssayError(f"{repo} has no commit {revision}.")
     if len(commit) != 40:
         raise AssayError(f"{repo} uses SHA-256 ids. Only SHA-1 repositories can be staged.")
-    return Origin(str(folder), commit)
+    return MinedRepository(str(folder), commit)
 
 
 class History:
-    def __init__(self, origin: Origin, folder: Path) -> None:
-        """`folder` keeps the copy."""
+    """The history of a repository, up to one revision."""
+
+    def __init__(self, origin: MinedRepository, folder: Path) -> None:
+        """Fetch the history into `folder`, which keeps the copy between invocations."""
         with building_once(folder) as draft:
             if draft:
                 init_repository(draft)
-        for stale in (folder / ".git").glob("**/*.lock"):  # of a fetch that was killed
+        for stale in (folder / ".git").glob("**/*.lock"):  # A fetch that was killed leaves these.
             stale.unlink()
         options = ("--no-tags", "--update-shallow", "--no-recurse-submodules")
         wanted = (origin.location, f"+{origin.revision}:{_TIP}")
@@ -115,20 +119,20 @@ class History:
         self.tip = git(folder, "rev-parse", f"{_TIP}^{{commit}}").decode().strip()
 
     @cached_property
-    def commits(self) -> dict[str, Commit]:
-        """Newest first, and each before its parents."""
+    def commits(self) -> dict[str, GitCommit]:
+        """Return the commits by id, newest first and each before its parents."""
         fields = "--format=%H%n%P%n%at %ct%n%an%n%cn%n%B"
         log = git(self.repository, "log", "-z", "--date-order", fields, self.tip, "--")
         found = {}
         for entry in log.decode(errors="replace").split("\0")[:-1]:
             name, parents, times, author, committer, message = entry.split("\n", 5)
             day = datetime.fromtimestamp(min(map(int, times.split()), default=0), UTC).date()
-            found[name] = Commit(name, tuple(parents.split()), day, (author, committer), message)
+            found[name] = GitCommit(name, tuple(parents.split()), day, (author, committer), message)
         return found
 
     @cached_property
     def branches(self) -> dict[str, list[str]]:
-        """By merge, the commits that it was the first to bring in, oldest first."""
+        """Map each merge to the commits that it was the first to bring in, oldest first."""
         found: dict[str, list[str]] = {}
         seen: set[str] = set()
 
@@ -150,6 +154,7 @@ class History:
         return found
 
     def touching(self, folder: str) -> set[str]:
+        """Return the ids of the commits that change anything in this folder."""
         asked = ("rev-list", "--full-history", self.tip, "--", f":(literal){folder}/")
         return set(git(self.repository, *asked).decode().split())
 

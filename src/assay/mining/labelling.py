@@ -6,9 +6,9 @@ from pathlib import Path
 from assay.common.terminal import say
 from assay.errors import AssayError, printable
 from assay.mining.destination import fit_sensitivity
-from assay.mining.flags import Inspection
+from assay.mining.flags import PromptChecker
 from assay.mining.folder import TaskFolder, mined_folders
-from assay.mining.partial import PartialConfig
+from assay.mining.partial_config import PartialConfig
 from assay.record.store import Record
 from assay.study.config.reader import Config
 from assay.study.digests import Digests
@@ -27,6 +27,7 @@ class MinedSuite:
         self._loaded: dict[str, Loaded] = {}
 
     def with_runs(self) -> set[str]:
+        """Return the names of the tasks that have runs."""
         return {attempt.start.key.task for attempt in Record(self.config.study).state.runs()}
 
     def task_files(self, name: str) -> TaskFiles:
@@ -44,12 +45,12 @@ class MinedSuite:
         return task_files
 
     def relabel(self) -> dict[str, TaskFolder]:
-        """Those whose prompt or patches have changed. A task that has runs is left as it is."""
+        """Relabel and return the tasks whose prompt or patches changed, unless they have runs."""
         stale = {name: folder for name, folder in self.folders.items() if folder.is_stale}
         for name in self.with_runs() if stale else ():
             stale.pop(name, None)
         for name, folder in stale.items():
-            folder.relabel(Inspection(self.task_files(name)))
+            folder.relabel(PromptChecker(self.task_files(name)))
         if stale:
             self.fit_contrasts()
         return stale
@@ -65,5 +66,6 @@ def _load(config: Config) -> dict[str, Loaded]:
 
 
 def relabel(root: Path) -> None:
+    """Bring a study's labels up to date, and say which tasks changed."""
     for name, folder in MinedSuite(root).relabel().items():
         say(printable(f"{name} was edited, and is labelled anew. {' '.join(folder.flags)}".strip()))

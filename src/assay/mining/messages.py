@@ -1,4 +1,4 @@
-"""Drafts a prompt from commit messages, less whatever names people or leads to the fix."""
+"""Drafts a prompt from commit messages, without whatever names people or leads to the fix."""
 
 import re
 from collections.abc import Iterable
@@ -40,13 +40,13 @@ _TIDYING = (
     (re.compile(r"[ \t]+$", re.MULTILINE), ""),
     (re.compile(r"\n{3,}"), "\n\n"),
 )
-"""NUL marks where something was taken out."""
+"""These mend the punctuation around a NUL, which marks where something was taken out."""
 
 LINK = re.compile(_LINK)
 
 
 def draft_prompt(candidate: Candidate) -> str:
-    """Raises Dropped."""
+    """Draft a candidate's prompt. Raise Dropped if its messages leave nothing to say."""
     commits = (candidate.commit, *candidate.members)
     people = {name for commit in commits for name in commit.people}
     parts = dict.fromkeys(filter(None, (clean(commit.message, people) for commit in commits)))
@@ -56,11 +56,14 @@ def draft_prompt(candidate: Candidate) -> str:
 
 
 def clean(message: str, people: Iterable[str]) -> str:
+    """Remove the trailers, credits, links and references from a commit message."""
     text = message.replace("\r\n", "\n")
     credited = (value.partition("<")[0].strip() for value in _TRAILER.findall(text) if "<" in value)
     # A name of one word may as well be an ordinary word, unless it is being credited.
     for name in sorted(filter(None, {*people, *credited}), key=len, reverse=True):
-        credit = r"(?:,? *\b(?i:thanks(?: to)?|(?:\w+ed |patch )?by) )" + "?" * (" " in name)
+        credit = r"(?:,? *\b(?i:thanks(?: to)?|(?:\w+ed |patch )?by) )"
+        if " " in name:
+            credit += "?"
         text = re.sub(rf"{credit}(?<!\w){re.escape(name)}(?!\w)", "\0", text)
     for pattern in (_TRAILER, _BOOKKEEPING, _CREDIT, _ADDRESS, _REFERENCE):
         text = pattern.sub("\0", text)

@@ -1,4 +1,4 @@
-"""`assay mine`: from a repository to a study's tasks."""
+"""Implements `assay mine`, which turns a repository's history into a study's tasks."""
 
 import os
 import re
@@ -15,13 +15,13 @@ from assay.execution.jobs import INTERRUPTED, no_invocation, run_interruptibly
 from assay.mining.candidates import Scope, find_candidates
 from assay.mining.destination import Destination, draft_study, find_destination, plain_name
 from assay.mining.folder import mined_folders
-from assay.mining.history import History, Origin, find_origin
+from assay.mining.history import History, MinedRepository, find_origin
 from assay.mining.labelling import MinedSuite
-from assay.mining.miner import Brief, Miner
+from assay.mining.miner import Miner, MinerSettings
 from assay.mining.paths import Language
 from assay.mining.projects import PROJECTS, language_of
-from assay.mining.tally import KEPT, Tally
-from assay.mining.trial import Trials
+from assay.mining.tally import KEPT, MiningTally
+from assay.mining.trial import Qualifier
 from assay.study.config.reader import Config
 from assay.study.layout import CONFIG, Study
 from assay.study.yaml.file import load_schema, suggest
@@ -29,6 +29,8 @@ from assay.study.yaml.file import load_schema, suggest
 
 @dataclass(frozen=True)
 class Order:
+    """The options of `assay mine`."""
+
     repo: str
     into: Path
     revision: str = "HEAD"
@@ -38,14 +40,14 @@ class Order:
     again: bool = False
 
 
-def mine(order: Order, at_hand: Path, cores: int) -> str:
-    """The text to print. If there is no task, it is raised instead."""
+def mine(order: Order, current_study: Path, cores: int) -> str:
+    """Mine the tasks, and return the report to print. If none comes of it, raise the report."""
     if order.test is not None and "{report}" not in order.test:
         raise AssayError("--test needs {report}, the path to which it must write JUnit XML.")
     if order.environment and not re.match(load_schema("name")["pattern"], order.environment):
         raise AssayError(f"--environment must be {load_schema('name')['title']}.")
     origin = find_origin(order.repo, order.revision)
-    destination = find_destination(order.into, at_hand, Path(origin.location))
+    destination = find_destination(order.into, current_study, Path(origin.location))
     root, is_new = destination.root, not destination.root.exists()
     try:
         return _mine(order, origin, destination, cores)
@@ -54,7 +56,7 @@ def mine(order: Order, at_hand: Path, cores: int) -> str:
             remove_tree(root)
 
 
-def _mine(order: Order, origin: Origin, destination: Destination, cores: int) -> str:
+def _mine(order: Order, origin: MinedRepository, destination: Destination, cores: int) -> str:
     root, package = destination.root, order.scope.path
     study = Study(root, "")
     with locked(study.cache / "mining" / "lock", wait=False) as alone:
@@ -65,8 +67,9 @@ def _mine(order: Order, origin: Origin, destination: Destination, cores: int) ->
         tree = history.tree(candidates[-1].commit.id)
         language = language_of(tree, package)
         if not (language or order.test):
+            where = f" in {package}" if package else ""
             raise AssayError(
-                f"{order.repo} has no Python or Node tests{f' in {package}' * bool(package)}. "
+                f"{order.repo} has no Python or Node tests{where}. "
                 "Name a command that writes JUnit XML to {report}, with --test."
             )
         if not (root / CONFIG).exists():
@@ -75,13 +78,11 @@ def _mine(order: Order, origin: Origin, destination: Destination, cores: int) ->
             say(f"Drafted {os.path.relpath(root / CONFIG)}.")
         environment = _choose_environment(Config(root), order.environment, language)
         family = plain_name(package.rpartition("/")[2] or origin.name, "task")
-        brief = Brief(family, package, language, environment, order.test, order.again)
+        settings = MinerSettings(family, package, language, environment, order.test, order.again)
         with no_invocation(study):
-            tally, trials = (
-                Tally(destination.tasks),
-                Trials(destination, origin.location, environment),
-            )
-            miner = Miner(history, brief, trials, tally, mined_folders(destination.tasks))
+            tally = MiningTally(destination.tasks)
+            qualifier = Qualifier(destination, origin.location, environment)
+            miner = Miner(history, settings, qualifier, tally, mined_folders(destination.tasks))
             say(f"Reading {len(candidates)} commit(s) and merged branch(es).")
             try:
                 run_interruptibly(partial(miner.mine, candidates, cores))
@@ -90,7 +91,7 @@ def _mine(order: Order, origin: Origin, destination: Destination, cores: int) ->
                     raise AssayError("Interrupted. Run the same command to go on.") from None
                 raise
             finally:
-                trials.clear()
+                qualifier.remove_unused_snapshots()
             suite = MinedSuite(root)
             suite.relabel()
             suite.fit_contrasts()
@@ -110,7 +111,9 @@ def _choose_environment(config: Config, asked: str | None, language: Language | 
     return name
 
 
-def _report(destination: Destination, suite: MinedSuite, tally: Tally, commits: list[str]) -> str:
+def _report(
+    destination: Destination, suite: MinedSuite, tally: MiningTally, commits: list[str]
+) -> str:
     rows = [tally.rows[commit] for commit in commits]
     tasks, where = os.path.relpath(destination.tasks), os.path.relpath(destination.root)
     lines = [*tally.summarise(commits), f"{os.path.relpath(tally.path)} has a row for each."]
@@ -125,7 +128,7 @@ def _report(destination: Destination, suite: MinedSuite, tally: Tally, commits: 
     lines += (f"In {count} task(s): {caveat}." for caveat, count in caveats.most_common())
     folders = mined_folders(destination.tasks)
     notes = [folder.notes for folder in folders.values()]
-    study = f" -d {shlex.quote(where)}" * (where != ".")
+    study = "" if where == "." else f" -d {shlex.quote(where)}"
     lines.append(
         f"{tasks} has {len(folders)} mined task(s): "
         f"{sum(bool(each.untold_names) for each in notes)} flagged white_box and "

@@ -1,4 +1,4 @@
-"""What a file is for, by its path."""
+"""Tells from a file's path whether it is a test, code, or neither."""
 
 import re
 from collections.abc import Iterable
@@ -32,7 +32,9 @@ _NOT_CODE = re.compile(
 )
 
 
-class Listing(Protocol):
+class FileListing(Protocol):
+    """The files and folders of one commit."""
+
     @property
     def paths(self) -> frozenset[str]: ...
 
@@ -40,10 +42,11 @@ class Listing(Protocol):
     def folders(self) -> frozenset[str]: ...
 
 
-def is_test_folder(folder: str, listing: Listing) -> bool:
-    """A Python package's own `test` or `testing` may be a library for its users' tests.
+def is_test_folder(folder: str, listing: FileListing) -> bool:
+    """Return whether a folder holds the project's tests.
 
-    Most names settle it, so that most commits are read with no listing of their files.
+    A Python package's own `test` or `testing` may instead be a library for its users' tests. Most
+    names settle it, so most commits are read with no listing of their files.
     """
     parent, _, name = folder.rpartition("/")
     if folder == "test" or _ONLY_FOR_TESTS.fullmatch(name):
@@ -57,7 +60,7 @@ def is_test_folder(folder: str, listing: Listing) -> bool:
 
 
 def belongs_to_tests(path: str, folders: frozenset[str]) -> bool:
-    """Tests, their data and their runner's settings."""
+    """Return whether a file is a test, a test's data, or a setting of their runner."""
     among_tests = not folders.isdisjoint(folders_above(path))
     return among_tests or _named_like_a_test(path) or bool(_CONTROL.search(path))
 
@@ -67,7 +70,7 @@ def is_code(path: str) -> bool:
 
 
 def language_of_test(path: str) -> Language | None:
-    """Of a file that belongs to the tests. None if no known runner would be handed it."""
+    """Return the language of a test file, or None if no known runner would be handed it."""
     if _PYTHON_TEST.search(path) and not _SUPPORT.search(path):
         return "python"
     if _SCRIPT.search(path) and not _SUPPORT.search(path) and not _CONTROL.search(path):
@@ -80,7 +83,7 @@ def named_like_a_node_test(path: str) -> bool:
 
 
 def folders_above(path: str) -> list[str]:
-    """Outermost first."""
+    """Return the folders that hold a path, outermost first."""
     return [path[: slash.start()] for slash in re.finditer("/", path)]
 
 

@@ -1,4 +1,4 @@
-"""`assay prompts`: says which prompts are flagged, and has cells rewrite and review them."""
+"""Implements `assay prompts`, which lists flagged prompts and has cells rewrite and review them."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from assay.execution.jobs import no_invocation, run_interruptibly
 from assay.messages.status import describe_spend
 from assay.mining import questions
 from assay.mining.consulting import REVIEW, WRITE, Consultant
-from assay.mining.folder import EDITED, Review, TaskFolder, digest
+from assay.mining.folder import EDITED, Review, TaskFolder, prompt_digest
 from assay.mining.labelling import MinedSuite
 from assay.record.integrity import anchor
 from assay.study.config.reader import Config
@@ -25,10 +25,10 @@ from assay.workspaces.task_files import TaskFiles
 
 
 @dataclass
-class _Work:
+class _Revision:
     """What the cells made of one task."""
 
-    found: str
+    original: str
     """The prompt that was there."""
     prompt: str
     writers: dict[str, str] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class _Work:
 def see_to_prompts(
     root: Path, named: tuple[str, ...], writer: str | None, reviewer: str | None
 ) -> str:
-    """The text to print."""
+    """Rewrite and review the prompts if cells are named, and return the report to print."""
     suite = MinedSuite(root)
     if not suite.folders:
         raise AssayError("The study has no task that `assay mine` made.")
@@ -71,6 +71,7 @@ def _check_cells(config: Config, writer: str | None, reviewer: str | None) -> No
 
 
 def _without_runs(suite: MinedSuite, names: list[str], named: bool) -> list[str]:
+    """Leave out the tasks that have runs. Refuse if the user named one, or if none is left."""
     with_runs = suite.with_runs()
     left = [name for name in names if name not in with_runs]
     if not left or (named and left != names):
@@ -87,15 +88,17 @@ def _without_runs(suite: MinedSuite, names: list[str], named: bool) -> list[str]
 def _consult(
     suite: MinedSuite, names: list[str], writer: str | None, reviewer: str | None
 ) -> list[str]:
-    """No file changes until every answer is in, so an interruption leaves the plan frozen."""
-    consultant, works = Consultant(suite.config), {}
-    desk = _Desk(suite.config, consultant, writer, reviewer)
+    """Revise each prompt. No file changes until every answer is in, so the plan stays frozen."""
+    consultant, revisions = Consultant(suite.config), {}
+    editor = _PromptEditor(suite.config, consultant, writer, reviewer)
     for number, name in enumerate(names, 1):
         say(f"[{number}/{len(names)}] {name}")
-        works[name] = desk.work_on(suite.folders[name], suite.task_files(name))
-    for name, work in works.items():
-        _write_down(suite.folders[name], work)
-    lines = [f"{name}  {work.remark}" for name, work in works.items() if work.remark]
+        revisions[name] = editor.revise(suite.folders[name], suite.task_files(name))
+    for name, revision in revisions.items():
+        _save_revision(suite.folders[name], revision)
+    lines = [
+        f"{name}  {revision.remark}" for name, revision in revisions.items() if revision.remark
+    ]
     record = consultant.record
     lines.append(f"Bought {consultant.bought} answer(s).")
     if consultant.bought:
@@ -107,56 +110,62 @@ def _consult(
     return lines
 
 
-def _write_down(folder: TaskFolder, work: _Work) -> None:
+def _save_revision(folder: TaskFolder, revision: _Revision) -> None:
     notes = folder.notes
-    writers, reviews = notes.writers | work.writers, notes.reviews | work.reviews
-    folder.keep(replace(notes, writers=writers, reviews=reviews))
-    if folder.prompt != work.found:
-        work.remark = "left as it is: it was edited meanwhile"
-    elif work.prompt != work.found:
-        write_atomically(folder.path / "prompt.md", work.prompt.encode())
+    writers, reviews = notes.writers | revision.writers, notes.reviews | revision.reviews
+    folder.save_notes(replace(notes, writers=writers, reviews=reviews))
+    if folder.prompt != revision.original:
+        revision.remark = "left as it is: it was edited meanwhile"
+    elif revision.prompt != revision.original:
+        write_atomically(folder.path / "prompt.md", revision.prompt.encode())
 
 
 @dataclass(frozen=True)
-class _Desk:
+class _PromptEditor:
+    """Has one cell write a task's prompt, and another review it."""
+
     config: Config
     consultant: Consultant
     writer: str | None
     reviewer: str | None
 
-    def work_on(self, folder: TaskFolder, task_files: TaskFiles) -> _Work:
-        """A rejected prompt is written once more, with the objection in hand."""
-        work = _Work(folder.prompt, folder.prompt)
+    def revise(self, folder: TaskFolder, task_files: TaskFiles) -> _Revision:
+        """Write and review a prompt. A rejected one is written once more, given the objection."""
+        revision = _Revision(folder.prompt, folder.prompt)
         if self.writer and folder.author == EDITED:
-            work.remark = "not rewritten: you edited it"
+            revision.remark = "not rewritten: you edited it"
         rejected = None
         for _ in range(2):
-            if self.writer and not work.remark:
-                self._write(work, questions.to_write(task_files, folder.notes.draft, rejected))
-            review = self._review(work, task_files)
-            if not review or review.approved or not self.writer or work.remark:
+            if self.writer and not revision.remark:
+                self._write(
+                    revision, questions.writing_request(task_files, folder.notes.draft, rejected)
+                )
+            review = self._review(revision, task_files)
+            if not review or review.approved or not self.writer or revision.remark:
                 break
-            rejected = work.prompt, review.reasons
-        return work
+            rejected = revision.prompt, review.reasons
+        return revision
 
-    def _write(self, work: _Work, question: str) -> None:
+    def _write(self, revision: _Revision, question: str) -> None:
         assert self.writer
         answer = self._ask(WRITE, self.writer, question, questions.read_prompt)
         if prompt := questions.read_prompt(answer):
-            work.prompt = prompt
-            work.writers[digest(prompt)] = self._model(self.writer)
+            revision.prompt = prompt
+            revision.writers[prompt_digest(prompt)] = self._model(self.writer)
         else:
-            work.remark = f"not rewritten: cell {self.writer} gave no whole prompt"
+            revision.remark = f"not rewritten: cell {self.writer} gave no whole prompt"
 
-    def _review(self, work: _Work, task_files: TaskFiles) -> Review | None:
+    def _review(self, revision: _Revision, task_files: TaskFiles) -> Review | None:
         if not self.reviewer:
             return None
-        question = questions.to_review(task_files, work.prompt)
+        question = questions.review_request(task_files, revision.prompt)
         answer = self._ask(REVIEW, self.reviewer, question, questions.read_verdict)
         if not (verdict := questions.read_verdict(answer)):
-            work.remark = f"not reviewed: cell {self.reviewer} gave no verdict"
+            revision.remark = f"not reviewed: cell {self.reviewer} gave no verdict"
             return None
-        work.reviews[digest(work.prompt)] = review = Review(self._model(self.reviewer), *verdict)
+        revision.reviews[prompt_digest(revision.prompt)] = review = Review(
+            self._model(self.reviewer), *verdict
+        )
         return review
 
     def _ask(self, phase: str, cell: str, question: str, usable: Callable[[str], object]) -> str:

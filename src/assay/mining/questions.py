@@ -1,8 +1,8 @@
-"""What the writer and the reviewer of a prompt are asked, and how their answers are read."""
+"""Words the requests to a prompt's writer and reviewer, and reads their answers."""
 
 import re
 
-from assay.mining.flags import Inspection
+from assay.mining.flags import PromptChecker
 from assay.workspaces.task_files import TaskFiles
 
 _PATCH_CHARACTERS = 30_000
@@ -50,32 +50,38 @@ Give your reasons in a few sentences between <reasons> and </reasons>. Then answ
 """
 
 
-def to_write(task_files: TaskFiles, draft: str, rejected: tuple[str, str] | None = None) -> str:
-    """`rejected` is an earlier prompt, and the objection to it."""
-    needed = ", ".join(Inspection(task_files).needed)
-    question = _WRITE.format(names=f" These seem to be new: {needed}." * bool(needed), draft=draft)
+def writing_request(
+    task_files: TaskFiles, draft: str, rejected: tuple[str, str] | None = None
+) -> str:
+    """Ask for a prompt. `rejected` is an earlier prompt, and the objection to it."""
+    needed = ", ".join(PromptChecker(task_files).needed)
+    names = f" These seem to be new: {needed}." if needed else ""
+    question = _WRITE.format(names=names, draft=draft)
     revise = _REVISE.format(attempt=rejected[0], objection=rejected[1]) if rejected else ""
     return question + _patches(task_files) + revise
 
 
-def to_review(task_files: TaskFiles, prompt: str) -> str:
+def review_request(task_files: TaskFiles, prompt: str) -> str:
     return _REVIEW.format(prompt=prompt.strip()) + _patches(task_files)
 
 
 def read_prompt(answer: str) -> str | None:
-    prompt = _last("prompt", answer).replace("\0", "")
+    prompt = _last_tagged("prompt", answer).replace("\0", "")
     return f"{prompt}\n" if prompt else None
 
 
 def read_verdict(answer: str) -> tuple[bool, str] | None:
-    """Whether it approves, and its reasons."""
-    verdict = _last("verdict", answer).lower()
+    """Return whether the reviewer approves, and its reasons, or None if it gave no verdict."""
+    verdict = _last_tagged("verdict", answer).lower()
     known = verdict in ("approve", "reject")
-    return (verdict == "approve", _last("reasons", answer)) if known else None
+    return (verdict == "approve", _last_tagged("reasons", answer)) if known else None
 
 
-def _last(tag: str, answer: str) -> str:
-    """A model's reasoning comes before its answer, and may name the tag. A cut one is no answer."""
+def _last_tagged(tag: str, answer: str) -> str:
+    """Return the text in the last such tag, or "" if it is missing or cut short.
+
+    A model's reasoning comes before its answer, and may name the tag.
+    """
     _, opened, rest = answer.rpartition(f"<{tag}>")
     inside, closed, _ = rest.partition(f"</{tag}>")
     return inside.strip() if opened and closed else ""
@@ -86,7 +92,7 @@ def _patches(task_files: TaskFiles) -> str:
         text = re.sub(
             r"(?s)GIT binary patch\n.*?(?=\ndiff |\Z)", "", patch.decode(errors="replace")
         )
-        cut = "\n[cut short]" * (len(text) > _PATCH_CHARACTERS)
+        cut = "\n[cut short]" if len(text) > _PATCH_CHARACTERS else ""
         return f"<{tag}>\n{text[:_PATCH_CHARACTERS]}{cut}\n</{tag}>\n"
 
     return shown("fix", task_files.gold) + shown("tests", task_files.tests)

@@ -20,8 +20,8 @@ from assay.workspaces.objects import make_patch
 
 MOST_FILES = 200
 
-Blobs = dict[str, str]
-"""Each path that a commit changes, with its new blob."""
+ChangedBlobs = dict[str, str]
+"""Each path that a commit changes, with the id of its new git blob."""
 
 _DELETED = "0" * 40
 _SUBMODULE = "160000"
@@ -30,20 +30,22 @@ _EDIT = re.compile(rb"^[-+].*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Split:
+    """A change, as a patch of the fix and a patch of the tests."""
+
     base: Tree
     fixed: Tree
     gold: bytes
     tests: bytes
     test_paths: tuple[str, ...]
-    """What `tests` changes within the package that is being mined."""
+    """The paths that `tests` changes within the package that is being mined."""
     lines: int
-    """Of code, that the gold adds or removes."""
+    """The number of lines of code that the gold adds or removes."""
     change: str
     """A digest of those lines, which a cherry-pick shares."""
 
 
-def read_changes(history: History, candidates: Sequence[Candidate]) -> list[Blobs]:
-    """Of each, against its first parent. One call of git serves them all."""
+def read_changes(history: History, candidates: Sequence[Candidate]) -> list[ChangedBlobs]:
+    """Return what each candidate changes against its first parent, by one call of git."""
     commits = (each.commit for each in candidates)
     asked = "".join(f"{' '.join((each.id, *each.parents[:1]))}\n" for each in commits).encode()
     options = ("--stdin", "--always", "-r", "-z", "--no-renames")
@@ -51,8 +53,8 @@ def read_changes(history: History, candidates: Sequence[Candidate]) -> list[Blob
     return [found[each.commit.id] for each in candidates]
 
 
-def split(history: History, candidate: Candidate, blobs: Blobs, package: str) -> Split:
-    """Raises Dropped."""
+def split(history: History, candidate: Candidate, blobs: ChangedBlobs, package: str) -> Split:
+    """Split a candidate's change, or raise Dropped if it cannot make a task."""
     if not candidate.commit.parents:
         raise Dropped("no_base")
     base, fixed = history.tree(candidate.commit.parents[0]), history.tree(candidate.commit.id)
@@ -87,15 +89,15 @@ def split(history: History, candidate: Candidate, blobs: Blobs, package: str) ->
 
 
 def _earlier_versions(base: Tree, paths: list[str]) -> set[tuple[str, str]]:
-    """An agent can read these in its workspace, whose history ends at the base."""
+    """Return the files' past versions, which an agent can read in its workspace's history."""
     options = ("--format=%H", "--raw", "-z", "--no-abbrev", "--no-renames", "--full-history")
     log = git(base.repository, "log", *options, base.commit, "--", *_literal(paths))
     return {version for blobs in _by_commit(log).values() for version in blobs.items()}
 
 
-def _by_commit(raw: bytes) -> dict[str, Blobs]:
-    """Submodules are never checked out, so are left out."""
-    found: dict[str, Blobs] = {}
+def _by_commit(raw: bytes) -> dict[str, ChangedBlobs]:
+    """Parse git's raw diffs. Submodules are left out, since they are never checked out."""
+    found: dict[str, ChangedBlobs] = {}
     fields = iter(os.fsdecode(raw).split("\0")[:-1])
     for field in fields:
         summary = field.lstrip("\n:").split()

@@ -1,4 +1,4 @@
-"""What became of each candidate. It is a CSV among the tasks, and what a resumed mining reads."""
+"""Keeps mined.csv, which says what became of each candidate and lets mining resume."""
 
 import csv
 import io
@@ -36,31 +36,35 @@ MEANINGS = {
 }
 
 
-class Row(Struct, frozen=True):
+class TallyRow(Struct, frozen=True):
+    """What became of one candidate."""
+
     commit: str
     date: str
     subject: str
     result: str
-    """`kept`, or the reason why not."""
+    """This is `kept`, or the reason why not."""
     detail: str = ""
     task: str = ""
     fail_to_pass: str = ""
     pass_to_pass: str = ""
-    """These two are counts."""
+    """This and `fail_to_pass` are numbers of tests."""
     change: str = ""
     """A digest of the fix."""
     terms: str = ""
     """A digest of the command, environment and limits that it was tried under."""
 
 
-class Tally:
+class MiningTally:
+    """The rows of mined.csv, by commit."""
+
     def __init__(self, tasks: Path) -> None:
         self.path = tasks / "mined.csv"
-        self.rows: dict[str, Row] = {}
+        self.rows: dict[str, TallyRow] = {}
         if self.path.exists():
             try:
                 with self.path.open(newline="", encoding="utf-8-sig") as file:
-                    rows = msgspec.convert(list(csv.DictReader(file)), list[Row])
+                    rows = msgspec.convert(list(csv.DictReader(file)), list[TallyRow])
             except (csv.Error, ValueError, msgspec.ValidationError) as error:
                 advice = 'Save it with commas, as UTF-8 (in a spreadsheet, "CSV UTF-8").'
                 raise AssayError(f"{self.path} cannot be read: {error}. {advice}") from None
@@ -69,12 +73,13 @@ class Tally:
     def save(self) -> None:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(Row.__struct_fields__)
+        writer.writerow(TallyRow.__struct_fields__)
         for row in sorted(self.rows.values(), key=lambda row: (row.date, row.commit), reverse=True):
             writer.writerow(csv_cell(each.lstrip("'")) for each in msgspec.structs.astuple(row))
         write_atomically(self.path, text.getvalue().encode(errors="replace"))
 
     def summarise(self, commits: Iterable[str]) -> list[str]:
+        """Return a line for each result among these commits, with its count and its meaning."""
         counts = Counter(self.rows[commit].result for commit in commits)
         order = sorted(counts, key=lambda result: (result != KEPT, -counts[result], result))
         return [f"{counts[each]:6}  {each:15} {MEANINGS.get(each, '')}".rstrip() for each in order]

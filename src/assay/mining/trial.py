@@ -21,9 +21,9 @@ from assay.lifecycle.machine import choose_sandbox
 from assay.lifecycle.qualifying import qualify_once
 from assay.mining.candidates import Dropped
 from assay.mining.destination import Destination
-from assay.mining.flags import Inspection
+from assay.mining.flags import PromptChecker
 from assay.mining.folder import Notes, TaskFolder
-from assay.mining.partial import PartialConfig
+from assay.mining.partial_config import PartialConfig
 from assay.sandboxes import SANDBOXES, load_sandbox
 from assay.sandboxes.base import Sandbox, SandboxError
 from assay.study.digests import Digests
@@ -35,8 +35,8 @@ from assay.tasks.suite import Suite
 
 
 @dataclass(frozen=True)
-class Draft:
-    """All are held at once, so none has a listing of the repository."""
+class TaskDraft:
+    """A task that is not yet qualified. All are in memory at once, so none holds a listing."""
 
     name: str
     commit: str
@@ -45,15 +45,17 @@ class Draft:
     tests: bytes
     prompt: str
     values: dict[str, Any]
-    """Of its task.yaml."""
+    """The values of its task.yaml."""
 
 
-class Trials:
+class Qualifier:
+    """Qualifies drafts in a staging folder, and moves those that pass among the tasks."""
+
     def __init__(self, destination: Destination, repo: str, environment: str) -> None:
         self._config = PartialConfig(destination.root, destination.tasks)
         self._tasks, self._repo = destination.tasks, repo
         self._stage = self._config.study.cache / "mining" / "stage"
-        self._venue: tuple[Sandbox, dict[str, PinnedEnvironment]] | None = None
+        self._sandbox: tuple[Sandbox, dict[str, PinnedEnvironment]] | None = None
         self._snapshots = (self._config.study.cache / "snapshots").resolve()
         self._wanted = set(self._snapshots.glob("*"))
         self._made: set[Path] = set()
@@ -66,11 +68,12 @@ class Trials:
         for stale in (self._stage, *self._tasks.glob(".*.mining")):
             remove_tree(stale)
 
-    def terms(self, draft: Draft) -> str:
+    def terms(self, draft: TaskDraft) -> str:
+        """Return a digest of the command, environment, limits and code that qualify a draft."""
         return fingerprint(draft.values["test"], self._terms, grading_pin())[:16]
 
-    async def qualify(self, draft: Draft, interrupts: Interrupts) -> Expected:
-        """Raises Dropped, unless the fault is the machine's."""
+    async def qualify(self, draft: TaskDraft, interrupts: Interrupts) -> Expected:
+        """Qualify a draft and keep it. Raise Dropped if it fails, unless the machine failed."""
         stage = self._stage / draft.name
         self._write(TaskFolder(stage / draft.name), draft)
         try:
@@ -93,13 +96,13 @@ class Trials:
             remove_tree(stage)
         expected = msgspec.json.decode(qualification.stored, type=Expected)
         self._wanted |= folders
-        self._keep(draft, expected, await asyncio.to_thread(Inspection, task_files))
+        self._add_task(draft, expected, await asyncio.to_thread(PromptChecker, task_files))
         return expected
 
-    def clear(self) -> None:
-        """Each snapshot is a whole checkout, and nothing needs those of dropped candidates."""
+    def remove_unused_snapshots(self) -> None:
+        """Remove the snapshots of dropped candidates, each of which is a whole checkout."""
         for folder in self._made - self._wanted:
-            aside = self._stage / folder.name  # so that a crash leaves no half of one
+            aside = self._stage / folder.name  # A crash then leaves no half of one in place.
             folder.rename(aside)
             remove_tree(aside)
 
@@ -116,7 +119,7 @@ class Trials:
 
     def _suite(self, declaration: Declaration) -> Suite:
         config, design = declaration.config, declaration.design
-        if self._venue is None:
+        if self._sandbox is None:
             for name in design.sandbox:
                 config.file.require(name, SANDBOXES, "a sandbox", ("sandbox",))
             real = tuple(name for name in design.sandbox if load_sandbox(name).isolates)
@@ -127,22 +130,24 @@ class Trials:
             name, pinned_environments = choose_sandbox(
                 Declaration(config, isolated, declaration.operations, {}), None
             )
-            self._venue = load_sandbox(name), pinned_environments
-            sweep(self._venue[0])
-        return Suite(config.study, design, declaration.operations, *self._venue)
+            self._sandbox = load_sandbox(name), pinned_environments
+            sweep(self._sandbox[0])
+        return Suite(config.study, design, declaration.operations, *self._sandbox)
 
-    def _write(self, folder: TaskFolder, draft: Draft) -> None:
-        folder.describe(self._repo, draft.values)
+    def _write(self, folder: TaskFolder, draft: TaskDraft) -> None:
+        folder.write_task_yaml(self._repo, draft.values)
         write_atomically(folder.path / "prompt.md", draft.prompt.encode())
         write_atomically(folder.path / "gold.patch", draft.gold)
         write_atomically(folder.path / "tests.patch", draft.tests)
 
-    def _keep(self, draft: Draft, expected: Expected, inspection: Inspection) -> None:
-        """It appears whole or not at all, and never in the place of a folder that is there."""
+    def _add_task(self, draft: TaskDraft, expected: Expected, checker: PromptChecker) -> None:
+        """Write the task whole or not at all, and never in place of a folder that is there."""
         if (self._tasks / draft.name).exists():
             return
         folder = TaskFolder(self._tasks / f".{draft.name}.mining")
         self._write(folder, draft)
-        folder.keep(Notes(draft.commit, draft.prompt, expected.fail_to_pass, expected.pass_to_pass))
-        folder.relabel(inspection)
+        folder.save_notes(
+            Notes(draft.commit, draft.prompt, expected.fail_to_pass, expected.pass_to_pass)
+        )
+        folder.relabel(checker)
         folder.path.rename(self._tasks / draft.name)

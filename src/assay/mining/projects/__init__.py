@@ -15,17 +15,17 @@ from assay.mining.splitting import Split
 
 PROJECTS: dict[Language, Project] = {"python": Python(), "node": Node()}
 TESTS = "{tests}"
-"""In a user's test command: the test files of each change."""
+"""In a user's test command, this stands for the test files of each change."""
 
 
 def language_of(tree: Tree, package: str) -> Language | None:
-    """That of most of its tests."""
+    """Return the language of most of the package's tests."""
     counts = Counter(map(_language, _tests_in(tree, package)))
     return max(counts, key=lambda each: (counts[each], each), default=None)
 
 
 def test_command(split: Split, package: str, language: Language | None, given: str | None) -> str:
-    """Raises Dropped."""
+    """Return the command that runs a change's tests, or raise Dropped if none can be guessed."""
     if given:
         files = _files_to_run(split, language) or sorted(split.fixed.paths & {*split.test_paths})
         return given.replace(TESTS, shlex.join(files))
@@ -36,7 +36,7 @@ def test_command(split: Split, package: str, language: Language | None, given: s
 
 
 def _files_to_run(split: Split, language: Language | None) -> list[str]:
-    """Those that changed. If only their data or helpers did, the tests nearest to those."""
+    """Return the changed tests. If only their data or helpers changed, return the nearest."""
     tree = split.fixed
 
     def runnable(paths: Iterable[str]) -> list[str]:

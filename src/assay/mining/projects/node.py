@@ -1,4 +1,4 @@
-"""Node projects, alone or in a workspace of npm, pnpm or Yarn."""
+"""Sets up and tests Node projects, alone or in a workspace of npm, pnpm or Yarn."""
 
 import json
 import re
@@ -48,7 +48,7 @@ class Node:
         pnpm = named if re.fullmatch(r"pnpm@[\w.-]+", named) else "pnpm@10"
         berry = named.replace("yarn@", "") if re.fullmatch(r"yarn@[2-9][\w.-]*", named) else "4"
         setup = [
-            *[f"cd {shlex.quote(top)}"] * bool(top),
+            *([f"cd {shlex.quote(top)}"] if top else []),
             "if [ -f pnpm-lock.yaml ]; then",
             f"  npx --yes {pnpm} install --no-frozen-lockfile --ignore-scripts",
             "elif [ -f .yarnrc.yml ]; then",
@@ -78,10 +78,10 @@ class Node:
         ]
 
     def test_command(self, tree: Tree, package: str, files: list[str]) -> str:
-        """Each package's tests run in its folder, after building what they import."""
+        """Return a command that builds what the tests import, then runs each in its package."""
         packages, groups = _Packages(tree), defaultdict(list)
         for path in files:
-            groups[packages.runs(path)].append(path)
+            groups[packages.test_package(path)].append(path)
         top = packages.top(files[0].rpartition("/")[0])
         builds = dict.fromkeys(each for path in files for each in packages.to_build(path))
         steps = [f'top="$PWD"/{shlex.quote(top)}' if top else 'top="$PWD"']
@@ -100,7 +100,7 @@ class Node:
 
 
 class _Packages:
-    """By folder. The top of the repository is the empty one."""
+    """The packages of one commit, by folder. The top of the repository is the empty name."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -127,33 +127,35 @@ class _Packages:
         return listed or "workspaces" in self.manifest(folder)
 
     def top(self, folder: str) -> str:
-        """Where its packages are installed: at its workspace, or else in itself."""
-        above = self._above(f"{folder}/")
+        """Return where a package's dependencies are installed: its workspace, or else itself."""
+        above = self._packages_above(f"{folder}/")
         return next(filter(self.is_workspace, above), above[0])
 
-    def runs(self, path: str) -> str:
-        """The nearest package that says how its tests run."""
-        above = self._above(path)
-        return next(filter(self._call, above), above[0])
+    def test_package(self, path: str) -> str:
+        """Return the nearest package above a test that says how its tests run."""
+        above = self._packages_above(path)
+        return next(filter(self._test_script, above), above[0])
 
     def runs_typescript(self, path: str) -> bool:
-        """Where the runner is given only JavaScript, a test in TypeScript is a test of types."""
-        _, arguments = self._call(self.runs(path)) or ("", "")
+        """Return False if the runner is given only JavaScript, so TypeScript only tests types."""
+        _, arguments = self._test_script(self.test_package(path)) or ("", "")
         return bool(re.search(r"ts\b|tsx", arguments)) or not re.search(
             r"\*\S*\.[cm]?js\b", arguments
         )
 
     def runner(self, folder: str, paths: list[str]) -> str:
-        name, arguments = self._call(folder) or (self._installed_runner(folder, paths), "")
-        flags = _KEPT_FLAG.findall(arguments) + ["--import tsx"] * (name == "tsx")
+        name, arguments = self._test_script(folder) or (self._installed_runner(folder, paths), "")
+        flags = _KEPT_FLAG.findall(arguments)
+        if name == "tsx":
+            flags.append("--import tsx")
         command = _RUNNERS.get(name, _RUNNERS["node"]).replace("{flags} ", " ".join([*flags, ""]))
         if "--experimental-vm-modules" in str(self._scripts(folder)):
             return f"NODE_OPTIONS=--experimental-vm-modules {command}"
         return command
 
     def to_build(self, test: str) -> list[str]:
-        """In order: the workspace's packages that the test needs, where git lacks their entry."""
-        home, text = self._above(test)[0], self._tree.read(test)
+        """Return in order the workspace's packages that a test needs and git has no build of."""
+        home, text = self._packages_above(test)[0], self._tree.read(test)
         seen, order = set(), []
 
         def visit(folder: str) -> None:
@@ -182,8 +184,8 @@ class _Packages:
     def _by_name(self) -> dict[str, str]:
         return {str(self.manifest(folder).get("name")): folder for folder in self.folders}
 
-    def _above(self, path: str) -> list[str]:
-        """Nearest first. A package.json among the tests only sets their type of module."""
+    def _packages_above(self, path: str) -> list[str]:
+        """Return them nearest first. A package.json among tests only sets their module type."""
         folders = reversed(["", *folders_above(path)])
         tests = self._tree.test_folders
         own = (each for each in folders if tests.isdisjoint(folders_above(f"{each}/")))
@@ -193,8 +195,8 @@ class _Packages:
         scripts = self.manifest(folder).get("scripts")
         return scripts if isinstance(scripts, dict) else {}
 
-    def _call(self, folder: str) -> tuple[str, str] | None:
-        """The runner that its test scripts call, and its arguments."""
+    def _test_script(self, folder: str) -> tuple[str, str] | None:
+        """Return the runner that a package's test scripts call, and its arguments."""
         scripts = self._scripts(folder)
         names = sorted((name for name in scripts if re.search("test|unit", name)), key=len)
         calls = (_CALL.search(str(scripts[name])) for name in names)
@@ -203,7 +205,7 @@ class _Packages:
     def _installed_runner(self, folder: str, paths: list[str]) -> str:
         if any("node:test" in self._tree.read(path) for path in paths):
             return "node"
-        for each in self._above(f"{folder}/"):
+        for each in self._packages_above(f"{folder}/"):
             for name in ("vitest", "jest", "mocha"):
                 if self.depends_on(each, name):
                     return name

@@ -1,4 +1,4 @@
-"""Python projects. pytest runs unittest's tests too, and writes the report."""
+"""Sets up and tests Python projects. pytest runs unittest's tests too, and writes the report."""
 
 import re
 import shlex
@@ -38,12 +38,12 @@ _MUST_INSTALL = re.compile(
 
 class Python:
     def recipe(self, tree: Tree, package: str) -> Recipe:
-        home = _home(tree, f"{package}/")
+        home = _project_folder(tree, f"{package}/")
         manifests = [join(home, name) for name in _MANIFESTS]
         declared = _settings(tree.read(manifests[0]))
         project = declared.get("project", {})
         extras = _test_groups(project.get("optional-dependencies", {}))
-        tools = sorted(set(filter(_is_needed, _tools(declared))))
+        tools = sorted(set(filter(_is_needed, _test_tools(declared))))
         lists = sorted(
             path
             for path in tree.paths
@@ -58,21 +58,21 @@ class Python:
         ]
         texts = "\n".join(map(tree.read, manifests))
         if not any(map(_is_needed, wanted)) and not _MUST_INSTALL.search(texts):
-            return Recipe(DOCKERFILE, on_host=_installed(tree, home))
+            return Recipe(DOCKERFILE, on_host=_installed_on_host(tree, home))
         pip = ".venv/bin/python -m pip install --quiet"
         setup = ["python3 -m venv .venv", f"{pip} {shlex.join(['pytest', *tools])}"]
         setup += (f"[ ! -f {path} ] || {pip} -r {path}" for path in map(shlex.quote, lists))
         if re.search(r"^\[(project|build-system|metadata)\]|\bsetup\(", texts, re.MULTILINE):
             target = f"./{home}[{','.join(dict.fromkeys([*_FOR_TESTS, *extras]))}]"
             setup.append(f"{pip} --editable {shlex.quote(target)}")
-        return Recipe(DOCKERFILE, tuple(setup), _installed(tree, home))
+        return Recipe(DOCKERFILE, tuple(setup), _installed_on_host(tree, home))
 
     def runnable(self, tree: Tree, files: list[str]) -> list[str]:
         return files
 
     def test_command(self, tree: Tree, package: str, files: list[str]) -> str:
-        """The workspace's code comes before any installed copy of it."""
-        homes = dict.fromkeys(_home(tree, path) for path in files)
+        """Return a command that puts the workspace's code before any installed copy of it."""
+        homes = dict.fromkeys(_project_folder(tree, path) for path in files)
         sources = [
             source
             for home in homes
@@ -80,19 +80,21 @@ class Python:
             if source in tree.folders and f"{source}/__init__.py" not in tree.paths
         ]
         search = ":".join(f'"$PWD"/{shlex.quote(source)}' for source in sources)
-        variables = 'PATH="$PWD/.venv/bin:$PATH"' + f" PYTHONPATH={search}" * bool(sources)
+        variables = 'PATH="$PWD/.venv/bin:$PATH"'
+        if sources:
+            variables += f" PYTHONPATH={search}"
         options = "--color=no --continue-on-collection-errors --maxfail=0 --junitxml={report}"
         return f"{variables} python3 -m pytest {options} {shlex.join(files)}"
 
 
-def _home(tree: Tree, path: str) -> str:
-    """The nearest folder above it that has a manifest."""
+def _project_folder(tree: Tree, path: str) -> str:
+    """Return the nearest folder above a path that has a manifest."""
     above = reversed(folders_above(path))
     return next((f for f in above if any(join(f, name) in tree.paths for name in _MANIFESTS)), "")
 
 
-def _installed(tree: Tree, home: str) -> str:
-    """Which of its packages Assay's own interpreter has. To find one is not to import it."""
+def _installed_on_host(tree: Tree, home: str) -> str:
+    """Name a package of the project that Assay's interpreter has, without importing it."""
     top = re.compile(rf"{re.escape(join(home, ''))}(?:src/|lib/)?(\w+)/__init__\.py")
     found = (top.fullmatch(path) for path in sorted(tree.paths))
     own = (each[1] for each in found if each and not belongs_to_tests(each[0], tree.test_folders))
@@ -106,11 +108,12 @@ def _settings(text: str) -> dict[str, Any]:
 
 
 def _test_groups(groups: dict[str, Any]) -> list[str]:
-    return [name for name in _FOR_TESTS if name in groups] or ["dev"] * ("dev" in groups)
+    named = [name for name in _FOR_TESTS if name in groups]
+    return named or (["dev"] if "dev" in groups else [])
 
 
-def _tools(declared: dict[str, Any]) -> Iterator[str]:
-    """What the tests need, where installing the project with its extras would not bring it."""
+def _test_tools(declared: dict[str, Any]) -> Iterator[str]:
+    """Yield what the tests need that installing the project with its extras would not bring."""
     groups, tool = declared.get("dependency-groups", {}), declared.get("tool", {})
     pending = _test_groups(groups)
     for name in pending:

@@ -1,4 +1,4 @@
-"""A study's settings for tasks that it does not have yet, or whose labels are being changed."""
+"""Reads a study's config for tasks that it does not have yet, or whose labels are changing."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -9,7 +9,7 @@ _ABOUT_THE_WHOLE_SUITE = ("phases", "contrasts", "analysis", "contamination", "a
 
 
 class PartialConfig(Config):
-    """It leaves out the settings that name tasks and labels, which only a whole suite can meet."""
+    """A config without the settings that name tasks and labels, which need the whole suite."""
 
     def __init__(self, root: Path, tasks: Path) -> None:
         super().__init__(root)
