@@ -1,1 +1,4 @@
-"""A study as a folder that a stranger can check: `assay publish` and `assay verify`."""
+"""A bundle is a finished study as a folder that a stranger can check.
+
+`publishing` writes one and `verifying` checks one; start with those two.
+"""

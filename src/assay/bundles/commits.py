@@ -1,4 +1,4 @@
-"""A base commit without its history, as git's objects: one plain file each, named by its id.
+"""Stores base commits in a bundle without their history, as one plain file for each git object.
 
 They are checked here, so git never reads a bundle unless the reader asks for a regrade.
 """
@@ -21,18 +21,19 @@ _SUBMODULE = b"160000"
 
 
 def copy_commit(snapshot: Snapshot, draft: Path) -> None:
+    """Copy a commit, with its trees and files, into the draft of a bundle."""
     listing = ("rev-list", "--objects", "--no-walk", "--no-object-names", snapshot.commit)
     ids = git(snapshot.tree, *listing).decode().split()
-    new = "".join(f"{each}\n" for each in ids if not (draft / _name(each)).exists())
+    new = "".join(f"{each}\n" for each in ids if not (draft / _object_path(each)).exists())
     batch = io.BytesIO(git(snapshot.tree, "cat-file", "--batch", stdin=new.encode()))
     while header := batch.readline().split():
         name, kind, size = header
-        put(draft, _name(name.decode()), b"%s %s\0%s" % (kind, size, batch.read(int(size))))
+        put(draft, _object_path(name.decode()), b"%s %s\0%s" % (kind, size, batch.read(int(size))))
         batch.read(1)
 
 
 def check_commits(bases: Iterable[str], folder: Folder) -> dict[str, str]:
-    """By each base, which may be short, its whole id."""
+    """Check every object of these commits against its id. Map each base to its full id."""
     names = [name.removeprefix(OBJECTS).replace("/", "") for name in folder.under(OBJECTS)]
     whole = {}
     for base in sorted(bases):
@@ -49,7 +50,7 @@ def check_commits(bases: Iterable[str], folder: Folder) -> dict[str, str]:
 
 
 def restore_commits(bases: Iterable[str], folder: Folder, repository: Path) -> None:
-    """As a new, shallow repository."""
+    """Check these commits, and put them in a new shallow repository."""
     whole = check_commits(bases, folder)
     repository.mkdir(parents=True)
     git(repository, "init", "--bare", "--template=")
@@ -59,18 +60,20 @@ def restore_commits(bases: Iterable[str], folder: Folder, repository: Path) -> N
 
 
 def _children(folder: Folder, object_id: str, *, is_base: bool) -> list[str]:
-    stored = folder.read(_name(object_id))
+    """Check one object, and return the ids of those that it refers to."""
+    stored = folder.read(_object_path(object_id))
     header, _, body = stored.partition(b"\0")
     if hashlib.sha1(stored).hexdigest() != object_id or header.startswith(b"commit ") != is_base:
-        raise AssayError(f"{_name(object_id)} has changed: it does not match its id.")
+        raise AssayError(f"{_object_path(object_id)} has changed: it does not match its id.")
     if is_base:
         return [body[5:45].decode()]
     children, at = [], 0
     while header.startswith(b"tree ") and (entry := _ENTRY.match(body, at)):
-        children += [entry[2].hex()] * (entry[1] != _SUBMODULE)
+        if entry[1] != _SUBMODULE:
+            children.append(entry[2].hex())
         at = entry.end()
     return children
 
 
-def _name(object_id: str) -> str:
+def _object_path(object_id: str) -> str:
     return f"{OBJECTS}/{object_id[:2]}/{object_id[2:]}"

@@ -1,4 +1,4 @@
-"""Holds a bundle's results against those that this Assay makes from the bundle's record.
+"""Compares a bundle's results with those that this Assay makes from the bundle's record.
 
 A table must agree, but for what a later revision of the analysis has declared. A document or a
 picture must agree if the same code made it, and is otherwise named as not checked.
@@ -18,7 +18,7 @@ from assay.bundles.extracts import EXTRACTS
 from assay.bundles.folder import MAX_BYTES
 from assay.bundles.opening import Bundle
 from assay.bundles.printed_tables import restates
-from assay.bundles.revisions import ROWS, Case, Revision, Row, Traits, revisions_since
+from assay.bundles.revisions import ROWS, Revision, Row, RowPair, StudyTraits, revisions_since
 from assay.study.digests import digest_file
 from assay.study.layout import PROVENANCE
 from assay.tables.output.agreement import agree
@@ -31,13 +31,15 @@ _EMBEDDED_PICTURE = re.compile(r"base64,[\w+/=\s]+")
 
 @dataclass
 class Comparison:
+    """How a bundle's results differ from those that this Assay makes."""
+
     tables: int = 0
     faults: list[str] = field(default_factory=list)
-    """Each a file, with where it differs. Any of them refuses the bundle."""
+    """Each names a file and where it differs. One fault is enough to refuse the bundle."""
     revised: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    """By a revision's summary, each difference that it explains, and the tables that have it."""
+    """Maps a revision's summary to the differences that it explains, and those to their tables."""
     unchecked: list[str] = field(default_factory=list)
-    """The files that other code or libraries made otherwise."""
+    """The files that differ, and were made by other code or libraries, so cannot be judged."""
     identical: bool = True
 
 
@@ -46,7 +48,7 @@ class _Differs(Exception):
 
 
 def compare(bundle: Bundle, made: dict[str, Path]) -> Comparison:
-    """`made` holds the files that this Assay rendered, by their names in the bundle."""
+    """Compare a bundle with the files that this Assay `made`, keyed by their bundle names."""
     return _Comparer(bundle, made).run()
 
 
@@ -64,7 +66,7 @@ class _Comparer:
             if not name.startswith(checkpoints)
         }
         self._revisions = revisions_since(bundle.origin.revision)
-        self._traits = Traits(bundle.record)
+        self._traits = StudyTraits(bundle.record)
         self._same_figures = True
 
     def run(self) -> Comparison:
@@ -110,16 +112,16 @@ class _Comparer:
         revisions = [each for each in self._revisions if each.covers(name)]
         theirs, ours = _read(self._path(name)), _read(self._made[name])
         columns = self._shared_columns(table, revisions, [*next(theirs)], [*next(ours)])
-        loose: dict[Revision, tuple[list[_Numbered], list[_Numbered]]] = {
+        set_aside: dict[Revision, tuple[list[_Numbered], list[_Numbered]]] = {
             each: ([], []) for each in revisions if each.changes == ROWS
         }
 
-        def fixed(rows: Iterator[Row], side: int) -> Iterator[_Numbered]:
-            """Sets aside the rows that a revision covers whole."""
+        def unrevised(rows: Iterator[Row], side: int) -> Iterator[_Numbered]:
+            """Yield the rows to compare one by one, and set aside those a revision covers whole."""
             for number, row in enumerate(rows, 1):
-                case = Case(self._traits, row, row)
-                if revision := next((each for each in loose if each.where(case)), None):
-                    loose[revision][side].append((number, row))
+                case = RowPair(self._traits, row, row)
+                if revision := next((each for each in set_aside if each.where(case)), None):
+                    set_aside[revision][side].append((number, row))
                 else:
                     yield number, row
 
@@ -127,7 +129,7 @@ class _Comparer:
         counts: Counter[tuple[Revision, str]] = Counter()
 
         def compare_pair(their: _Numbered, our: _Numbered, otherwise: Revision | None) -> None:
-            case = Case(self._traits, their[1], our[1])
+            case = RowPair(self._traits, their[1], our[1])
             for column in columns:
                 if not agree(was := case.theirs[column], now := case.ours[column]):
                     values = f'{column} is "{was}" in row {their[0]}, and the record gives "{now}"'
@@ -139,11 +141,11 @@ class _Comparer:
                     examples.setdefault((revision, column), brief if column == "label" else values)
                     counts[revision, column] += column != "label"
 
-        for their, our in zip_longest(fixed(theirs, 0), fixed(ours, 1)):
+        for their, our in zip_longest(unrevised(theirs, 0), unrevised(ours, 1)):
             if not (their and our):
                 raise _Differs(f"it has {'more' if their else 'fewer'} rows")
             compare_pair(their, our, None)
-        for revision, (was_rows, now_rows) in loose.items():
+        for revision, (was_rows, now_rows) in set_aside.items():
             if len(was_rows) == len(now_rows):
                 for their, our in zip(was_rows, now_rows, strict=True):
                     compare_pair(their, our, revision)
@@ -151,8 +153,9 @@ class _Comparer:
                 sizes = f"it touches {len(was_rows):,} rows, and the record gives {len(now_rows):,}"
                 self._note(revision, sizes, table)
         for (revision, column), example in examples.items():
-            count = counts[revision, column]
-            self._note(revision, example + f" ({count:,} rows differ)" * (count > 1), table)
+            if (count := counts[revision, column]) > 1:
+                example += f" ({count:,} rows differ)"
+            self._note(revision, example, table)
 
     def _shared_columns(
         self, table: str, revisions: list[Revision], theirs: list[str], ours: list[str]
@@ -211,7 +214,7 @@ class _Comparer:
 
 
 def _read(path: Path) -> Iterator[Row]:
-    """First an empty row, which names the columns. A JSON file is a table of one row."""
+    """Yield an empty row that names the columns, then each row. A JSON file has one row."""
     if path.suffix == ".json":
         row = dict(_flatten(msgspec.json.decode(path.read_bytes(), type=dict[str, object])))
         yield from (dict.fromkeys(row, ""), row)

@@ -1,4 +1,4 @@
-"""`extracts.json`: the numbers that tables need from private blobs, with none of their text.
+"""`extracts.json` holds the numbers that tables need from private blobs, and none of their text.
 
 It is the same whatever a bundle includes. Add fields with defaults; never rename one.
 """
@@ -21,13 +21,16 @@ EXTRACTS = "extracts.json"
 
 
 class Extracts(Struct, frozen=True):
+    """The content of `extracts.json`."""
+
     calls: dict[Digest, list[Call]] = {}
-    """For each `calls` blob in which an agent could have put words, the same without them."""
+    """Maps each `calls` blob in which an agent could have put words to its calls without them."""
     numbers: dict[str, Raw] = {}
-    """By topic, and a digest of the blobs that they come from."""
+    """Each key is a topic and a digest of the blobs that the numbers come from."""
 
 
 def extract_calls(record: Record) -> dict[str, list[Call]]:
+    """Work out `Extracts.calls` from the author's whole record."""
     found = {}
     for attempt, blob in _with_calls(record):
         calls = read_calls(record.blobs.get(blob))
@@ -37,7 +40,7 @@ def extract_calls(record: Record) -> dict[str, list[Call]]:
 
 
 def check_calls(record: Record, extracts: Extracts, originals: Blobs | None) -> None:
-    """Against the ledger's own sums, and against the blobs once they are opened."""
+    """Check extracted calls against the ledger's sums, and against the blobs if those are open."""
     left = set(extracts.calls)
     for attempt, blob in _with_calls(record) if left else ():
         if (calls := extracts.calls.get(blob.sha256)) is None or not attempt.finish:
@@ -60,7 +63,7 @@ def _with_calls(record: Record) -> Iterator[tuple[Attempt, Blob]]:
 
 
 def _without_words(record: Record, attempt: Attempt, calls: list[Call]) -> list[Call]:
-    """An agent names the model that it is refused. With a login, it can write its own logs."""
+    """Remove what an agent chose: a refused model's name, and names from a login's own logs."""
     if had_login(record, attempt):
         calls = [replace(call, served_model=None, credential=None) for call in calls]
     return [replace(it, refused_model="withheld") if it.refused_model else it for it in calls]

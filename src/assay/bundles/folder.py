@@ -1,4 +1,4 @@
-"""A bundle on disk. It is hostile: only plain files are read, and none past its limit."""
+"""Reads a bundle's folder, which may be hostile: only plain files, and none past its limit."""
 
 import os
 import shutil
@@ -16,12 +16,13 @@ T = TypeVar("T")
 
 MAX_FILES = 5_000_000
 MAX_BYTES = 256 << 20
-"""Of anything that is read into memory whole."""
+"""The largest size of anything that is read into memory whole."""
 CLONE = ".git"
-"""Left by cloning a bundle. It is no part of it, and is never read."""
+"""The folder that cloning a bundle leaves. It is no part of the bundle, and is never read."""
 
 
 def require_inside(path: str, holder: str) -> str:
+    """Return the path, or refuse it if it could leave the bundle. `holder` is what named it."""
     parts = path.split("/")
     if "\0" in path or {"", ".", "..", CLONE} & {part.casefold() for part in parts}:
         raise AssayError(f"{holder} names {path!r}, which is not a path within the bundle.")
@@ -29,7 +30,7 @@ def require_inside(path: str, holder: str) -> str:
 
 
 class Folder:
-    """Each file must be claimed by some check. One that is left over was added."""
+    """A bundle's files. Some check must claim each, so one that is left over was added later."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -52,7 +53,7 @@ class Folder:
                         raise AssayError(f"it holds more than {MAX_FILES:,} files.")
 
     def claim(self, name: str, most_bytes: int | None = None) -> str:
-        """Returns its path."""
+        """Mark a file as accounted for, and return its path."""
         if name not in self.sizes:
             raise AssayError(f"{name} is missing.")
         if most_bytes is not None and self.sizes[name] > most_bytes:
@@ -70,23 +71,24 @@ class Folder:
             raise AssayError(f"{name} cannot be read: {error}.") from None
 
     def expect(self, name: str, digest: str, source: str, prefix: bytes = b"") -> None:
+        """Claim a file, and refuse it unless it has the digest that `source` gives."""
         if digest_file(self.claim(name), prefix) != digest:
             raise AssayError(f"{name} has changed: it does not match {source}.")
 
     def under(self, folder: str) -> list[str]:
-        return _without_finders(name for name in self.sizes if name.startswith(f"{folder}/"))
+        return _without_finder_files(name for name in self.sizes if name.startswith(f"{folder}/"))
 
     def unclaimed(self) -> list[str]:
-        return _without_finders(self.sizes.keys() - self._claimed)
+        return _without_finder_files(self.sizes.keys() - self._claimed)
 
 
-def _without_finders(names: Iterable[str]) -> list[str]:
-    """A reader makes these just by looking. Other litter, such as a backup, could mislead one."""
+def _without_finder_files(names: Iterable[str]) -> list[str]:
+    """Leave out the files that macOS makes when a reader looks. Other stray files could mislead."""
     return sorted(name for name in names if name.rpartition("/")[2] != FINDER_FILE)
 
 
 def put(root: Path, name: str, content: bytes | Path) -> None:
-    """Into a draft, with no mode or time of the original's."""
+    """Write or copy a file into a draft, without the original's mode or time."""
     path = root / name
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, bytes):

@@ -1,4 +1,7 @@
-"""What a bundle withholds until its author opts in. The command line imports this."""
+"""The kinds of content that a bundle withholds until its author includes them.
+
+Every command imports this module, so it imports nothing of Assay's.
+"""
 
 from collections.abc import Collection
 
@@ -14,13 +17,13 @@ KINDS = {
     "patches": "what the agents changed",
     "answers": "evidence answers and their marks",
     "transcripts": "transcripts, logs and notes, which quote prompts, source and solutions",
-    "canaries": "leave for the other kinds to show a canary",
+    "canaries": "permission for the other kinds to show a canary",
     "other": "blobs of any kind that is not named above",
 }
 
 _PUBLIC_BLOBS = frozenset({"plan", "reason", "pool", "finding", "calls", "import", "figures"})
 _SECRET_BLOBS = frozenset({"operations", "plan_salt"})
-"""Addresses, headers and the commands that fetch keys; and the key of the blobs' salts."""
+"""No option publishes these. They hold addresses, headers, key commands and the salts' key."""
 _BLOBS = {
     blob: kind
     for kind, blobs in {
@@ -57,6 +60,7 @@ def kind_of_blob(blob_kind: str) -> str:
 
 
 def shows_blob(blob_kind: str, included: Collection[str]) -> bool:
+    """Tell whether a bundle that includes these kinds holds blobs of this kind."""
     opened = blob_kind not in _SECRET_BLOBS and kind_of_blob(blob_kind) in included
     # A reader who regrades against their own copy of the source must be able to recognise it.
     opened |= blob_kind == "plan_sources" and "gold" in included
@@ -64,6 +68,9 @@ def shows_blob(blob_kind: str, included: Collection[str]) -> bool:
 
 
 def kinds_of_file(name: str, *, foreign: bool) -> frozenset[str]:
-    """All of them must be included. Another tool's task keeps everything in one piece."""
+    """Return the kinds that must all be included to publish one of a task's files.
+
+    A task in another tool's format mixes the kinds in its files, so it needs all of them.
+    """
     known = name in _FILES and (name == "prompt.md" or not foreign)
     return frozenset({_FILES[name]}) if known else _WHOLE_TASK

@@ -1,4 +1,4 @@
-"""The last check of a draft: that it holds no secret that this machine knows, and no canary."""
+"""Checks last of all that a draft holds no secret that this machine knows, and no canary."""
 
 import gzip
 import os
@@ -16,8 +16,8 @@ from assay.study.operations import Operations
 from assay.study.secrets import SALT, SIGNING_KEY, read_secret
 from assay.tasks.loading import canaries_of
 
-_SHORTEST = 12
-"""A bundle is large, and would hold a dummy key such as "not-needed" by chance."""
+_SHORTEST_SECRET = 12
+"""Shorter ones are ignored, since a bundle could hold a dummy such as "not-needed" by chance."""
 _GZIP = b"\x1f\x8b"
 _NEVER = "No option publishes that."
 
@@ -39,9 +39,9 @@ def refuse_leaks(study_state: StudyState, included: Collection[str], draft: Path
 
 
 def _secrets(declaration: Declaration) -> SecretMatcher:
-    """Each secret is named by the rest of the sentence that refuses it."""
+    """Collect the secrets, each with the end of the sentence that would refuse it."""
     study, operations, design = declaration.config.study, declaration.operations, declaration.design
-    known = SecretMatcher(_SHORTEST)
+    known = SecretMatcher(_SHORTEST_SECRET)
     # A key_command, or a provider that the study has since dropped, may have used any of these.
     for name, value in os.environ.items():
         if looks_secret(name, value):

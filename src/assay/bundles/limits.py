@@ -12,7 +12,7 @@ from assay.study.tasks import Commit, ExternalSource, Folder, Releases, Task
 
 MAX_CONTRASTS = 50_000
 MAX_SCORES = 20_000_000
-"""Tasks by repeats by series: the analysis holds them all, run or not."""
+"""The limit on tasks times repeats times series. The analysis holds them all, run or not."""
 _MAX_PLANS = 1000
 _MAX_PHASES = 100
 
@@ -43,7 +43,7 @@ def check_plans(record: Record) -> None:
 
 
 def _names(design: Design) -> Iterator[tuple[str, re.Pattern[str]]]:
-    """All that could become part of a path, or an argument to a program."""
+    """Yield each name that could reach a path or a command line, with the form it must have."""
     yield design.study, _NAME
     for name, task in design.tasks.items():
         yield from ((each, _NAME) for each in (name, *task.files))
@@ -64,7 +64,7 @@ def _source_names(task: Task) -> Iterator[tuple[str, re.Pattern[str]]]:
 
 
 def _check_size(design: Design) -> None:
-    """Each count is bounded before anything is worked out from it."""
+    """Refuse a design that is too large. Each count is bounded before it is used."""
     _at_most(len(design.phases), _MAX_PHASES, "phases")
     counts = [
         *(cell.repeats for cell in design.cells.values()),

@@ -1,4 +1,4 @@
-"""`bundle.json`: what a bundle is of, what it includes, and what recomputes it.
+"""The manifest, `bundle.json`, says what a bundle includes and which tools made it.
 
 Add fields with defaults; never rename or reinterpret one.
 """
@@ -23,11 +23,11 @@ MANIFEST, SIGNATURE = "bundle.json", "bundle.sig"
 FORMAT = 1
 _MAX_BYTES = 16 << 20
 _LIBRARIES = ("numpy", "scipy", "pandas", "statsmodels", "matplotlib", "pillow")
-"""Those that a table's digits or a figure's bytes can depend on."""
+"""The libraries that a table's digits or a figure's bytes can depend on."""
 CHECKPOINT = re.compile(r"record/[^/]+/checkpoints/[1-9][0-9]*(\.[a-z]+-[0-9a-f]+(\.tsr)?)?")
-"""One, or its stamp or receipt."""
+"""Matches the path of a checkpoint, or of its time stamp or receipt."""
 _LISTED = re.compile(rf"{CHECKPOINT.pattern}|results/.+|\w+\.(md|json)|\.git(attributes|ignore)")
-"""So no file that a library would load from the current folder, such as `matplotlibrc`."""
+"""The paths that a manifest may list. None is one that a library loads, like `matplotlibrc`."""
 
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Name = Annotated[str, Meta(pattern=r"\A[^\W_][\w.-]{0,99}\Z")]
@@ -35,12 +35,14 @@ _Version = Annotated[str, Meta(pattern=r"\A[0-9A-Za-z][0-9A-Za-z.+_-]{0,63}\Z")]
 
 
 class Tools(Struct, frozen=True):
+    """The versions of Assay and of its libraries that made a bundle's results."""
+
     assay: _Version
     analysis: _Version
     """The pin of its analysis code."""
     libraries: dict[Name, _Version]
     revision: int = 0
-    """Of the analysis. It is 0 up to 0.3.0."""
+    """The revision of the analysis. It is 0 up to 0.3.0."""
 
     @classmethod
     def here(cls) -> "Tools":
@@ -49,13 +51,13 @@ class Tools(Struct, frozen=True):
 
     @property
     def requirements(self) -> str:
-        """Only Assay's own libraries: a hostile bundle must not name what a reader installs."""
+        """List pip requirements for known libraries alone, since the bundle may be hostile."""
         known = [name for name in _LIBRARIES if name in self.libraries]
         return " ".join(f"{name}=={self.libraries[name]}" for name in known)
 
 
 class Origin(Struct, frozen=True):
-    """How the tools that made a bundle stand to the reader's."""
+    """How the tools that made a bundle compare with the reader's."""
 
     revision: int
     same_code: bool
@@ -63,11 +65,11 @@ class Origin(Struct, frozen=True):
 
     @classmethod
     def of(cls, theirs: Tools, record: Record) -> "Origin":
-        """The signed ledger overrules the manifest, so a forger cannot plead an earlier Assay."""
+        """Compare them. The ledger overrules the manifest, so no forger can claim an old Assay."""
         ours, recorded = Tools.here(), record.state.analysis_code
         named = {(theirs.assay, theirs.analysis), (recorded.version, recorded.analysis)}
         same_code = (ours.assay, ours.analysis) in named
-        revision = max(theirs.revision, recorded.revision, ours.revision * same_code)
+        revision = max(theirs.revision, recorded.revision, ours.revision if same_code else 0)
         return cls(revision, same_code, theirs.libraries == ours.libraries)
 
 
@@ -76,21 +78,23 @@ class _Format(Struct):
 
 
 class Manifest(Struct, frozen=True):
+    """The content of `bundle.json`."""
+
     format: int
     study: Name
     ledger_head: Digest
     included: tuple[Name, ...]
     tools: Tools
     files: dict[str, Digest] = {}
-    """Every file to which neither the ledger nor the plan commits."""
+    """The digest of every file to which neither the ledger nor the plan commits."""
 
 
 def read_manifest(folder: Folder) -> Manifest:
     if (number := folder.decode(MANIFEST, _Format, _MAX_BYTES).format) != FORMAT:
         raise AssayError(f"{MANIFEST} is of format {number}. If a newer Assay wrote it, upgrade.")
     manifest = folder.decode(MANIFEST, Manifest)
-    for kind in sorted({*manifest.included} - KINDS.keys()):
-        raise AssayError(f"{MANIFEST} includes {kind}, which this Assay does not know.")
+    if unknown := {*manifest.included} - KINDS.keys():
+        raise AssayError(f"{MANIFEST} includes {min(unknown)}, which this Assay does not know.")
     for name in manifest.files:
         if not _LISTED.fullmatch(require_inside(name, MANIFEST)):
             raise AssayError(f"{name} was added to it.")
@@ -102,7 +106,7 @@ def encode_manifest(manifest: Manifest) -> bytes:
 
 
 def sign(record: Record, manifest: bytes) -> bytes | None:
-    """A C2SP note. None where the key of the last checkpoint is not at hand, as in a clone."""
+    """Sign a manifest as a C2SP note. Return None without the study's key, as in a clone."""
     seed, key = read_secret(record.study, SIGNING_KEY), _last_key(record)
     if seed is None or verifier_key(record.study, record.state.plans[0].sha256) != key:
         return None
@@ -110,6 +114,7 @@ def sign(record: Record, manifest: bytes) -> bytes | None:
 
 
 def is_signed(folder: Folder, record: Record) -> bool:
+    """Tell whether the manifest has a signature. A wrong signature raises an error."""
     if SIGNATURE not in folder.sizes:
         return False
     if open_note(folder.read(SIGNATURE, 4096), _last_key(record)) != _text(folder.read(MANIFEST)):
@@ -118,7 +123,7 @@ def is_signed(folder: Folder, record: Record) -> bool:
 
 
 def _text(manifest: bytes) -> bytes:
-    """Two lines, so that it cannot pass for a checkpoint."""
+    """Return the text to sign. It has two lines, so that it cannot pass for a checkpoint."""
     return f"assay bundle\n{sha256(manifest)}\n".encode()
 
 

@@ -22,14 +22,17 @@ _MAX_BLOB_BYTES = 1 << 30
 
 @dataclass(frozen=True)
 class Bundle:
+    """A bundle whose files and record have been checked, though not yet its results."""
+
     folder: Folder
     manifest: Manifest
     record: BundledRecord
     signed: bool
-    """Whether the study's key signed the manifest."""
+    """True if the study's key signed the manifest."""
     open_files: int
-    """Of the tasks."""
+    """The number of the tasks' files that it includes."""
     unaudited: list[str]
+    """A sentence for each rule that could not be checked."""
 
     @cached_property
     def origin(self) -> Origin:
@@ -37,6 +40,7 @@ class Bundle:
 
 
 def open_bundle(root: Path, scratch: Path) -> Bundle:
+    """Check a bundle, and write nothing in it. `scratch` must last as long as the result."""
     folder = Folder(root)
     manifest = read_manifest(folder)
     record = _open_record(folder, manifest, scratch)
@@ -52,13 +56,13 @@ def open_bundle(root: Path, scratch: Path) -> Bundle:
     check_calls(record, record.used, originals)
     open_files = check_embargo(record.plan.design, manifest.included, folder)
     if added := folder.unclaimed():
-        more = f", and so were {len(added) - 1:,} more" * (len(added) > 1)
+        more = f", and so were {len(added) - 1:,} more" if len(added) > 1 else ""
         raise AssayError(f"{added[0]} was added to it{more}.")
     return Bundle(folder, manifest, record, signed, open_files, unaudited)
 
 
 def _open_record(folder: Folder, manifest: Manifest, scratch: Path) -> BundledRecord:
-    """Checks the chain, the rules of replay and the checkpoints' signatures."""
+    """Open the record, and check the chain, the rules of replay and the signatures."""
     place = f"record/{manifest.study}"
     folder.claim(f"{place}/ledger.jsonl", _MAX_LEDGER_BYTES)
     folder.claim(f"{place}/head", 1024)
@@ -76,7 +80,7 @@ def _open_record(folder: Folder, manifest: Manifest, scratch: Path) -> BundledRe
 
 
 def _check_rules(record: BundledRecord, manifest: Manifest) -> list[str]:
-    """Those that need the plan. Returns what could not be checked."""
+    """Check the rules that need the plan, and return those that could not be checked."""
     check_plans(record)
     state, design = record.state, record.plan.design
     if design.study != manifest.study:

@@ -18,11 +18,11 @@ _ELSEWHERE = "Name a new folder."
 
 @contextmanager
 def drafting(out: Path, study_state: StudyState, manifest: Manifest) -> Iterator[Path]:
-    """Yields a folder to fill, which then becomes `out`."""
+    """Yield a folder to fill, which replaces `out` if the block ends without an error."""
     target = out.resolve()
-    _refuse_the_study(out, target, study_state)
+    _refuse_study_folders(out, target, study_state)
     if target.exists() and {path.name for path in target.iterdir()} - {CLONE, FINDER_FILE}:
-        _require_earlier(out, study_state, manifest)
+        _require_earlier_bundle(out, study_state, manifest)
     draft, old = (target.with_name(f".{secrets.token_hex(8)}.{end}") for end in ("draft", "old"))
     draft.mkdir(parents=True)
     try:
@@ -37,15 +37,15 @@ def drafting(out: Path, study_state: StudyState, manifest: Manifest) -> Iterator
         remove_tree(draft)
 
 
-def _refuse_the_study(out: Path, target: Path, study_state: StudyState) -> None:
+def _refuse_study_folders(out: Path, target: Path, study_state: StudyState) -> None:
     root, operations = study_state.record.study.root, study_state.declaration.operations
     for name in filter(None, ("record", "secrets", operations.tasks, *operations.repos.values())):
         if target.is_relative_to((root / name).resolve()):
             raise AssayError(f"{out} lies within {name}, which is part of the study. {_ELSEWHERE}")
 
 
-def _require_earlier(out: Path, study_state: StudyState, manifest: Manifest) -> None:
-    """Every file must be the bundle's own, since all of them are replaced."""
+def _require_earlier_bundle(out: Path, study_state: StudyState, manifest: Manifest) -> None:
+    """Refuse a folder that is not an untouched bundle of this study, since all is replaced."""
     if not (out / MANIFEST).exists():
         raise AssayError(f"{out} is not empty, and is no bundle. {_ELSEWHERE}")
     with tempfile.TemporaryDirectory() as scratch:

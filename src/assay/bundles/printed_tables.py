@@ -13,11 +13,13 @@ _IN_THE_CAPTION = ("label", "plan_hash", "ledger_head")
 
 @dataclass(frozen=True)
 class _Format:
+    """How Markdown or LaTeX writes a table."""
+
     escape: Callable[[str], str]
     row: re.Pattern[str]
     separator: str
     rule: re.Pattern[str]
-    """A line that depends on nothing but the number of columns."""
+    """Matches a line that depends on nothing but the number of columns."""
 
 
 _FORMATS = {
@@ -31,7 +33,10 @@ _FORMATS = {
 def restates(
     suffix: str, text: str, rows: list[Row], ours: str, their_source: Row, our_source: Row
 ) -> bool:
-    """`ours` is this Assay's text of the table. Each source is a `provenance.json`."""
+    """Tell whether a printed table says just what the `rows` of its CSV file say.
+
+    `ours` is this Assay's text of the table. Each source is the row of a `provenance.json`.
+    """
     form = _FORMATS[suffix]
     printed, frame = _split(text, form)
     was, now = (
@@ -58,7 +63,7 @@ def restates(
 
 
 def _split(text: str, form: _Format) -> tuple[list[list[str]], str]:
-    """The cells of each row, and the text around the rows."""
+    """Return the cells of each row, and the text around the rows."""
     rows, frame = [], []
     for line in text.split("\n"):
         if found := form.row.fullmatch(line):

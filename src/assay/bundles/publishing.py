@@ -1,4 +1,4 @@
-"""`assay publish`: a finished study, as a folder that holds only what its author chose."""
+"""`assay publish` writes a finished study as a folder that holds only what its author chose."""
 
 import tempfile
 from collections.abc import Collection
@@ -44,10 +44,10 @@ from assay.study.secrets import SIGNING_KEY, read_secret
 
 
 def publish(root: Path, out: Path, kinds: Collection[str] = ()) -> str:
-    """Returns what to tell the author."""
+    """Write a bundle that includes these kinds, and return what to tell the author."""
     included = tuple(kind for kind in KINDS if kind in kinds)
     with no_invocation(Config(root).study):
-        study_state = _finished(root)
+        study_state = _load_finished_study(root)
         record = study_state.record
         _refuse_bare_text(record, included)
         manifest = Manifest(FORMAT, record.study.name, record.ledger.head, included, Tools.here())
@@ -64,7 +64,7 @@ def publish(root: Path, out: Path, kinds: Collection[str] = ()) -> str:
     return _summary(record, out, included, signed)
 
 
-def _finished(root: Path) -> StudyState:
+def _load_finished_study(root: Path) -> StudyState:
     study_state = validate_study(root, thorough=True)
     if is_rehearsal(study_state.record.study):
         raise AssayError("A rehearsal cannot be published. Publish the study itself.")
@@ -74,9 +74,8 @@ def _finished(root: Path) -> StudyState:
             "`assay run`; if it has halted for good, `assay close -m WHY` comes first."
         )
     unrecorded = study_state.record.state.analysis_code.analysis != analysis_pin()
-    if unrecorded and read_secret(
-        study_state.record.study, SIGNING_KEY
-    ):  # a clone cannot record it
+    # A clone has no signing key, so it cannot record the change, and is not asked to.
+    if unrecorded and read_secret(study_state.record.study, SIGNING_KEY):
         raise AssayError(
             "The analysis code has changed since the record named it. Delete results/ and run "
             "`assay run`, which records that and keeps every run, then publish."
@@ -86,7 +85,10 @@ def _finished(root: Path) -> StudyState:
 
 
 def _refuse_bare_text(record: Record, included: Collection[str]) -> None:
-    """The chain starts at the plan's hash, so nothing can be cut out of it afterwards."""
+    """Refuse an old plan that holds private text itself, unless those kinds are included.
+
+    The chain starts at the plan's hash, so nothing can be cut out of the plan afterwards.
+    """
     bare = {
         topic for blob in record.state.plans for topic in bare_topics(record.decode(blob, Plan))
     }
@@ -100,7 +102,7 @@ def _refuse_bare_text(record: Record, included: Collection[str]) -> None:
 
 
 def _fill(draft: Path, study_state: StudyState, manifest: Manifest) -> bool:
-    """Returns whether it is signed."""
+    """Write the bundle's files into the draft, and return whether the manifest is signed."""
     whole, declaration = study_state.record, study_state.declaration
     place = f"record/{manifest.study}"
     put(draft, f"{place}/ledger.jsonl", whole.ledger.path)

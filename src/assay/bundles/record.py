@@ -1,4 +1,4 @@
-"""A record as a bundle holds it: with only some of its blobs, and numbers in place of the rest."""
+"""Reads a bundle's record, which has only some of its blobs, and numbers in place of the rest."""
 
 import gzip
 import io
@@ -31,7 +31,10 @@ class _Named(Struct, gc=False):
 
 
 def _shown_blobs(ledger: Ledger, included: Collection[str], extracts: Extracts) -> set[Blob]:
-    """The ledger is read again, since its state knows only one kind for the same bytes."""
+    """List the blobs that a bundle with these kinds holds.
+
+    This reads the ledger again, since its state knows only one kind for the same bytes.
+    """
     decode = msgspec.json.Decoder(_Named).decode
     with ledger.path.open("rb") as lines:
         named = {blob for line in islice(lines, ledger.size) for blob in decode(line).files}
@@ -47,36 +50,36 @@ def blob_name(study: str, blob: Blob) -> str:
 
 
 class ShownBlobs(Blobs):
-    """Reads no blob that is withheld, so nothing that is built on it can leak one."""
+    """A bundle's blobs. It reads none that is withheld, so nothing built on it can leak one."""
 
     def __init__(self, study: Study, shown: set[Blob], calls: dict[str, bytes]) -> None:
         super().__init__(study)
         self.shown = shown
-        self.vault: Blobs | None = None
-        """The author's own, while numbers are taken from it."""
+        self.originals: Blobs | None = None
+        """The author's whole store. It is set only while numbers are being taken from it."""
         self._calls = calls
 
     def put_packed(self, blob: Blob, stored: bytes) -> Blob:
-        """Nothing is written in a bundle."""
+        """Store nothing, since a bundle is read-only."""
         return blob
 
     def get(self, blob: Blob) -> bytes:
         if blob.kind == "calls" and blob.sha256 in self._calls:
             return self._calls[blob.sha256]
         if blob not in self.shown:
-            if self.vault:
-                return self.vault.get(blob)
+            if self.originals:
+                return self.originals.get(blob)
             raise AssayError(f"the results need a {blob.kind} blob that the bundle does not hold.")
         with self.path(blob).open("rb") as file:
-            content = _bounded(file, blob)
+            content = _read_within_limit(file, blob)
         if sha256(content) != blob.sha256:
             raise AssayError(f"the {blob.kind} blob {blob.sha256} has changed.")
         if blob.kind in GZIPPED:
-            return _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), blob)
+            return _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(content)), blob)
         return unpack(blob.kind, content)
 
 
-def _bounded(file: io.BufferedIOBase, blob: Blob) -> bytes:
+def _read_within_limit(file: io.BufferedIOBase, blob: Blob) -> bytes:
     pieces, size = [], 0
     while piece := file.read(1 << 16):
         pieces.append(piece)
@@ -87,7 +90,7 @@ def _bounded(file: io.BufferedIOBase, blob: Blob) -> bytes:
 
 
 class BundledRecord(Record):
-    """Its study's root is a scratch folder, so that nothing is ever written in the bundle."""
+    """A bundle's record. Its study's root is a scratch folder, so the bundle is never written."""
 
     blobs: ShownBlobs
 
@@ -97,9 +100,9 @@ class BundledRecord(Record):
         bundle: Path,
         manifest: Manifest,
         extracts: Extracts,
-        vault: Blobs | None = None,
+        originals: Blobs | None = None,
     ) -> None:
-        """With a `vault`, it takes the numbers from there, and not from `extracts`."""
+        """The author passes `originals`, to take the numbers from there and not from `extracts`."""
         (scratch / "record").symlink_to(bundle.resolve() / "record")
         super().__init__(Study(scratch, manifest.study))
         self._analysis_code = manifest.tools.analysis
@@ -108,14 +111,15 @@ class BundledRecord(Record):
         shown = _shown_blobs(self.ledger, manifest.included, extracts)
         self.blobs = ShownBlobs(self.study, shown, calls)
         self.used = Extracts(extracts.calls, {})
+        """The extracts that the results have needed so far."""
         self.on_trust: set[str] = set()
         """The topics of the numbers that could not be checked."""
         self._carried = extracts.numbers
-        self._vault = vault
+        self._originals = originals
 
     @property
     def analysis_code(self) -> str:
-        """The author's, so that results which agree are the same byte for byte."""
+        """Return the author's pin, so that results which agree are the same byte for byte."""
         return self._analysis_code
 
     def holds(self, blob: Blob) -> bool:
@@ -135,12 +139,12 @@ class BundledRecord(Record):
     def _numbers(
         self, key: str, private: list[Blob], shape: type[T], read: Callable[[], T]
     ) -> bytes:
-        if self._vault:
-            self.blobs.vault = self._vault
+        if self._originals:
+            self.blobs.originals = self._originals
             try:
                 return msgspec.json.encode(read())
             finally:
-                self.blobs.vault = None
+                self.blobs.originals = None
         if key not in self._carried:
             raise AssayError(f"{EXTRACTS} lacks the numbers of {key}.")
         carried = msgspec.json.encode(msgspec.json.decode(self._carried[key], type=shape))

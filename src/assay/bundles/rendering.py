@@ -1,4 +1,4 @@
-"""Everything in a bundle that is made from its record. Author and reader both make it here."""
+"""Makes a bundle's results and README from its record, for the author and the reader alike."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -31,7 +31,7 @@ README = "README.md"
 
 
 def render(record: BundledRecord, manifest: Manifest) -> dict[str, Path]:
-    """By its name in the bundle, each file, as it now lies in the record's scratch folder."""
+    """Write the files in the record's scratch folder, and map their bundle names to their paths."""
     root = record.study.root
     write_provenance(record)
     write_calls(record)

@@ -1,4 +1,4 @@
-"""Every change that a release has made on purpose to what a table says of the same record.
+"""Lists every change that a release has made on purpose to the tables of the same record.
 
 A bundle of an earlier revision may differ from this Assay's results only as declared here. So
 declare the least that is true: what a declaration covers, `assay verify` can no longer refuse.
@@ -21,8 +21,8 @@ ROWS = "whole rows"
 """As `changes`, it says that the rows for which `where` holds may come, go or change."""
 
 
-class Traits:
-    """What there is in a record for a revision to touch."""
+class StudyTraits:
+    """The features of a record that decide whether a revision can affect its tables."""
 
     def __init__(self, record: Record) -> None:
         self._record = record
@@ -59,28 +59,30 @@ class Traits:
 
 
 @dataclass(frozen=True)
-class Case:
+class RowPair:
     """One row, as the bundle has it and as this Assay makes it."""
 
-    study: Traits
+    study: StudyTraits
     theirs: Row
     ours: Row
 
 
 @dataclass(frozen=True)
 class Revision:
+    """One declared change. In its lists of columns and files, spaces separate the names."""
+
     number: int
     summary: str
-    """What is different now, for a reader."""
+    """A sentence that tells a reader what is different now."""
     tables: tuple[str, ...] = ()
-    """Files by their names without a suffix, such as `costs`, `calls` or `provenance`. With none,
-    it holds for all."""
+    """The files that it affects, such as `costs` or `provenance`. If empty, it affects all."""
     changes: str = ""
-    """The columns that are worked out in another way. Here and below, spaces separate names."""
-    where: Callable[[Case], object] = lambda case: True
-    """Whether the change can touch this row."""
+    """The columns that are now worked out in another way."""
+    where: Callable[[RowPair], object] = lambda case: True
+    """Tells whether the change can affect a row."""
     adds: str = ""
     drops: str = ""
+    """The columns that have come, and those that have gone."""
     new_files: str = ""
     old_files: str = ""
     """The tables and pictures that have come, and those that have gone."""
@@ -95,7 +97,7 @@ class Revision:
         return PurePosixPath(name).stem in self.old_files.split()
 
 
-def _only_in_being_mixed(case: Case) -> bool:
+def _only_in_being_mixed(case: RowPair) -> bool:
     theirs, ours = (
         [label for label in row["label"].split(", ") if label != "mixed configurations"]
         for row in (case.theirs, case.ours)
@@ -103,58 +105,58 @@ def _only_in_being_mixed(case: Case) -> bool:
     return theirs == ours and case.study.amended_after_runs
 
 
-def _lacks_some_cost(case: Case) -> bool:
+def _lacks_some_cost(case: RowPair) -> bool:
     return case.ours["coverage"] != "1"
 
 
-def _lacks_some_usage(case: Case) -> bool:
+def _lacks_some_usage(case: RowPair) -> bool:
     return case.ours.get("usage_coverage", "1") != "1" or case.ours.get("unknown_calls", "0") != "0"
 
 
-def _names_unknown_costs(case: Case) -> bool:
+def _names_unknown_costs(case: RowPair) -> bool:
     about = " ".join(case.ours.get(column, "") for column in ("first", "second", "test", "about"))
     return any(
         re.search(rf"(?<!\w){re.escape(it)}(?!\w)", about) for it in case.study.unknown_costs
     )
 
 
-def _rests_on_partial_costs(case: Case) -> bool:
+def _rests_on_partial_costs(case: RowPair) -> bool:
     """A harness may have reported the cost of only some runs."""
     return _names_unknown_costs(case) or case.ours["basis"] == "reported"
 
 
-def _tests_unknown_costs(case: Case) -> bool:
+def _tests_unknown_costs(case: RowPair) -> bool:
     return case.ours["measure"] == "cost" and _names_unknown_costs(case)
 
 
-def _shares_a_family_with_unknown_costs(case: Case) -> bool:
+def _shares_a_family_with_unknown_costs(case: RowPair) -> bool:
     return bool(case.study.unknown_costs) and case.ours["family"] in case.study.cost_families
 
 
-def _corrects_unknown_costs(case: Case) -> bool:
+def _corrects_unknown_costs(case: RowPair) -> bool:
     if case.ours["table"] == "costs":
         return _names_unknown_costs(case)
     in_family = any(f"family {each}" in case.ours["about"] for each in case.study.cost_families)
     return in_family and bool(case.study.unknown_costs)
 
 
-def _was_post_hoc_for_an_unscored_run(case: Case) -> bool:
+def _was_post_hoc_for_an_unscored_run(case: RowPair) -> bool:
     return case.study.voided_unscored_runs and case.theirs["analysis"] == "post hoc"
 
 
-def _states_the_standing(case: Case) -> bool:
+def _states_the_analysis_label(case: RowPair) -> bool:
     about_it = "analysis" in (case.ours.get("topic"), case.ours.get("figure"))
     return case.study.voided_unscored_runs and about_it
 
 
-def _is_no_correction(case: Case) -> bool:
+def _is_no_correction(case: RowPair) -> bool:
     row = case.ours
     return row["cause"] == "analysis code" and agree(row["original"], row["current"])
 
 
 _CONFIGURATIONS = "A run's configuration is now its own, and is held against the plan in force."
 _COSTS = "Costs now count every run, with bounds where a call's cost is unknown."
-_STANDING = "To buy an unscored run again no longer makes the analysis post hoc."
+_UNSCORED_RERUNS = "To buy an unscored run again no longer makes the analysis post hoc."
 _ANSWERS = "More is now shown of what a provider's answers say."
 _COST_TABLES = ("costs", "costs_by_phase", "repriced_costs")
 _TOKENS = """uncached_input_tokens cache_read_tokens cache_write_tokens cache_write_1h_tokens
@@ -167,8 +169,8 @@ REVISIONS = (
     ),
     Revision(1, _CONFIGURATIONS, changes="label", where=_only_in_being_mixed),
     Revision(1, _CONFIGURATIONS, ("rates",), "n_configs", lambda it: it.study.amended_after_runs),
-    Revision(1, _STANDING, changes="analysis", where=_was_post_hoc_for_an_unscored_run),
-    Revision(1, _STANDING, ("execution", "corrections"), ROWS, _states_the_standing),
+    Revision(1, _UNSCORED_RERUNS, changes="analysis", where=_was_post_hoc_for_an_unscored_run),
+    Revision(1, _UNSCORED_RERUNS, ("execution", "corrections"), ROWS, _states_the_analysis_label),
     Revision(
         1,
         _COSTS,

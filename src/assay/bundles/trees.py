@@ -1,4 +1,7 @@
-"""A folder to which a plan commits by a listing. Links and modes are kept in the listing alone."""
+"""Copies, checks and restores a folder to which a plan commits by a listing of its files.
+
+A bundle holds only plain files, so links and modes are kept in the listing alone.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +25,7 @@ class _Item:
     link: str = ""
 
     def within(self, place: str) -> str:
-        """Under a name that git does not obey, or a bundle kept in git would lose files."""
+        """Return its path in the bundle, with git's own names escaped, or git would lose files."""
         return place + _GITS_OWN.sub("/_", f"/{self.path}")
 
 
@@ -39,7 +42,7 @@ def check_tree(listing: bytes, folder: Folder, place: str) -> None:
 
 
 def restore_tree(listing: bytes, folder: Folder, place: str, target: Path) -> None:
-    """Links come last, and nothing is made under one."""
+    """Make the folder again at `target`. Links come last, and nothing is made under one."""
     target.mkdir(parents=True)
     for item in sorted(_items(listing, place), key=lambda item: bool(item.link)):
         path = target / item.path
@@ -63,5 +66,5 @@ def _items(listing: bytes, place: str) -> Iterator[_Item]:
 
 
 def _unquote(text: str) -> str:
-    """A listing has each path as Python's `ascii` writes it."""
+    """Undo Python's `ascii`, which is how a listing writes each path."""
     return text[1:-1].encode("ascii").decode("unicode_escape")

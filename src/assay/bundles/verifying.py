@@ -1,4 +1,4 @@
-"""`assay verify`: a reader's check of a bundle, and a plain account of what it leaves open."""
+"""`assay verify` checks a bundle for a reader, and says plainly what it could not check."""
 
 import shutil
 import tempfile
@@ -12,7 +12,7 @@ from assay.bundles.manifest import MANIFEST, Tools
 from assay.bundles.opening import Bundle, open_bundle
 from assay.bundles.regrading import regrade
 from assay.bundles.tasks import Means
-from assay.errors import AssayError, printable
+from assay.errors import AssayError, IntegrityError, printable
 from assay.record.anchors.trust import (
     SELF_ATTESTED,
     TIME_STAMPED,
@@ -40,9 +40,11 @@ _ON_TRUST = {
 
 @dataclass(frozen=True)
 class Verified:
+    """What a reader is told of a bundle that passed."""
+
     study: str
     label: str
-    """By the reader's roots."""
+    """The label that the reader's own witnesses and authorities confirm."""
     notices: list[str]
     checked: list[str]
     unchecked: list[str]
@@ -66,7 +68,7 @@ class Verified:
 def verify(
     root: Path, trust: Trust, means: Means | None = None, rebuilt: Path | None = None
 ) -> Verified:
-    """Regrades too, if given the means. Whatever goes wrong is a refusal.
+    """Verify a bundle, and regrade it if given the means. Any failure is an `IntegrityError`.
 
     If the bundle is verified, `rebuilt` gets the results that this Assay makes from its record.
     """
@@ -78,12 +80,13 @@ def verify(
             if rebuilt:
                 shutil.copytree(Path(scratch, "results"), rebuilt)
             return verified
+    except IntegrityError as error:
+        cause = error.finding
     except (AssayError, OSError) as error:
-        cause = str(error).removeprefix("Integrity check failed: ")
-        cause = cause.removesuffix(" Restore the record from a copy.")
-    except Exception as error:  # a forged record can break any assumption of the analysis
+        cause = str(error)
+    except Exception as error:  # A forged record can break any assumption of the analysis.
         cause = f"its content does not hold together ({type(error).__name__}: {error})."
-    raise AssayError(_one_line(f"Refused {root}: {cause}"))
+    raise IntegrityError(_one_line(f"Refused {root}: {cause}"))
 
 
 def _verify(bundle: Bundle, trust: Trust, means: Means | None) -> Verified:
@@ -129,7 +132,7 @@ def _verify(bundle: Bundle, trust: Trust, means: Means | None) -> Verified:
 
 
 def _notices(bundle: Bundle, label: str) -> list[str]:
-    """By what the tables say, since a forged plan can put any words in their label."""
+    """List warnings. The claimed label is read from the text, where a forger can put any words."""
     source, notices = provenance(bundle.record), []
     said = (_BY_INITIAL[each[0].casefold()] for each in EARNED_LABELS.findall(source.label))
     if _RANKS.index(claimed := max(said, key=_RANKS.index, default=label)) > _RANKS.index(label):
@@ -149,11 +152,11 @@ def _notices(bundle: Bundle, label: str) -> list[str]:
 
 
 def _recompute(bundle: Bundle) -> Comparison:
-    from assay.bundles.rendering import render  # slow to import, and a refusal needs none of it
+    from assay.bundles.rendering import render  # It is slow to import, and a refusal needs none.
 
     compared = compare(bundle, render(bundle.record, bundle.manifest))
     if faults := compared.faults:
-        more = f"; and {len(faults) - _NAMES_SHOWN} more" * (len(faults) > _NAMES_SHOWN)
+        more = f"; and {len(faults) - _NAMES_SHOWN} more" if len(faults) > _NAMES_SHOWN else ""
         cause = f"the record does not give {'; '.join(faults[:_NAMES_SHOWN])}{more}."
         if bundle.origin.revision > Tools.here().revision:
             cause += (
@@ -202,7 +205,7 @@ def _withheld(bundle: Bundle) -> list[str]:
 
 
 def _one_line(text: str) -> str:
-    """A bundle's text must neither steer the terminal nor pass for a line of ours."""
+    """Shorten and flatten a bundle's text, which must not steer the terminal or fake a line."""
     half = _MOST_CHARACTERS // 2
     short = text if len(text) <= _MOST_CHARACTERS else f"{text[:half]} … {text[-half:]}"
     return " ".join(printable(short).split())
