@@ -9,7 +9,7 @@ from support.anchors import BRANCH, Authority
 from support.study import git
 
 from assay.errors import AssayError
-from assay.lifecycle.corrections import Choice, regrade, void
+from assay.lifecycle.corrections import RunFilter, regrade, void
 from assay.lifecycle.freezing import amend, freeze
 from assay.lifecycle.invocation import commit_plan
 from assay.lifecycle.sealing import checksum, close
@@ -143,8 +143,8 @@ def test_each_change_waits_for_the_anchors_and_is_then_held_by_them(author, auth
 
     for kind, change in {
         "amend": relabel,
-        "regrade": lambda: regrade(root, Choice(cells=("right",)), "Flaky", dry_run=False),
-        "void": lambda: void(root, Choice(tasks=("t0",)), "Leaked", dry_run=False),
+        "regrade": lambda: regrade(root, RunFilter(cells=("right",)), "Flaky", dry_run=False),
+        "void": lambda: void(root, RunFilter(tasks=("t0",)), "Leaked", dry_run=False),
         "close": lambda: close(root, "Enough"),
     }.items():
         size = folder.record().ledger.size
@@ -178,7 +178,7 @@ def test_an_authority_that_changes_its_root_keeps_its_label(author, authority, t
     with Authority(tmp_path / "renewed", "Renewed") as renewed:
         authority.reply = renewed.reply
         with pytest.raises(AssayError, match="no valid certificate that leads to the roots"):
-            regrade(author.folder.root, Choice(cells=("right",)), "Flaky", dry_run=False)
+            regrade(author.folder.root, RunFilter(cells=("right",)), "Flaky", dry_run=False)
         authority.roots.write_text(renewed.roots.read_text())
         record = amend(author.folder.root, "A new root", 1)[0].record
     assert is_anchored(record)

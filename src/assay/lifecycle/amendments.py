@@ -1,6 +1,7 @@
-"""What no amendment may change: runs already made must go on meaning what their names say.
+"""The rules that keep an amendment from misdescribing finished runs.
 
-Keeps an amendment from showing finished runs under conditions in which they were not made.
+A cell's or task's identity cannot change once it has runs. A change to the other conditions of a
+run makes it outdated, and the user must then choose to buy it again or, in some cases, to keep it.
 """
 
 from collections import Counter
@@ -27,6 +28,7 @@ _IDENTITY = ("harness", "command", "model", "predictions")
 
 
 def refuse_changed_identity(record: Record, design: Design) -> None:
+    """Refuse a design in which a phase, cell or task that has runs would mean something else."""
     if record.state.closed and set(design.all_keys()) - set(record.plan.design.all_keys()):
         raise AssayError("The study is closed, so no run can be added. Use a new `study` name.")
     designs = [plan.design for plan in record.plan_history]
@@ -77,12 +79,14 @@ _WORKSPACE = ("workspace",)
 
 @dataclass(frozen=True)
 class Outdated:
+    """A finished run whose conditions differ from the new plan's, and the paths that differ."""
+
     attempt: Attempt
     differences: set[tuple[str, ...]]
 
     @property
     def may_stay(self) -> bool:
-        """Whether it is still a run of the same set-up on the same code."""
+        """Tell whether only limits or the machine differ, so that the user may keep the run."""
         return all(path[0] in ("limits", "machine") for path in self.differences)
 
 
@@ -95,8 +99,11 @@ class _Base(msgspec.Struct):
 def settle_outdated(
     record: Record, plan: Plan, new_tests: dict[str, bytes], remedy: Remedy | None
 ) -> list[Attempt]:
-    """The runs to void before the amendment. `new_tests` holds its new blobs, by digest."""
-    outdated = _find(record, plan, new_tests)
+    """Return the runs to void before the amendment, or refuse it if `remedy` does not cover them.
+
+    `new_tests` holds the amendment's new `tests` blobs, by digest.
+    """
+    outdated = _find_outdated(record, plan, new_tests)
     scored = [each for each in outdated if each.attempt.gradable]
     obstacle = _obstacle_to_a_rerun(record, outdated)
     if remedy == "rerun" and not obstacle:
@@ -109,8 +116,9 @@ def settle_outdated(
     ways = [
         "to compare the two, undo the edit and add a cell or task under another name",
         obstacle or "to void these runs and buy them again, add --rerun",
-        *["to keep them, labelled `mixed configurations`, add --keep-runs"] * may_stay,
     ]
+    if may_stay:
+        ways.append("to keep them, labelled `mixed configurations`, add --keep-runs")
     raise AssayError(
         f"Nothing was amended. {describe_runs(attempts)} were made before this change to "
         f"{list_edits(sorted(names))}, so their scores are not the new plan's:"
@@ -125,8 +133,8 @@ def describe_runs(attempts: list[Attempt]) -> str:
     return f"{len(attempts)} finished run(s) ({listed}; {dollars(cost)})"
 
 
-def _find(record: Record, plan: Plan, new_tests: dict[str, bytes]) -> list[Outdated]:
-    """A difference that an earlier amendment accepted is not raised again."""
+def _find_outdated(record: Record, plan: Plan, new_tests: dict[str, bytes]) -> list[Outdated]:
+    """List the outdated runs. A difference that an earlier amendment accepted does not count."""
     history = record.plan_history
 
     @cache

@@ -18,7 +18,7 @@ from assay.tasks.suite import Suite
 
 
 def settle_clients(declaration: Declaration, record: Record) -> dict[str, str]:
-    """The plan's `clients`. A cell with runs keeps its client, so that it never mixes two."""
+    """Choose each cell's API client. A cell with runs keeps its own, so it never mixes two."""
     started = _cells_with_runs(record)
     clients = {name: record.plan.clients.get(name) for name in sorted(started)}
     for name, cell in declaration.design.cells.items():
@@ -33,7 +33,7 @@ def settle_clients(declaration: Declaration, record: Record) -> dict[str, str]:
 async def check_models(
     declaration: Declaration, record: Record, suite: Suite, programs: dict[str, Program]
 ) -> None:
-    """Refuses a model that a program knows only by another name. Tells of one it does not know."""
+    """Refuse a model that its program knows only by another name, and warn of an unknown one."""
 
     @cache
     def catalogue(harness: str, version: str) -> asyncio.Task[bytes]:
@@ -58,7 +58,7 @@ async def check_models(
 
 async def _print_catalogue(suite: Suite, name: str, version: str) -> bytes:
     harness = load_harness(name)
-    for environment, pinned_environment in suite.pinned_environments.items():  # any one will do
+    for environment, pinned_environment in suite.pinned_environments.items():  # Any one will do.
         mount = Mount(harness.package(version, pinned_environment.platform).folder, PROGRAM)
         job = Job(harness.catalogue_command, suite.design.limits, 120, mounts=(mount,))
         with new_scratch() as scratch:
@@ -69,5 +69,5 @@ async def _print_catalogue(suite: Suite, name: str, version: str) -> bytes:
 
 
 def _cells_with_runs(record: Record) -> set[str]:
-    """The cells that have a run which counts. One that was voided or interrupted does not."""
+    """Return the cells that have a final run. A voided or interrupted attempt is not one."""
     return {key.cell for key in record.state.final}

@@ -1,4 +1,4 @@
-"""Voids and regrades. Each is one more entry, and what it sets aside stays in the record."""
+"""Voids and regrades finished runs. Each is one more entry, and erases nothing from the record."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from assay.costs.prices import dollars
-from assay.errors import AssayError
+from assay.errors import AssayError, NotFound
 from assay.execution.jobs import no_invocation
 from assay.execution.recovery import require_quiet
 from assay.lifecycle.validation import validate_study
@@ -17,32 +17,33 @@ from assay.record.entries import Regrade, Void, blob_of
 from assay.record.integrity import anchor, check_anchors
 from assay.record.replay import Attempt
 from assay.record.store import Record
+from assay.study.keys import Key
 from assay.study.parts import output_of
 from assay.study.yaml.file import suggest
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Finished runs that match one of each kind of condition that is given."""
+class RunFilter:
+    """Chooses finished runs. A run must match one value of each field that is not empty."""
 
     keys: tuple[str, ...] = ()
-    """As `phase/task/cell/repeat`, or the start of that. Each part may be a shell pattern."""
+    """Patterns for `matches_key`."""
     phases: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
     cells: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
-    """Or causes."""
+    """Each is an outcome or a cause."""
 
-    def among(self, attempts: list[Attempt]) -> list[Attempt]:
-        """A condition that matches nothing is a mistake, and must not pass unseen among others."""
+    def select(self, attempts: list[Attempt]) -> list[Attempt]:
+        """Return the attempts that match. A value that matches none is a mistake, and raises."""
         for pattern in self.keys:
-            if not any(_matches(pattern, each) for each in attempts):
+            if not any(matches_key(pattern, each.start.key) for each in attempts):
                 example = f" One is {attempts[0].start.key}." if attempts else ""
-                raise AssayError(f"No finished run matches {pattern!r}.{example}")
+                raise NotFound(f"No finished run matches {pattern!r}.{example}")
         chosen = [
             each
             for each in attempts
-            if not self.keys or any(_matches(pattern, each) for pattern in self.keys)
+            if not self.keys or any(matches_key(pattern, each.start.key) for pattern in self.keys)
         ]
         conditions = {
             "phase": self.phases,
@@ -52,18 +53,18 @@ class Choice:
         }
         for kind, wanted in conditions.items():
             known = sorted({value for each in attempts for value in _values(each, kind)})
-            for value in set(wanted).difference(known):
-                raise AssayError(
-                    f"No finished run has the {kind} {value!r}; {suggest(value, known)}"
-                )
+            if unknown := set(wanted).difference(known):
+                value = min(unknown)
+                raise NotFound(f"No finished run has the {kind} {value!r}; {suggest(value, known)}")
             chosen = [each for each in chosen if not wanted or _values(each, kind) & set(wanted)]
         if not chosen:
-            raise AssayError("No finished run meets all of those conditions. Nothing was changed.")
+            raise NotFound("No finished run meets all of those conditions. Nothing was changed.")
         return chosen
 
 
-def _matches(pattern: str, attempt: Attempt) -> bool:
-    wanted, parts = pattern.strip("/").split("/"), str(attempt.start.key).split("/")
+def matches_key(pattern: str, key: Key) -> bool:
+    """Match `phase/task/cell/repeat`, or the start of that. Each part may be a shell pattern."""
+    wanted, parts = pattern.strip("/").split("/"), str(key).split("/")
     return len(wanted) <= len(parts) and all(map(fnmatchcase, parts, wanted))
 
 
@@ -74,16 +75,17 @@ def _values(attempt: Attempt, kind: str) -> set[str]:
     return {getattr(attempt.start.key, kind)}
 
 
-def void(root: Path, choice: Choice, reason: str, *, dry_run: bool) -> str:
-    if choice == Choice():
+def void(root: Path, run_filter: RunFilter, reason: str, *, dry_run: bool) -> str:
+    """Void the chosen runs, so that they are bought again. Return what to tell the user."""
+    if run_filter == RunFilter():
         raise AssayError(
             "Name the runs to void, by key or with --cell, --task, --phase, --outcome."
         )
-    with _at_rest(root) as record:
-        chosen = choice.among(_planned_finals(record))
-        for attempt in filter(record.state.is_locked, chosen):
+    with _idle_record(root) as record:
+        chosen = run_filter.select(_final_attempts(record))
+        if locked := [each.start.key for each in chosen if record.state.is_locked(each)]:
             raise AssayError(
-                f"{attempt.start.key} cannot be voided: {output_of(attempt.start.key)} has its one "
+                f"{locked[0]} cannot be voided: {output_of(locked[0])} has its one "
                 "primary synthesis, which locks it and its packets. Nothing was changed."
             )
         cost = sum((each.finish.spend.cost_usd for each in chosen if each.finish), Decimal(0))
@@ -101,18 +103,19 @@ def void(root: Path, choice: Choice, reason: str, *, dry_run: bool) -> str:
     return "\n".join(lines)
 
 
-def regrade(root: Path, choice: Choice, reason: str, *, dry_run: bool) -> str:
-    with _at_rest(root) as record:
+def regrade(root: Path, run_filter: RunFilter, reason: str, *, dry_run: bool) -> str:
+    """Set aside the chosen runs' verdicts, to be graded again. Return what to tell the user."""
+    with _idle_record(root) as record:
         if record.plan.design.has_packets:
             raise AssayError(
                 "Evidence is scored by a fixed rule, so a regrade would change nothing. If a key "
                 "is wrong, correct its gold.json, and `assay amend -m WHY`."
             )
-        graded = [each for each in _planned_finals(record) if each.grade]
+        graded = [each for each in _final_attempts(record) if each.grade]
         if not graded:
             raise AssayError("No run has a verdict to question. `assay run` grades them.")
         # The same bytes must keep the same verdict.
-        patches = {_patch(each) for each in choice.among(graded)}
+        patches = {_patch(each) for each in run_filter.select(graded)}
         chosen = [each for each in graded if _patch(each) in patches]
         if not dry_run:
             _append(record, Regrade(tuple(each.seq for each in chosen)), reason)
@@ -128,7 +131,8 @@ def _patch(attempt: Attempt) -> tuple[str, object]:
 
 
 @contextmanager
-def _at_rest(root: Path) -> Iterator[Record]:
+def _idle_record(root: Path) -> Iterator[Record]:
+    """Open the record of a study that has runs, and keep the study from running meanwhile."""
     record = validate_study(root).record
     if not record.state.has_runs:
         raise AssayError("The study has no runs of its own yet.")
@@ -137,7 +141,7 @@ def _at_rest(root: Path) -> Iterator[Record]:
         yield record
 
 
-def _planned_finals(record: Record) -> list[Attempt]:
+def _final_attempts(record: Record) -> list[Attempt]:
     final = record.state.final
     return [final[key] for key in record.plan.design.all_keys() if key in final]
 

@@ -1,4 +1,4 @@
-"""Everything that the user's files say, read and checked. Uses no network and no sandbox."""
+"""Reads and checks everything that the user's files say, with no network and no sandbox."""
 
 from dataclasses import dataclass
 from typing import NoReturn
@@ -28,6 +28,8 @@ _ANY_MODEL = frozenset({"other_models", "served_as", "backend"})
 
 @dataclass(frozen=True)
 class Declaration:
+    """A study as its files describe it now, which may differ from its frozen plan."""
+
     config: Config
     design: Design
     operations: Operations
@@ -37,6 +39,7 @@ class Declaration:
 def declare(
     config: Config, digests: Digests, pools: dict[str, tuple[str, ...]] | None = None
 ) -> Declaration:
+    """Read the tasks and imports, and check the cells. `pools` holds the locked phases' tasks."""
     for name, cell in config.cells.items():
         _check_cell(config, name, cell)
     imports = describe_imports(config.study.root)
@@ -44,9 +47,9 @@ def declare(
         missing = "cells" if config.tasks_path else "tasks"
         raise config.file.error((), f"{missing!r} is missing.")
     for source, imported in imports.items():
-        for name in {series.cell for series in imported.series} & config.cells.keys():
+        if shared := {series.cell for series in imported.series} & config.cells.keys():
             cause = f"imports/{source}.json has a cell of this name. Rename one of them."
-            raise config.file.error(("cells", name), cause)
+            raise config.file.error(("cells", min(shared)), cause)
     salt = read_secret(config.study, SALT) or b""
     loaded = load_tasks(config, salt, digests) if config.cells else {}
     design = config.design({name: each.task for name, each in loaded.items()}, imports)
@@ -73,12 +76,12 @@ def _check_cell(config: Config, name: str, cell: Cell) -> None:
             "harness", f"{cell.harness!r} is not known; {suggest(cell.harness, harness_names())}"
         )
     harness, chosen = load_harness(cell.harness), cell.chosen().keys()
-    for setting in sorted(chosen - harness.settings - _ANY_HARNESS - _ANY_MODEL):
-        refuse(setting, f"the {cell.harness} harness cannot honour this; remove it.")
-    for setting in sorted(harness.required - chosen):
-        refuse(setting, f"the {cell.harness} harness needs this.")
-    for setting in sorted(chosen & _ANY_MODEL if not cell.model else ()):
-        refuse(setting, "this needs a model.")
+    if unsupported := chosen - harness.settings - _ANY_HARNESS - _ANY_MODEL:
+        refuse(min(unsupported), f"the {cell.harness} harness cannot honour this; remove it.")
+    if missing := harness.required - chosen:
+        refuse(min(missing), f"the {cell.harness} harness needs this.")
+    if not cell.model and (needless := chosen & _ANY_MODEL):
+        refuse(min(needless), "this needs a model.")
     for model in cell.other_models:
         if model.startswith(f"{cell.provider}/") and "/" not in cell.model_name:
             refuse(
@@ -96,20 +99,21 @@ def _check_cell(config: Config, name: str, cell: Cell) -> None:
         refuse(*objection)
     if cell.env:
         own = harness.launch(Setting(cell, provider.api if provider else None, "", ())).env
-        for variable in sorted(cell.env.keys() & {*own, "HOME"}):
-            refuse("env", f"Assay must set {variable} itself for {cell.harness}; remove it.")
+        if taken := cell.env.keys() & {*own, "HOME"}:
+            refuse("env", f"Assay must set {min(taken)} itself for {cell.harness}; remove it.")
 
 
 def _login_objection(cell: Cell, login: Login) -> tuple[str, str] | None:
+    """Return the setting that keeps a cell from using a login, and the reason, if there is one."""
     if (vendor := SUBSCRIPTIONS.get(cell.harness)) is None:
         return "login", f"only {', '.join(SUBSCRIPTIONS)} can use a login; remove it."
     if cell.provider != vendor.provider:
         return "model", f"with a login, {cell.harness} can call only {vendor.provider}/ models."
     if not getattr(login, vendor.setting):
         return "login", f"{cell.harness} needs a login that has {vendor.setting}."
-    for setting in sorted(cell.chosen().keys() & {"other_models", "backend"}):
-        return setting, "this needs the gateway, which a login does not pass; remove it."
+    if for_gateway := cell.chosen().keys() & {"other_models", "backend"}:
+        return min(for_gateway), "this needs the gateway, which a login does not pass; remove it."
     for setting in ("env", "add_files"):
-        for name in sorted(getattr(cell, setting).keys() & vendor.reserved):
-            return setting, f"with a login, Assay must settle {name} itself; remove it."
+        if reserved := getattr(cell, setting).keys() & vendor.reserved:
+            return setting, f"with a login, Assay must settle {min(reserved)} itself; remove it."
     return None

@@ -49,7 +49,7 @@ _NO_RUN_DEPENDS_ON = ("accounting", "analysis", "label", "witnesses")
 
 
 def freeze(root: Path, cores: int, *, in_invocation: bool = False) -> StudyState:
-    """Until the first run, a plan may be frozen again. The record keeps each."""
+    """Commit the study's plan. Until the first run it may be frozen again, and each is kept."""
     study = Config(root).study
     with locked(study.cache / "freezing"), ExitStack() as held:
         study_state = validate_study(root)
@@ -68,14 +68,17 @@ def freeze(root: Path, cores: int, *, in_invocation: bool = False) -> StudyState
 def amend(
     root: Path, reason: str, cores: int, remedy: Remedy | None = None
 ) -> tuple[StudyState, list[str]]:
-    """Also returns what changed. With no `remedy`, it refuses to outdate a finished run."""
+    """Record the edits to a frozen study, and return its new state and what changed.
+
+    With no `remedy`, it refuses an edit that would outdate a finished run.
+    """
     study = Config(root).study
     with no_invocation(study), locked(study.cache / "freezing"):
         if not Record(study).frozen:
             raise AssayError("The study is not frozen yet, so edit it freely, then `assay freeze`.")
         study_state = load_study(root, thorough=True)
         require_quiet(study_state.record)
-        if _only_reads_the_record(study_state):  # so it needs no sandbox, and no secrets
+        if _only_reads_the_record(study_state):  # So it needs no sandbox, and no secrets.
             edits, tests = study_state.edits, dict[str, bytes]()
             plan = replace(study_state.record.plan, design=study_state.declaration.design)
             check_anchors(study_state.record, plan.design.witnesses)
@@ -94,7 +97,7 @@ def amend(
 
 
 def _refuse_a_lost_record(study_state: StudyState) -> None:
-    """Results that outlive their record show runs which a new record would buy again."""
+    """Refuse to start a new record beside an old one's results, since it would buy them again."""
     study, design = study_state.record.study, study_state.declaration.design
     if study_state.record.frozen or not (study.root / PROVENANCE).exists():
         return
@@ -108,6 +111,7 @@ def _refuse_a_lost_record(study_state: StudyState) -> None:
 
 
 def _only_reads_the_record(study_state: StudyState) -> bool:
+    """Tell whether every edit is to a setting on which no run or verdict depends."""
     design, frozen = study_state.declaration.design, study_state.record.plan.design
     unchanged = {name: getattr(frozen, name) for name in _NO_RUN_DEPENDS_ON}
     return bool(study_state.edits) and replace(design, **unchanged) == frozen
@@ -116,6 +120,7 @@ def _only_reads_the_record(study_state: StudyState) -> bool:
 def _plan_again(
     study_state: StudyState, cores: int
 ) -> tuple[StudyState, Plan, dict[str, bytes], list[str]]:
+    """Make an amendment's plan. Return the study, the plan, its new tests and its edits."""
     study, edits = study_state.record.study, study_state.edits
     refuse_changed_identity(study_state.record, study_state.declaration.design)
     if study_state.record.plan.design.tasks and read_secret(study, SALT) is None:
@@ -149,7 +154,7 @@ def _plan_again(
 def _make_plan(
     study_state: StudyState, earlier: Plan | None, cores: int
 ) -> tuple[Plan, dict[str, bytes]]:
-    """The plan, and its new `tests` blobs by name. What `earlier` pinned is kept if it can be."""
+    """Return a plan and its new `tests` blobs by digest. It keeps what it can of `earlier`."""
     declaration, design = study_state.declaration, study_state.declaration.design
     refuse_stored_secrets(declaration.config, design, study_state.record)
     _check_predictions(declaration.config, design)
@@ -176,13 +181,13 @@ def _make_plan(
     expected, design = found.expected, replace(design, refusals=found.refusals)
     if design.cells and not design.tasks_of(MAIN):
         raise AssayError("No task qualifies, so there is nothing to run. Nothing was spent.")
-    if not is_rehearsal(suite.study):  # whose sample of tasks may hold none of the study's
+    if not is_rehearsal(suite.study):  # Its sample of tasks may hold no canary.
         locate_canaries(declaration.config, suite)
     record = study_state.record
     salt = record.plan.salt if record.frozen else blob_salt(ensure_secret(record.study, SALT))
     tests = kept | {task: pack("tests", it, salt)[0].sha256 for task, it in expected.items()}
     prices, sources = price_list.prices, price_list.sources
-    if study_state.record.state.attempts:  # a check may have called a model that has since gone
+    if study_state.record.state.attempts:  # A check may have called a model that has since gone.
         before = study_state.record.plan
         prices, sources = before.prices | prices, before.price_sources | sources
     clients = settle_clients(declaration, study_state.record)
@@ -203,6 +208,7 @@ def _make_plan(
 def _still_qualified(
     declaration: Declaration, earlier: Plan, pinned_environments: dict[str, PinnedEnvironment]
 ) -> dict[str, str]:
+    """Map each task that need not qualify again to the digest of its `tests` blob."""
     before, now = earlier.design, declaration.design
     if before.limits.for_tests != now.limits.for_tests:
         return {}
@@ -231,7 +237,7 @@ def _commit_before_runs(study_state: StudyState, plan: Plan, tests: dict[str, by
 
 
 def _store(study_state: StudyState, plan: Plan, tests: dict[str, bytes]) -> list[Blob]:
-    """The blobs that a freeze or an amendment names, the plan first."""
+    """Store and return the blobs that a freeze or an amendment names, with the plan first."""
     record = study_state.record
 
     def put(kind: str, content: bytes) -> Blob:

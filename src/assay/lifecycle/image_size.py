@@ -8,7 +8,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
-_KINDS = (
+_MEDIA_TYPES = (
     "application/vnd.oci.image.index.v1+json",
     "application/vnd.oci.image.manifest.v1+json",
     "application/vnd.docker.distribution.manifest.list.v2+json",
@@ -16,14 +16,14 @@ _KINDS = (
 )
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _MOST_BYTES = 4 << 20
-_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 def compressed_bytes(image: str, machine: str) -> int | None:
-    """None if the registry does not tell."""
+    """Return the size of an image's layers on this architecture, or None if it is not told."""
     manifests, reference = locate(image)
     wanted = {"os": "linux", "architecture": _ARCHITECTURES.get(machine, machine)}
-    headers = {"Accept": ", ".join(_KINDS)}
+    headers = {"Accept": ", ".join(_MEDIA_TYPES)}
     try:
         try:
             manifest = _get(manifests + reference, headers)
@@ -40,7 +40,7 @@ def compressed_bytes(image: str, machine: str) -> int | None:
 
 
 def locate(image: str) -> tuple[str, str]:
-    """The address of its manifests, and its tag or digest, by Docker's rules for names."""
+    """Return the address of an image's manifests, and its tag or digest, by Docker's rules."""
     name, _, digest = image.partition("@")
     host, slash, path = name.partition("/")
     if not slash or not (re.search("[.:]", host) or host == "localhost"):
@@ -53,6 +53,7 @@ def locate(image: str) -> tuple[str, str]:
 
 
 def _token(refusal: HTTPError) -> str:
+    """Get the anonymous token that a registry's refusal asks for."""
     challenge = dict(re.findall(r'(\w+)="([^"]*)"', refusal.headers["www-authenticate"] or ""))
     if not (realm := challenge.pop("realm")).startswith(("https://", "http://")):
         raise ValueError(realm)
@@ -61,5 +62,5 @@ def _token(refusal: HTTPError) -> str:
 
 
 def _get(url: str, headers: dict[str, str]) -> Any:
-    with urlopen(Request(url, headers=headers), timeout=_SECONDS) as response:
+    with urlopen(Request(url, headers=headers), timeout=_TIMEOUT_SECONDS) as response:
         return json.loads(response.read(_MOST_BYTES))

@@ -1,4 +1,4 @@
-"""The start of an invocation that has work to do."""
+"""Starts an invocation: commits the plan, logs the start, and checks the machine and models."""
 
 from collections.abc import Callable
 from functools import partial
@@ -44,7 +44,10 @@ def prepare_invocation(
 
 
 def commit_plan(study: Study, cores: int, *, then: str = "") -> StudyState:
-    """Also recovers from any crash. `then` is added to the advice for a study that costs money."""
+    """Freeze a free study if need be, recover from any crash, and anchor the record.
+
+    A paid study that is not frozen is refused, and `then` is added to that advice.
+    """
     study_state = validate_study(study.root)
     declaration = study_state.declaration
     prices = settle_prices(
@@ -63,7 +66,7 @@ def commit_plan(study: Study, cores: int, *, then: str = "") -> StudyState:
 
 
 def log_invocation(study_state: StudyState, cores: int, *, to_call: bool) -> None:
-    """`to_call` is whether it will call models, and so needs their keys."""
+    """Check this machine, and record the invocation. With `to_call`, it needs the models' keys."""
     _check_machine(study_state, to_call)
     record, operations = study_state.record, study_state.declaration.operations
     blob = record.blobs.put("operations", msgspec.json.encode(operations))

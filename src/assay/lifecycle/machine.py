@@ -1,4 +1,4 @@
-"""What a study needs of this machine: a sandbox, environments, agent programs and keys."""
+"""Checks and provides what a study needs here: a sandbox, environments, programs and keys."""
 
 import asyncio
 from dataclasses import dataclass
@@ -28,6 +28,7 @@ _AMEND = "If that is meant, record it with `assay amend -m WHY`."
 
 
 def sandbox_obstacle(name: str, design: Design) -> str | None:
+    """Say why a sandbox cannot run this design here, or return None if it can."""
     sandbox = load_sandbox(name)
     trusted = all(
         not load_harness(cell.harness).needs_sandbox and cell.model in design.scripted
@@ -41,8 +42,9 @@ def sandbox_obstacle(name: str, design: Design) -> str | None:
 def choose_sandbox(
     declaration: Declaration, earlier: Plan | None
 ) -> tuple[str, dict[str, PinnedEnvironment]]:
+    """Pin the environments in the first listed sandbox that works. An `earlier` choice is kept."""
     design = declaration.design
-    if not design.cells:  # its results are all imported
+    if not design.cells:  # Its results are all imported.
         return "none", {}
     obstacles, pinned = [], earlier.sandbox if earlier else None
     for name in [pinned] if pinned and pinned in design.sandbox else design.sandbox:
@@ -68,7 +70,7 @@ def choose_sandbox(
 
 
 def program_versions(design: Design, earlier: Plan | None) -> dict[str, str]:
-    """A cell keeps its pinned version when a newer Assay has another default."""
+    """Map cells to their programs' versions. A pinned version outlasts a change of default."""
     versions = {}
     for name, cell in design.cells.items():
         harness = load_harness(cell.harness)
@@ -86,6 +88,7 @@ def program_versions(design: Design, earlier: Plan | None) -> dict[str, str]:
 
 
 def install_programs(suite: Suite, earlier: Plan | None) -> dict[str, Program]:
+    """Install each cell's program for each platform, and return the builds' digests by cell."""
     platforms = sorted(
         {pinned_environment.platform for pinned_environment in suite.pinned_environments.values()}
     )
@@ -98,7 +101,7 @@ def install_programs(suite: Suite, earlier: Plan | None) -> dict[str, Program]:
 
 
 async def try_programs(suite: Suite, programs: dict[str, Program]) -> None:
-    """A program that cannot start in an environment would seem to fail every task there."""
+    """Start each program in each environment. One that cannot would seem to fail every task."""
     builds = {(suite.design.cells[name].harness, each.version) for name, each in programs.items()}
     for harness, version in sorted(builds):
         for environment, pinned_environment in suite.pinned_environments.items():
@@ -107,18 +110,18 @@ async def try_programs(suite: Suite, programs: dict[str, Program]) -> None:
                 package.trial, suite.design.limits, 120, mounts=(Mount(package.folder, PROGRAM),)
             )
             with new_scratch() as scratch:
-                ending = await run_job(
+                result = await run_job(
                     suite.runtime_env(environment), scratch, job, asyncio.Event()
                 )
-            if ending.exit_code != 0:
-                said = ending.stderr[-500:].decode(errors="replace")
+            if result.exit_code != 0:
+                said = result.stderr[-500:].decode(errors="replace")
                 raise AssayError(
                     f"{harness} {version} cannot run in environment {environment}: {said}"
                 )
 
 
 def make_ready(plan: Plan, suite: Suite) -> None:
-    """Make ready here just what the plan pinned, or say what differs."""
+    """Provide just the environments and programs that the plan pinned, or say what differs."""
     if obstacle := sandbox_obstacle(plan.sandbox, plan.design):
         raise AssayError(f"The plan pins the {plan.sandbox} sandbox, but {obstacle}.")
     for name, pinned in plan.environments.items():
@@ -139,7 +142,7 @@ def make_ready(plan: Plan, suite: Suite) -> None:
 
 @dataclass(frozen=True)
 class Readiness:
-    """Whether this machine can run a study."""
+    """What this machine has and lacks to run a study."""
 
     sandbox: str | None
     """The first listed sandbox that works here."""
@@ -164,6 +167,7 @@ def check_readiness(declaration: Declaration, plan: Plan | None) -> Readiness:
 
 
 def missing_credentials(declaration: Declaration) -> list[str]:
+    """Return a sentence for each key or login that the study needs and cannot read."""
     operations, cells = declaration.operations, declaration.design.cells
     missing = missing_keys(operations.providers, cells)
     for login, harness in {
@@ -185,7 +189,7 @@ def provide(
     environment: str,
     earlier: Plan | None = None,
 ) -> PinnedEnvironment:
-    """What an `earlier` plan pinned is kept, as far as it is still what is declared."""
+    """Build or pull an environment. What an `earlier` plan pinned is kept, if still declared."""
     path = operations.dockerfiles.get(environment)
     dockerfile: Path | None = study.root / path if path else None
     now = design.environments[environment]

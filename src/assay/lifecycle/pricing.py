@@ -20,12 +20,17 @@ _FREE = Price(Decimal(0), Decimal(0))
 
 @dataclass(frozen=True)
 class PriceList:
+    """Each model's price, and where that price came from."""
+
     prices: dict[str, Price]
     sources: dict[str, str]
 
 
 def settle_prices(declaration: Declaration, earlier: Plan | None) -> PriceList:
-    """An amendment keeps the list prices of the freeze, and those of any cell that it removes."""
+    """Price each model from the config, or else from the list, and require limits on paid cells.
+
+    An amendment keeps the list prices of the freeze, and those of any cell that it removes.
+    """
     prices = dict(earlier.prices) if earlier else {}
     sources = dict(earlier.price_sources) if earlier else {}
     design, file = declaration.design, declaration.config.file
@@ -45,7 +50,7 @@ def settle_prices(declaration: Declaration, earlier: Plan | None) -> PriceList:
             cause = f"the plan has frozen the price of {model}. To change it, add it under prices:."
             raise file.error(("providers", cell.provider, "free"), cause)
         price = prices[model]
-        if cell.model in design.scripted:  # it reports every kind of token
+        if cell.model in design.scripted:  # It reports every kind of token.
             kinds = Rates.__struct_fields__
             unknown = {kind: price.input for kind in kinds if getattr(price, kind) is None}
             prices[model] = price = replace(price, **unknown, schedule=())
@@ -63,7 +68,7 @@ def is_paid(design: Design, prices: dict[str, Price]) -> bool:
 
 
 def current_list_price(plan: Plan, model: str, provider: Provider | None) -> Price | None:
-    """What a freeze would give today, for a model whose price the plan took from the list."""
+    """Return today's list price of a model, if the plan took its price from the list."""
     if plan.price_sources.get(model) in (None, _CONFIG, _FREE_PROVIDER, SCRIPTED):
         return None
     listed = _listed(model, provider)
@@ -71,14 +76,14 @@ def current_list_price(plan: Plan, model: str, provider: Provider | None) -> Pri
 
 
 def _configured(price: Price, frozen: Price | None) -> Price:
-    """A plan that was frozen to price all service tiers alike goes on doing so."""
+    """Complete the config's price. A plan frozen to price all tiers alike goes on doing so."""
     if price.multipliers is None and (frozen is None or frozen.multipliers is not None):
         return replace(price, multipliers={})
     return price
 
 
 def _listed(model: str, provider: Provider | None) -> tuple[Price, str] | None:
-    """A scripted model has no provider, and borrows the price of its namesake."""
+    """Look up a list price and its source. A scripted model borrows that of its namesake."""
     if provider and provider.free:
         return _FREE, _FREE_PROVIDER
     from assay.costs import snapshot

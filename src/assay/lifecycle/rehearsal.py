@@ -1,4 +1,4 @@
-"""A study's own config and tasks, with a script in place of every model, in a scratch folder."""
+"""A rehearsal runs a study's config and tasks in a scratch folder, with every model scripted."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,15 +21,17 @@ from assay.study.providers import Provider
 
 _FOLDER = Path(".assay/rehearsal")
 _TERMS = "terms.json"
-_SHARED = ("snapshots", "qualified")
-"""Of the cache, so that the real freeze need not qualify the tasks again."""
+_SHARED_CACHES = ("snapshots", "qualified")
+"""The cache folders that it shares with the study, so that tasks are qualified only once."""
 
 
 class Terms(Struct, frozen=True):
+    """The options of `assay rehearse`."""
+
     tasks: int | None = None
-    """A seeded sample of so many."""
+    """The size of a seeded sample of the tasks, or None for all of them."""
     built_in: bool = False
-    """Whether the built-in agent stands in for every harness that has a model."""
+    """If true, the built-in agent replaces every harness that has a model."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,11 @@ def terms_of(rehearsal: Study) -> Terms:
     return msgspec.json.decode((rehearsal.root / _TERMS).read_bytes(), type=Terms)
 
 
-def set_stage(study: Study, terms: Terms) -> None:
-    """In place of any earlier rehearsal."""
+def create_rehearsal(study: Study, terms: Terms) -> None:
+    """Make the rehearsal's folder, in place of any earlier one."""
     rehearsal = rehearsal_of(study)
     remove_tree(rehearsal.root)
-    for name in _SHARED:
+    for name in _SHARED_CACHES:
         (study.cache / name).mkdir(exist_ok=True)
         (rehearsal.cache / name).symlink_to(Path("../..", name))
     (rehearsal.root / IMPORTS).symlink_to(Path("../..", IMPORTS))
@@ -68,7 +70,7 @@ def set_stage(study: Study, terms: Terms) -> None:
 def declare_rehearsal(
     rehearsal: Study, digests: Digests, pools: dict[str, tuple[str, ...]]
 ) -> Declaration:
-    """The real study is checked whole, and only then cut down and scripted."""
+    """Read a rehearsal's design. The real study is checked whole, then cut down and scripted."""
     home, terms = rehearsal.root.parents[1], terms_of(rehearsal)
     config = Config(home)
     config.study = _RehearsalStudy(home, rehearsal.name)
@@ -84,7 +86,7 @@ def _scripted(design: Design, config: Config, terms: Terms) -> Design:
     kept = set(drawn[: terms.tasks])
     return replace(
         design,
-        cells={name: _stand_in(cell, terms) for name, cell in design.cells.items()},
+        cells={name: _scripted_cell(cell, terms) for name, cell in design.cells.items()},
         scripted={
             cell.model: config.script(cell.model_name)
             for cell in design.cells.values()
@@ -97,7 +99,7 @@ def _scripted(design: Design, config: Config, terms: Terms) -> Design:
     )
 
 
-def _stand_in(cell: Cell, terms: Terms) -> Cell:
+def _scripted_cell(cell: Cell, terms: Terms) -> Cell:
     if terms.built_in and cell.model:
         files = {"add_files": cell.add_files, "remove_files": cell.remove_files}
         return replace(Cell("shell-loop", cell.repeats, cell.limits, cell.model), **files)
@@ -105,13 +107,13 @@ def _stand_in(cell: Cell, terms: Terms) -> Cell:
 
 
 def _unreachable(provider: Provider) -> Provider:
-    """It keeps what its prices depend on."""
+    """Strip a provider of all but what its prices depend on."""
     kept = {name: getattr(provider, name) for name in ("free", "platform", "deployments")}
     return Provider(provider.api, "", **kept)
 
 
 def _offline(operations: Operations, home: Path) -> Operations:
-    """With no provider's address or credential, so that nothing can be bought by any path."""
+    """Drop every provider's address and credential, so that nothing can be bought."""
 
     def located(paths: dict[str, str]) -> dict[str, str]:
         return {name: path if is_url(path) else str(home / path) for name, path in paths.items()}

@@ -1,7 +1,4 @@
-"""The steps between runs and tables: seal, close and checksum.
-
-Locks a phase's pool: a rule in the plan, applied to the verdicts of an earlier phase.
-"""
+"""The steps that end a phase or a study: seal it, lock the next pool, close it and check it."""
 
 from collections import Counter
 from pathlib import Path
@@ -39,7 +36,7 @@ def seal(study: Study, phase: str) -> None:
 
 
 def checksum(study: Study) -> Record:
-    """The last word before any analysis: complete, intact, signed and witnessed."""
+    """Check, just before analysis, that the record is complete, intact, signed and witnessed."""
     study_state = validate_study(study.root)
     if not study_state.complete or not integrity.is_anchored(study_state.record):
         raise AssayError("The record has moved on since it was witnessed. Run the same command.")
@@ -47,6 +44,7 @@ def checksum(study: Study) -> Record:
 
 
 def close(root: Path, reason: str) -> StudyState:
+    """End a study for good on its finished blocks. Return its state from before that."""
     study_state = validate_study(root)
     record = study_state.record
     if not study_state.committed:
@@ -67,11 +65,14 @@ def close(root: Path, reason: str) -> StudyState:
 
 
 def lock_pool(study: Study, phase: str) -> None:
-    """The lock is witnessed before the phase's first run. Its file is a copy of the blob."""
+    """Choose a phase's tasks from an earlier phase's verdicts, by the rule in the plan.
+
+    The choice is witnessed before the phase's first run, and a copy is written to results/pools.
+    """
     record = validate_study(study.root).record
     with record.ledger.writing() as state:
         if phase not in state.pools:
-            lock = _apply_rule(record, phase)
+            lock = _choose_pool(record, phase)
             blob = record.blobs.put("pool", msgspec.json.format(msgspec.json.encode(lock)) + b"\n")
             record.ledger.append(Pool(phase, lock.source, tuple(lock.tasks)), blob)
             kinds = Counter(lock.tasks.values())
@@ -84,7 +85,7 @@ def lock_pool(study: Study, phase: str) -> None:
     write_atomically(study.root / POOLS / f"{phase}.json", record.blobs.get(state.locks[phase]))
 
 
-def _apply_rule(record: Record, name: str) -> PoolLock:
+def _choose_pool(record: Record, name: str) -> PoolLock:
     design, state = record.plan.design, record.state
     phase = design.phases[name]
     assert phase.pool and phase.source

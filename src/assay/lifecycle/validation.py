@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from assay.common.terminal import say
-from assay.errors import AssayError
+from assay.errors import ConfigError
 from assay.lifecycle.declaration import Declaration, declare
 from assay.lifecycle.rehearsal import declare_rehearsal, is_rehearsal
 from assay.record import integrity
@@ -31,28 +31,31 @@ _EDITS_SHOWN = 8
 
 @dataclass(frozen=True)
 class StudyState:
-    """How a study's files stand to its record."""
+    """A study's files, its verified record, and how far the record has got with them."""
 
     declaration: Declaration
     record: Record
     edits: list[str]
-    """Since the plan was frozen."""
+    """A clause for each change to the files since the plan was frozen."""
 
     @property
     def committed(self) -> bool:
+        """True if the plan is frozen, and the files still match it."""
         return self.record.frozen and not self.edits
 
     @cached_property
     def to_run(self) -> list[Block]:
+        """The blocks that have runs left, in running order."""
         return self.record.state.blocks_to_run(self.declaration.design)
 
     @cached_property
     def to_grade(self) -> list[Block]:
+        """The blocks that lack a score, including those that have yet to run."""
         if not self.committed:
             return self.to_run
         unfinished = set(self.to_run)
         blocks = self.declaration.design.blocks()
-        if self.declaration.design.has_packets:  # a synthesis is scored with its packets
+        if self.declaration.design.has_packets:  # A synthesis is scored with its packets.
             unfinished |= {replace(block, phase=MAIN) for block in unfinished}
         return [block for block in blocks if block in unfinished or self.record.lacks_scores(block)]
 
@@ -64,14 +67,15 @@ class StudyState:
 
     @property
     def complete(self) -> bool:
+        """True if every phase is sealed, and every run that can have a score has one."""
         return self.sealed and not self.to_grade
 
 
 def load_study(root: Path, *, thorough: bool = False) -> StudyState:
-    """Verifies the record. `thorough` hashes every file again, trusting no cache."""
+    """Read a study's files and verify its record. `thorough` hashes every file afresh."""
     config = Config(root)
     backup = Backup(config.study)
-    if backup.was_needed:  # then it is the likely cause of any damage, and has the better advice
+    if backup.was_needed:  # It is then the likely cause of any damage, and has the better advice.
         backup.require_agreement()
     with surveying(config.study, thorough=thorough) as survey:
         record = Record(config.study)
@@ -87,7 +91,7 @@ def load_study(root: Path, *, thorough: bool = False) -> StudyState:
     if record.frozen:
         frozen = record.plan.design
         if frozen.study != config.study.name:
-            raise AssayError(
+            raise ConfigError(
                 f"{config.study.show(config.study.record)} is the record of study {frozen.study}, "
                 f"whose name its signatures hold. Give it that name again, there and in {CONFIG}."
             )
@@ -99,9 +103,10 @@ def load_study(root: Path, *, thorough: bool = False) -> StudyState:
 
 
 def validate_study(root: Path, *, thorough: bool = False) -> StudyState:
+    """Load a study as `load_study` does, and refuse one that has both runs and unrecorded edits."""
     study_state = load_study(root, thorough=thorough)
     if study_state.edits and study_state.record.state.has_runs:
-        raise AssayError(
+        raise ConfigError(
             "The study has runs, and differs from its frozen plan: "
             f"{list_edits(study_state.edits)}. "
             "Undo that, record it with `assay amend -m WHY`, or start a new `study` name."
@@ -121,7 +126,7 @@ def _edits(record: Record, declaration: Declaration) -> list[str]:
 
 
 def _without_salt(record: Record, frozen: Design, design: Design) -> Design:
-    """A clone of a finished study has no secrets. Its tables come from the record alone."""
+    """Take the salted commitments on trust, as a clone must. Its tables need only the record."""
     salt = record.study.show(record.study.secrets / SALT)
     say(f"{salt} is missing, so the gold and tests cannot be checked against their commitments.")
     tasks = {}

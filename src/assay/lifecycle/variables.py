@@ -11,7 +11,7 @@ from assay.tasks.suite_file import own_environments
 
 
 def refuse_stored_secrets(config: Config, design: Design, record: Record) -> None:
-    """A value that the record already holds may stay, so that a frozen study can go on."""
+    """Refuse a variable that looks secret, unless the record holds it and the study must go on."""
     held = {value for plan in record.plan_history for _, value in _suspects(plan.design)}
     for place, value in _suspects(design):
         # A task in another tool's format brings its own environment, which is not the user's.
@@ -24,7 +24,10 @@ def refuse_stored_secrets(config: Config, design: Design, record: Record) -> Non
 
 
 def _suspects(design: Design) -> Iterator[tuple[Place, str]]:
-    """An environment is judged by shapes alone, since tests often need a long made-up key."""
+    """Yield the place and value of each variable that looks secret.
+
+    An environment's are judged by shape alone, since tests often need a long made-up key.
+    """
     for name, cell in design.cells.items():
         servers = {("mcp_servers", each): server.env for each, server in cell.mcp_servers.items()}
         for within, env in [((), cell.env), *servers.items()]:

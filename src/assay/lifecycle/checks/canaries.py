@@ -20,7 +20,7 @@ from assay.tasks.loading import canaries_of
 from assay.tasks.suite import Suite
 
 MOST_CALLS = 20
-"""For each model. With more canaries than this, they share the calls."""
+"""The most calls to one model. With more canaries than this, they share the calls."""
 _THINKING_TOKENS = 2048
 _TOKENS_PER_CANARY = 320
 _REQUEST = (
@@ -30,7 +30,7 @@ _REQUEST = (
 
 
 def locate_canaries(config: Config, suite: Suite) -> dict[Canary, tuple[str, ...]]:
-    """The tasks that hold each. One that is in no content could never be emitted."""
+    """Map each canary to the tasks that hold it. Refuse one that no model could emit."""
     tasks, folder = suite.design.tasks, suite.operations.tasks
     own = {
         name: canaries_of(config, suite.study.root / folder / name) if task.canaries else ()
@@ -70,7 +70,7 @@ def _is_in_tree(tree: Path, canary: Canary) -> bool:
 
 
 async def probe_canaries(config: Config, record: Record, interrupts: Interrupts) -> None:
-    """Once for each model and canary, and before its runs, which may show it the whole string."""
+    """Ask each model once to finish each canary, before a run can show it the whole string."""
     design, salt = record.plan.design, read_secret(record.study, SALT) or b""
     declared = {*design.contamination.canaries}.union(*(t.canaries for t in design.tasks.values()))
     cells = {model: cell for (model, _), cell in models_with_work(record).items()}

@@ -1,4 +1,4 @@
-"""Before a leg buys a run: is each model, and its back end, the one that the plan names?"""
+"""Checks, before an invocation buys a run, that each model and back end is the planned one."""
 
 import calendar
 import re
@@ -32,7 +32,7 @@ _MONTH = re.compile(
 
 
 def models_with_work(record: Record) -> dict[tuple[str, str | None], str]:
-    """For each real model and back end that the gateway has yet to call, a cell that uses it."""
+    """Map each real model and back end that has runs left to one cell that uses it."""
     design, state = record.plan.design, record.state
     keys = (key for block in state.blocks_to_run(design) for key in design.keys(block))
     waiting = {key.cell for key in keys if state.awaits(design, key)}
@@ -45,7 +45,10 @@ def models_with_work(record: Record) -> dict[tuple[str, str | None], str]:
 
 
 async def pass_drift_gate(record: Record, interrupts: Interrupts) -> None:
-    """What it cannot settle does not block the leg: the gateway checks every call of a run too."""
+    """Make one small call to each model, and pause the study if any check fails.
+
+    An inconclusive check stops nothing, since the gateway checks every call of a run too.
+    """
     contamination = record.plan.design.contamination
     failures = []
     for (model, _), cell in models_with_work(record).items():
@@ -71,7 +74,7 @@ async def pass_drift_gate(record: Record, interrupts: Interrupts) -> None:
 
 
 def said_month(text: str) -> date | None:
-    """The last that it names, since a model's reasoning comes before its answer."""
+    """Return the last month that a text names, since reasoning comes before the answer."""
     if not (found := _MONTH.findall(text.lower())):
         return None
     year, number, name, year_after = found[-1]
@@ -79,7 +82,7 @@ def said_month(text: str) -> date | None:
 
 
 def _warnings(record: Record, call: Call) -> Iterator[str]:
-    """What the gate's call shows that is no reason to pause, but changes what the results mean."""
+    """Yield what the call shows that is no reason to pause, but changes what results mean."""
     model, price = call.model, record.plan.prices[call.model]
     if len(names := snapshots(_served_in_checks(record, model))) > 1:
         yield (
@@ -101,7 +104,7 @@ def _warnings(record: Record, call: Call) -> Iterator[str]:
         )
     provider = record.operations.providers.get(model.partition("/")[0])
     if listed := current_list_price(record.plan, model, provider):
-        then, now = (_dearest_today(each, call.started) for each in (price, listed))
+        then, now = (_highest_rates_today(each, call.started) for each in (price, listed))
         if then != now:
             yield (
                 f"The list price of {model} is now {_rates(now)}, but the plan has {_rates(then)}. "
@@ -117,13 +120,13 @@ def _served_in_checks(record: Record, model: str) -> Iterator[str]:
                     yield call.served_model
 
 
-def _dearest_today(price: Price, now: float) -> tuple[Decimal, Decimal]:
-    """The rates of input and output at the dearest hour."""
+def _highest_rates_today(price: Price, now: float) -> tuple[Decimal, Decimal]:
+    """Return the rates of input and output at today's most expensive hour."""
     today = datetime.fromtimestamp(now, UTC).date()
     begun = [timed for timed in price.schedule if timed.since and timed.since <= today]
     latest = [timed for timed in begun if timed.since == begun[-1].since]
-    dearest = max(latest, key=lambda timed: timed.output) if latest else price
-    return dearest.input, dearest.output
+    highest = max(latest, key=lambda timed: timed.output) if latest else price
+    return highest.input, highest.output
 
 
 def _rates(rates: tuple[Decimal, Decimal]) -> str:

@@ -1,4 +1,4 @@
-"""`assay plan --live`: each cell makes one real tool call, on a task of Assay's own."""
+"""`assay plan --live` has each cell make one real tool call, on a task of Assay's own."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -69,7 +69,7 @@ def try_live(root: Path) -> LiveCheck:
 
 
 class _LiveRecord(Record):
-    """The same record, whose plan has the built-in task and small limits, in memory alone."""
+    """The study's record, with the built-in task and small limits in its plan, in memory only."""
 
     @cached_property
     def plan(self) -> Plan:
@@ -92,6 +92,8 @@ def _with_small_limits(cell: Cell) -> Cell:
 
 
 class _BuiltInSuite(Suite):
+    """A suite whose one task is to write a file in an empty project."""
+
     def prompt(self, task: str) -> bytes:
         return _PROMPT.encode()
 
