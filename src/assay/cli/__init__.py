@@ -13,6 +13,8 @@ from assay.errors import AssayError, printable
 
 
 class _Commands(click.Group):
+    """Lists commands in the order of a study's life, and shows a user's error with no traceback."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 

@@ -12,17 +12,22 @@ from assay.cli.options import cores, reason, study_folder
 @study_folder
 @reason
 @cores
-@click.option("--rerun", is_flag=True, help="Void the runs that it outdates, to be bought again.")
+@click.option(
+    "--rerun",
+    is_flag=True,
+    help="Void the finished runs that the edits make out of date, so that they are bought again.",
+)
 @click.option(
     "--keep-runs",
     is_flag=True,
-    help="Keep runs made under other limits or environments, labelled `mixed configurations`.",
+    help="Keep finished runs that were made under other limits or environments. Results are then "
+    "labelled `mixed configurations`.",
 )
 def amend(root: Path, message: str, cores: int, rerun: bool, keep_runs: bool) -> None:
     """Record edits to a frozen study.
 
-    An edit to what the agent of a finished run was given is refused, unless you say what becomes
-    of that run.
+    An edit that changes what the agent of a finished run was given is refused, unless --rerun or
+    --keep-runs says what becomes of that run.
     """
     from assay.lifecycle import freezing
     from assay.messages.plan import describe_plan
@@ -32,22 +37,26 @@ def amend(root: Path, message: str, cores: int, rerun: bool, keep_runs: bool) ->
     study_state, edits = freezing.amend(
         root, message, cores, "rerun" if rerun else "keep" if keep_runs else None
     )
-    made, phases = study_state.record.state.amendments[-1], study_state.record.plan.design.phases
-    by_phase = "; ".join(f"{phase}: {made.timing_for(phase)}" for phase in phases)
-    click.echo("\n  ".join([f"Amended, {made.timing}{f' ({by_phase})' * bool(phases)}:", *edits]))
+    amendment = study_state.record.state.amendments[-1]
+    timing = amendment.timing
+    if phases := study_state.record.plan.design.phases:
+        by_phase = "; ".join(f"{phase}: {amendment.timing_for(phase)}" for phase in phases)
+        timing += f" ({by_phase})"
+    click.echo("\n  ".join([f"Amended, {timing}:", *edits]))
     click.echo(describe_plan(study_state))
 
 
-def _choosing_runs(command: Callable[..., None]) -> Callable[..., None]:
+def _run_filter_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the arguments and options that make a `RunFilter`."""
     options = [
         click.argument("keys", metavar="[PHASE/TASK/CELL/REPEAT]...", nargs=-1),
         *(
             click.option(f"--{kind}", f"{kind}s", multiple=True, metavar="NAME", help=words)
             for kind, words in (
-                ("phase", "Only runs of this phase."),
-                ("task", "Only runs of this task."),
-                ("cell", "Only runs of this cell."),
-                ("outcome", "Only runs with this outcome or cause."),
+                ("phase", "Choose only the runs of this phase."),
+                ("task", "Choose only the runs of this task."),
+                ("cell", "Choose only the runs of this cell."),
+                ("outcome", "Choose only the runs with this outcome or cause."),
             )
         ),
         click.option("-n", "--dry-run", is_flag=True, help="Count the runs, and change nothing."),
@@ -60,36 +69,42 @@ def _choosing_runs(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @study_folder
 @reason
-@_choosing_runs
-def void(root: Path, message: str, dry_run: bool, **choice: tuple[str, ...]) -> None:
-    """Strike finished runs, to be bought again. They keep their cost.
+@_run_filter_options
+def void(root: Path, message: str, dry_run: bool, **chosen: tuple[str, ...]) -> None:
+    """Void finished runs, so that they are bought again.
 
-    A key may be cut short, and may hold shell patterns: 'main/sqlparse-*'.
+    Voided runs stay in the record and keep their cost, but leave the rates. Choose them by key,
+    by option or both. A key may be cut short, and may hold shell patterns: 'main/sqlparse-*'.
     """
-    from assay.lifecycle import corrections as correcting
+    from assay.lifecycle import corrections
 
-    click.echo(correcting.void(root, correcting.Choice(**choice), message, dry_run=dry_run))
+    click.echo(corrections.void(root, corrections.RunFilter(**chosen), message, dry_run=dry_run))
 
 
 @click.command()
 @study_folder
 @reason
-@_choosing_runs
-def regrade(root: Path, message: str, dry_run: bool, **choice: tuple[str, ...]) -> None:
-    """Have recorded patches tested again: all, or those named.
+@_run_filter_options
+def regrade(root: Path, message: str, dry_run: bool, **chosen: tuple[str, ...]) -> None:
+    """Have recorded patches tested again by the next `assay run`.
 
+    This buys nothing. It covers every graded run, unless you choose some by key or by option.
     A key may be cut short, and may hold shell patterns: 'main/sqlparse-*'.
     """
-    from assay.lifecycle import corrections as correcting
+    from assay.lifecycle import corrections
 
-    click.echo(correcting.regrade(root, correcting.Choice(**choice), message, dry_run=dry_run))
+    click.echo(corrections.regrade(root, corrections.RunFilter(**chosen), message, dry_run=dry_run))
 
 
 @click.command()
 @study_folder
 @reason
 def close(root: Path, message: str) -> None:
-    """End a halted study on its finished blocks. This is final."""
+    """End an unfinished study, and keep its finished blocks.
+
+    This is final: no run can be added afterwards. `assay run` then builds the tables, which are
+    labelled `halted`.
+    """
     from assay.lifecycle import sealing
 
     left = len(sealing.close(root, message).to_run)

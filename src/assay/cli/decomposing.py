@@ -9,7 +9,7 @@ from assay.cli.options import study_folder
 from assay.errors import AssayError, printable
 
 
-def _name(context: click.Context, option: click.Parameter, name: str) -> str:
+def _check_name(context: click.Context, option: click.Parameter, name: str) -> str:
     from assay.study.yaml.file import load_schema
 
     rule = load_schema("evidence")["properties"]["decompositions"]["propertyNames"]
@@ -20,21 +20,27 @@ def _name(context: click.Context, option: click.Parameter, name: str) -> str:
 
 @click.command()
 @click.argument("tasks", metavar="[TASK]...", nargs=-1)
-@click.option("--name", default="D1", show_default=True, callback=_name, help="What to call it.")
+@click.option(
+    "--name",
+    default="D1",
+    show_default=True,
+    callback=_check_name,
+    help="The name of the decomposition.",
+)
 @click.option(
     "--packets",
     type=click.IntRange(1, 100),
     default=5,
     show_default=True,
-    help="How many to ask for.",
+    help="How many packets to ask the planner for.",
 )
 @study_folder
 def decompose(tasks: tuple[str, ...], name: str, packets: int, root: Path) -> None:
     """Draft decompositions of evidence tasks.
 
-    The config's planner drafts one for each task that lacks it. It sees only prompt.md, never
-    the corpus or the gold. Its calls are recorded, and
-    count against the stop-loss.
+    The config's planner drafts one for each named task, or else for each task that lacks it. The
+    planner sees only prompt.md, never the corpus or the gold. Its calls are recorded, and count
+    against the stop-loss.
     """
     from assay.lifecycle import decomposing
     from assay.messages.status import describe_spend

@@ -14,23 +14,23 @@ from assay.errors import AssayError, printable
     "--into",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="The study to make, or to add to.",
+    help="The study to make or to add to. The default is the study's folder.",
 )
 @click.option(
-    "--label", metavar="TEXT", help="Words that every result must carry, such as 'reconstructed'."
+    "--label", metavar="TEXT", help="A label that every result will carry, such as 'reconstructed'."
 )
 @click.option(
     "--score",
     "--reward",
     "--scorer",
     metavar="NAME",
-    help="Which of Harbor's rewards or Inspect's scorers to read.",
+    help="The Harbor reward or Inspect scorer to read as the score.",
 )
 @click.option(
     "--score-range",
     type=(float, float),
     metavar="LOW HIGH",
-    help="The rewards that count as 0 and as 1, if not 0 and 1.",
+    help="The rewards that count as a score of 0 and of 1. The default is 0 and 1.",
 )
 @click.option(
     "--pool",
@@ -50,7 +50,7 @@ def import_(
     root: Path,
     cores: int,
 ) -> None:
-    """Bring results made elsewhere into a new or old study.
+    """Import results from other tools into a new or existing study.
 
     It recognises CSV, OpenHands Index results, SWE-bench reports, Harbor jobs, Inspect logs,
     mini-swe-agent trajectories and other Assay studies. CELL= names a source's one cell, or
@@ -71,11 +71,14 @@ def import_(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Where to write, if not results/exports/FORMAT.",
+    help="The folder to write to. The default is results/exports/FORMAT.",
 )
 @study_folder
 def export(format_name: str, out: Path | None, root: Path) -> None:
-    """Write results for other tools. The format `swebench` gives predictions."""
+    """Write results in another tool's format.
+
+    The format `swebench` writes each cell's patches as SWE-bench predictions.
+    """
     from assay.interop import exporting
 
     click.echo(printable(exporting.export(root, format_name, out)))
@@ -87,24 +90,24 @@ def export(format_name: str, out: Path | None, root: Path) -> None:
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Where to write, if not to standard output.",
+    help="The file to write to. The default is standard output.",
 )
 @study_folder
 def preregistration(out: Path | None, root: Path) -> None:
-    """Write the frozen plan as a document to deposit.
+    """Write the frozen plan as a document to deposit with a registry.
 
-    It is Markdown, and holds no prompt, command, test or other private text.
+    The document is Markdown, and holds no prompt, command, test or other private text.
     """
     from assay.common.files import write_atomically
     from assay.lifecycle.validation import list_edits, load_study
-    from assay.tables.output import registration_page as deposit
+    from assay.tables.output import registration_page
 
     study_state = load_study(root)
     state = study_state.record.state
     if not (study_state.committed or state.has_runs):
-        edits = f" as it now stands ({list_edits(study_state.edits)})" * bool(study_state.edits)
+        edits = f" as it now stands ({list_edits(study_state.edits)})" if study_state.edits else ""
         raise AssayError(f"The study is not frozen{edits}. Run `assay freeze` first.")
-    document = deposit.preregistration(study_state.record)
+    document = registration_page.preregistration(study_state.record)
     if out:
         write_atomically(out, document)
     else:

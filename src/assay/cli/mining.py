@@ -1,4 +1,4 @@
-"""The commands that make tasks from a repository's history, and see to their prompts."""
+"""The commands that make tasks from a repository's history, and review their prompts."""
 
 import posixpath
 from datetime import date, datetime
@@ -13,7 +13,7 @@ from assay.cli.options import cores, study_folder
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
-def _package(context: click.Context, option: click.Parameter, path: str) -> str:
+def _check_path(context: click.Context, option: click.Parameter, path: str) -> str:
     path = posixpath.normpath(path)
     if path.partition("/")[0] in ("", ".."):
         raise click.BadParameter("give a folder, from the top of the repository.")
@@ -27,20 +27,36 @@ def _package(context: click.Context, option: click.Parameter, path: str) -> str:
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="A study, a folder of tasks in one, or where to make a new study.",
+    help="Where the tasks go: a study, a folder of tasks in a study, or a folder for a new study.",
 )
 @click.option(
     "--test",
     metavar="CMD",
-    help="A command that writes JUnit XML to {report}. {tests} is a change's test files.",
+    help="The test command. It must write JUnit XML to {report}, and {tests} stands for the test "
+    "files that a commit changed.",
 )
-@click.option("--environment", metavar="NAME", help="Which of the study's environments to use.")
-@click.option("--path", default=".", callback=_package, metavar="DIR", help="Only this package.")
-@click.option("--revision", default="HEAD", metavar="REV", help="Whose history, if not HEAD's.")
-@click.option("--since", type=_DAY, metavar="YYYY-MM-DD", help="Only commits from this day on.")
-@click.option("--until", type=_DAY, metavar="YYYY-MM-DD", help="Only commits up to this day.")
-@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the newest N commits.")
-@click.option("--again", is_flag=True, help="Try again those that did not qualify before.")
+@click.option(
+    "--environment", metavar="NAME", help="The study's environment in which the tests run."
+)
+@click.option(
+    "--path",
+    default=".",
+    callback=_check_path,
+    metavar="DIR",
+    help="Mine only the package in this folder of the repository.",
+)
+@click.option(
+    "--revision",
+    default="HEAD",
+    metavar="REV",
+    help="The revision whose history is mined. The default is HEAD.",
+)
+@click.option(
+    "--since", type=_DAY, metavar="YYYY-MM-DD", help="Mine only commits from this day on."
+)
+@click.option("--until", type=_DAY, metavar="YYYY-MM-DD", help="Mine only commits up to this day.")
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Mine only the newest N commits.")
+@click.option("--again", is_flag=True, help="Try again the commits that did not qualify before.")
 @study_folder
 @cores
 def mine(
@@ -52,10 +68,10 @@ def mine(
     cores: int,
     **order: Any,
 ) -> None:
-    """Make tasks from git history, and keep those that qualify. Spends nothing.
+    """Make tasks from git history, and keep those that qualify.
 
-    REPO is a clone or a git URL. It is only read, and its code runs only in a sandbox. After an
-    interruption, or new commits, run the same command to go on.
+    This spends nothing. REPO is a clone or a git URL. It is only read, and its code runs only in a
+    sandbox. After an interruption, or new commits, run the same command to go on.
     """
     from assay.mining import mining
     from assay.mining.candidates import Scope
@@ -67,10 +83,10 @@ def mine(
 @click.command()
 @click.argument("tasks", metavar="[TASK]...", nargs=-1)
 @click.option("--writer", metavar="CELL", help="Have this cell's model rewrite the prompts.")
-@click.option("--reviewer", metavar="CELL", help="Have this cell's model review them.")
+@click.option("--reviewer", metavar="CELL", help="Have this cell's model review the prompts.")
 @study_folder
 def prompts(tasks: tuple[str, ...], writer: str | None, reviewer: str | None, root: Path) -> None:
-    """List flagged prompts, or have models rewrite them.
+    """List the flagged prompts of mined tasks, or have models rewrite them.
 
     The models' calls are recorded, and count against the stop-loss. They are not runs, so the
     study can be frozen again afterwards.
@@ -81,7 +97,7 @@ def prompts(tasks: tuple[str, ...], writer: str | None, reviewer: str | None, ro
 
 
 def relabel_before(command: click.Command) -> None:
-    """For a command that may commit a plan, which must not hold the labels of an older prompt."""
+    """Make a command relabel edited mined tasks first, so that no plan holds stale labels."""
     callback = command.callback
     assert callback
 

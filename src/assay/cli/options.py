@@ -12,14 +12,14 @@ study_folder = click.option(
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     default=lambda: click.get_current_context().find_root().params.get("root") or ".",
     metavar="DIR",
-    help="The study's folder, if not this one.",
+    help="The study's folder. The default is the current folder.",
 )
 cores = click.option(
     "-c",
     "--cores",
     type=click.IntRange(1),
     default=os.cpu_count(),
-    help="Tasks to qualify at once.",
+    help="How many tasks to qualify at once. The default is one for each core.",
 )
 snakemake_arguments = click.argument(
     "arguments", metavar="[TARGET]... [SNAKEMAKE FLAGS]", nargs=-1, type=click.UNPROCESSED
@@ -38,5 +38,5 @@ reason = click.option(
     required=True,
     callback=_not_blank,
     metavar="WHY",
-    help="The reason, for the record.",
+    help="The reason for the change. It is stored in the record, and published with it.",
 )

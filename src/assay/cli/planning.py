@@ -19,11 +19,15 @@ from assay.study.config.template import write_template
     "--template",
     type=click.Choice(["demo", "fixed-plan"]),
     default="demo",
-    help="Repository tasks (demo), or evidence tasks with a synthesis (fixed-plan).",
+    help="The study to write: `demo` has repository tasks, and `fixed-plan` has evidence tasks "
+    "with a synthesis.",
 )
 @study_folder
 def init(folder: Path, template: str, root: Path) -> None:
-    """Write a small working study, with scripted models."""
+    """Write a small working study in DIR.
+
+    Its models are scripted, so it needs no key and costs nothing to run.
+    """
     if template == "fixed-plan":
         from assay.tasks.evidence.template import write_fixed_plan
 
@@ -40,15 +44,16 @@ def init(folder: Path, template: str, root: Path) -> None:
     "--budget",
     type=click.FloatRange(0, 1e9, min_open=True),
     metavar="USD",
-    help="Propose the tasks and repeats that buy the most power for so many dollars.",
+    help="Propose the numbers of tasks and repeats that give the most statistical power for this "
+    "many dollars.",
 )
 @click.option(
     "--live",
     is_flag=True,
-    help="Also have each cell make one real tool call. This is billed, and on the record.",
+    help="Also have each cell make one real tool call. These calls are billed and recorded.",
 )
 def plan(root: Path, budget: float | None, live: bool) -> None:
-    """Show the runs, their cost and what is missing here.
+    """Show the planned runs, their cost and what this machine lacks.
 
     It spends nothing, unless --live is given.
     """
@@ -78,12 +83,14 @@ def plan(root: Path, budget: float | None, live: bool) -> None:
 
 @click.command()
 @study_folder
-@click.option("-n", "--dry-run", is_flag=True, help="Only show what is missing, and its size.")
+@click.option(
+    "-n", "--dry-run", is_flag=True, help="Show what is missing and its size, and download nothing."
+)
 def fetch(root: Path, dry_run: bool) -> None:
     """Download images, agent programs and tasks' code.
 
-    Jobs then need no registry, if they see the cache, which ASSAY_CACHE can move. It spends
-    nothing, and goes on where it was stopped.
+    Afterwards, jobs that can see the cache need no registry. Set ASSAY_CACHE to move the cache.
+    This spends nothing, and goes on from where it was stopped.
     """
     from assay.lifecycle import fetching
     from assay.lifecycle.validation import validate_study
@@ -95,7 +102,10 @@ def fetch(root: Path, dry_run: bool) -> None:
 @study_folder
 @cores
 def freeze(root: Path, cores: int) -> None:
-    """Qualify the tasks, commit the plan, and allow spending."""
+    """Qualify the tasks, commit the plan, and allow spending.
+
+    This spends nothing. Until the first run, you can edit the study and freeze it again.
+    """
     from assay.lifecycle import freezing
     from assay.messages.plan import describe_plan
 

@@ -12,7 +12,9 @@ from assay.study.yaml.file import suggest
 _KINDS_HELP = "\b\nKinds:\n" + "\n".join(f"  {kind:12} {what}" for kind, what in KINDS.items())
 
 
-def _kinds(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+def _parse_kinds(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> list[str]:
     kinds = [kind.strip() for each in given for kind in each.split(",")]
     for kind in kinds:
         if kind not in KINDS:
@@ -20,7 +22,7 @@ def _kinds(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return kinds
 
 
-def _images(
+def _parse_images(
     context: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
     pairs = [each.partition("=")[::2] for each in given]
@@ -35,17 +37,23 @@ def _images(
     "--include",
     "kinds",
     multiple=True,
-    callback=_kinds,
+    callback=_parse_kinds,
     metavar="KIND[,KIND]",
-    help="Publish these kinds too.",
+    help="Also publish these kinds of content, which are otherwise withheld.",
 )
-@click.option("--open", "everything", is_flag=True, help="Publish every kind, but no secret.")
+@click.option(
+    "--open",
+    "everything",
+    is_flag=True,
+    help="Publish every kind of content. Secrets are never published.",
+)
 @study_folder
 def publish(out: Path, kinds: list[str], everything: bool, root: Path) -> None:
     """Write a bundle that a stranger can verify.
 
-    It holds the record, the tables and the report. Prompts, gold, tests, source, patches and
-    transcripts are withheld unless included. To open them later, publish again to the same folder.
+    The bundle is the folder OUT, and holds the record, the tables and the report. Prompts, gold,
+    tests, source, patches and transcripts are withheld unless you include them. To add them later,
+    publish again to the same folder.
     """
     from assay.bundles import publishing
 
@@ -55,16 +63,30 @@ def publish(out: Path, kinds: list[str], everything: bool, root: Path) -> None:
 @click.command()
 @click.argument("bundle", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
-    "--witness", "witnesses", multiple=True, metavar="URL", help="A git witness that you trust."
+    "--witness",
+    "witnesses",
+    multiple=True,
+    metavar="URL",
+    help="The address of a git witness that you trust.",
 )
 @click.option(
     "--tsa-roots",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="PEM certificates of a time-stamping authority that you trust.",
+    help="A PEM file with the root certificates of a time-stamping authority that you trust.",
 )
-@click.option("--key", "keys", multiple=True, metavar="KEY", help="The author's verifier key.")
-@click.option("--plan-hash", metavar="HASH", help="The plan's hash, as it was registered.")
+@click.option(
+    "--key",
+    "keys",
+    multiple=True,
+    metavar="KEY",
+    help="The author's verifier key, which you got by another route than the bundle.",
+)
+@click.option(
+    "--plan-hash",
+    metavar="HASH",
+    help="The hash of the plan as it was registered, to check against the bundle's.",
+)
 @click.option(
     "--regrade",
     is_flag=True,
@@ -75,21 +97,26 @@ def publish(out: Path, kinds: list[str], everything: bool, root: Path) -> None:
     "sources",
     multiple=True,
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="For --regrade: your copy of a repository or corpus that is withheld.",
+    help="With --regrade, use this copy of a repository or corpus that the bundle withholds.",
 )
-@click.option("--sandbox", metavar="NAME", help="For --regrade: by default, docker or bubblewrap.")
+@click.option(
+    "--sandbox",
+    metavar="NAME",
+    help="With --regrade, run the tests in this sandbox. The default is docker, or else "
+    "bubblewrap.",
+)
 @click.option(
     "--image",
     "images",
     multiple=True,
-    callback=_images,
+    callback=_parse_images,
     metavar="ENVIRONMENT=IMAGE",
-    help="For --regrade: an image to use in place of the plan's.",
+    help="With --regrade, use this image for an environment, in place of the plan's.",
 )
 @click.option(
     "--run-setup",
     is_flag=True,
-    help="For --regrade: let an environment's setup run, with your network.",
+    help="With --regrade, let an environment's setup run. It can use your network.",
 )
 @click.option(
     "--rebuild",
@@ -112,10 +139,11 @@ def verify(
     rebuild: Path | None,
     root: Path,
 ) -> None:
-    """Check a bundle, and recompute its results. Exits with 0 if verified, and 1 if refused.
+    """Check a bundle, and recompute its results.
 
-    The label comes from the roots that you name here, never from the bundle. It contacts only
-    those witnesses, and without --regrade it runs nothing of the bundle's.
+    The exit status is 0 if the bundle is verified, and 1 if it is refused. Its label comes from
+    the witnesses and authorities that you name here, never from the bundle. Only those witnesses
+    are contacted, and without --regrade none of the bundle's code is run.
     """
     if (sources or sandbox or images or run_setup) and not regrade:
         raise click.UsageError("--source, --sandbox, --image and --run-setup go with --regrade.")

@@ -18,7 +18,10 @@ from assay.study.config.template import WORKFLOW
 def run(root: Path, arguments: tuple[str, ...]) -> None:
     """Run the study, and build its tables or other targets.
 
-    Flags go to Snakemake: -n shows what would be bought, and --cores N sets how many
+    This is the command that buys runs. It goes on from where it was stopped, and never buys a
+    finished run again. The target `results` also builds the report.
+
+    Other flags go to Snakemake: -n shows what would be bought, and --cores N sets how many
     blocks run at once (by default, one for each core). With --profile slurm, each block is a job
     on a Slurm cluster, and --jobs N sets how many.
     """
@@ -27,27 +30,30 @@ def run(root: Path, arguments: tuple[str, ...]) -> None:
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @study_folder
-@click.option("--tasks", type=click.IntRange(1), metavar="N", help="Use only a sample of N tasks.")
 @click.option(
-    "--built-in", is_flag=True, help="Put the built-in agent in place of each harness, for speed."
+    "--tasks", type=click.IntRange(1), metavar="N", help="Rehearse only a sample of N tasks."
+)
+@click.option(
+    "--built-in",
+    is_flag=True,
+    help="Use the built-in agent in place of each harness, which is faster.",
 )
 @snakemake_arguments
 def rehearse(root: Path, tasks: int | None, built_in: bool, arguments: tuple[str, ...]) -> None:
-    """Run the study with scripted models, in a scratch record. Spends nothing.
+    """Run the study with scripted models, in a scratch record.
 
-    Its real harnesses, sandbox, tasks and analysis all run, in .assay/rehearsal. Targets and
-    other flags are as for `assay run`.
+    This spends nothing. The study's real harnesses, sandbox, tasks and analysis all run, in
+    .assay/rehearsal. Targets and other flags are as for `assay run`.
     """
     from assay.lifecycle.rehearsal import Terms
     from assay.lifecycle.rehearsing import prepare_rehearsal
 
     arguments = with_slurm_profiles(root, arguments)
-    stage = prepare_rehearsal(root, Terms(tasks, built_in))
-    _become_snakemake(stage, arguments)
+    _become_snakemake(prepare_rehearsal(root, Terms(tasks, built_in)), arguments)
 
 
 def with_slurm_profiles(root: Path, arguments: tuple[str, ...]) -> tuple[str, ...]:
-    """`slurm` is Assay's profile, overridden by the user's of that name, and then the study's."""
+    """Expand `--profile slurm` to Assay's profile, the user's and the study's. The last wins."""
     words = list(arguments)
     for at, word in enumerate(words):
         if word == "--profile=slurm" or words[at : at + 2] == ["--profile", "slurm"]:
@@ -65,7 +71,7 @@ def with_slurm_profiles(root: Path, arguments: tuple[str, ...]) -> tuple[str, ..
 
 
 def _become_snakemake(root: Path, arguments: tuple[str, ...]) -> None:
-    """In this process, which has made many of the Snakefile's imports."""
+    """Run Snakemake in this process, which has already made many of the Snakefile's imports."""
     os.chdir(root)
     launch(["snakemake", "--snakefile", str(WORKFLOW / "Snakefile"), *arguments])
 
@@ -73,7 +79,10 @@ def _become_snakemake(root: Path, arguments: tuple[str, ...]) -> None:
 @click.command()
 @study_folder
 def status(root: Path) -> None:
-    """Show progress, spend and failures so far. Never shows scores."""
+    """Show the progress, spending and failures so far.
+
+    It works while the study runs, and never shows a score.
+    """
     from assay.lifecycle.status import read_status
     from assay.lifecycle.validation import load_study
     from assay.messages.status import describe_status

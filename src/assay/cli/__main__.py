@@ -1,0 +1,5 @@
+"""Runs the `assay` command as `python -m assay.cli`, which needs nothing on the PATH."""
+
+from assay.cli import main
+
+main(prog_name="assay")
