@@ -202,11 +202,11 @@ def test_revoked_token_is_set_aside_for_later_blocks_too(study, cell):
 def test_limit_is_not_the_agents_failure_when_the_log_is_late(study, monkeypatch):
     study.vendor.faults[study.claude[0]] = (429, 1)
     read_job_files = login_watch.read_job_files
-    monkeypatch.setattr(login_watch, "harvest", lambda *_: {})
+    monkeypatch.setattr(login_watch, "read_job_files", lambda *_: {})
 
     def catch_up(fault):
         if fault:
-            monkeypatch.setattr(login_watch, "harvest", read_job_files)
+            monkeypatch.setattr(login_watch, "read_job_files", read_job_files)
 
     study.vendor.on_call = catch_up
     monkeypatch.setenv("SECOND", study.claude[0])

@@ -13,7 +13,7 @@ HOST = "api.anthropic.com"
 REQUEST = f"GET /{'x' * 300} HTTP/1.1\r\nHost: {HOST}\r\n\r\n".encode()
 
 
-class Keeper:
+class Supervisor:
     def __init__(self, requests):
         self.left = requests
 
@@ -38,8 +38,8 @@ def converse(vendor, line, name=HOST, requests=1, admitted=9):
     tunnel_log, answers = TunnelLog(), []
 
     async def main():
-        tunnel = Tunnel([HOST], Keeper(admitted), tunnel_log)
-        server = await asyncio.get_running_loop().create_server(tunnel.door, "127.0.0.1", 0)
+        tunnel = Tunnel([HOST], Supervisor(admitted), tunnel_log)
+        server = await asyncio.get_running_loop().create_server(tunnel.endpoint, "127.0.0.1", 0)
         reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
         try:
             writer.write(f"{line} HTTP/1.1\r\n\r\n".encode())
@@ -122,15 +122,15 @@ FULL = record(16_401)
 )
 def test_session_tickets_do_not_split_a_request_in_two(monkeypatch, turns, requests, prompt):
     """A turn is what the client sends, and how many bytes the vendor sends once it has that."""
-    keeper = Keeper(requests)
+    keeper = Supervisor(requests)
 
     async def main():
         (near, door), (far, exit_) = socket.socketpair(), socket.socketpair()
         monkeypatch.setattr(
-            "assay.execution.logins.tunnel._connect", lambda *_: asyncio.open_connection(sock=exit_)
+            "assay.common.proxy._connect", lambda *_: asyncio.open_connection(sock=exit_)
         )
         tunnel = Tunnel([HOST], keeper, TunnelLog())
-        await asyncio.get_running_loop().connect_accepted_socket(tunnel.door, door)
+        await asyncio.get_running_loop().connect_accepted_socket(tunnel.endpoint, door)
         from_tunnel, client = await asyncio.open_connection(sock=near)
         at_vendor, vendor = await asyncio.open_connection(sock=far)
         client.write(f"CONNECT {HOST}:443 HTTP/1.1\r\n\r\n".encode())

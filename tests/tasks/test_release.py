@@ -123,3 +123,12 @@ def test_archive_writes_nothing_through_its_links(index, work):
     files = {"out": ("link", str(work.repo)), "out/escaped": "x"}
     index.task_files(index.publish("1", OLD | files), index.publish("2", NEW))
     assert contents(work.repo) == {}
+
+
+def test_releases_come_from_a_mirror_that_only_pip_conf_names(index, work, monkeypatch):
+    (work.root / "pip.conf").write_text(
+        f"[global]\nindex-url = http://127.0.0.1:{index.server_port}/\n"
+    )
+    monkeypatch.delenv("PIP_INDEX_URL")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(work.root / "pip.conf"))
+    assert b"FIX" in index.task_files(index.publish("1", OLD), index.publish("2", NEW)).gold

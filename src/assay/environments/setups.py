@@ -17,11 +17,11 @@ import msgspec
 
 from assay.common.files import building_once, fingerprint, locked
 from assay.common.git import git
+from assay.common.network import CA_VARIABLES, package_certificates
+from assay.common.package_indexes import index_variables
 from assay.common.terminal import say
-from assay.environments import setup_proxy as outlet
-from assay.environments import trace_opens
+from assay.environments import setup_proxy, trace_opens
 from assay.environments.build_secrets import BuildSecrets
-from assay.environments.registries import CA_VARIABLES, certificates, index_variables
 from assay.environments.setup_outputs import beside, is_folder, sort_by_size, tidy, walk
 from assay.errors import printable
 from assay.grading.qualification import Unqualified
@@ -176,17 +176,17 @@ class Setup:
         watch = (*python, f"{INBOX}/trace_opens.py", f"{OUTBOX}/opened")
         files = {
             "trace_opens.py": Path(trace_opens.__file__).read_bytes(),
-            "ca.pem": certificates(),
+            "ca.pem": package_certificates(),
         }
         trust = dict.fromkeys(CA_VARIABLES if files["ca.pem"] else (), f"{INBOX}/ca.pem")
-        network = outlet.SetupProxy()
+        network = setup_proxy.SetupProxy()
         job = Job(
             (*watch, "/bin/sh", "-ec", self.environment.setup or ""),
             self.limits,
             self.environment.setup_seconds,
-            indexes | trust | self.runtime_env.env | outlet.VARIABLES | secrets.variables,
+            indexes | trust | self.runtime_env.env | setup_proxy.VARIABLES | secrets.variables,
             files,
-            door=network.door,
+            door=network.endpoint,
         )
         try:
             result = await self.watcher.run_job(self.runtime_env, scratch, job)

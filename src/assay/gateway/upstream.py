@@ -1,17 +1,12 @@
 """The connection to a provider: the only place where a credential is used."""
 
 import io
-import os
 import socket
-import ssl
-import urllib.request
 from collections.abc import AsyncIterator, Mapping
-from pathlib import Path
-from urllib.parse import urlsplit
 
 import aiohttp
 
-from assay.errors import AssayError
+from assay.common.network import proxy_for, trusted_roots
 from assay.gateway.credentials import Credential, Keyring
 from assay.gateway.dialects.base import Dialect
 from assay.gateway.platforms import platform_of
@@ -24,7 +19,6 @@ MAX_ERROR_BYTES = 1 << 20
 _SILENCE_SECONDS = 900
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 6}
 """The first two are Linux's and macOS's names for the idle seconds before the first probe."""
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _PASSED_ON = (
     "accept",
     "anthropic-beta",
@@ -42,33 +36,6 @@ _PASSED_ON_PREFIXES = ("x-stainless-", "x-codex-", "x-claude-", "x-openai-")
 
 class AnswerTooLarge(aiohttp.ClientError):
     pass
-
-
-def trusted_roots() -> ssl.SSLContext:
-    context = ssl.create_default_context()  # reads SSL_CERT_FILE and SSL_CERT_DIR
-    for name in _CA_VARIABLES:
-        if path := os.environ.get(name):
-            try:
-                context.load_verify_locations(*((None, path) if Path(path).is_dir() else (path,)))
-            except OSError as error:
-                raise AssayError(f"{name} names {path}, which has no certificates.") from error
-    return context
-
-
-def proxy_for(url: str) -> str | None:
-    """Not aiohttp's `trust_env`, which would also send credentials from ~/.netrc."""
-    parts = urlsplit(url)
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(parts.netloc):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.lower().startswith(("http://", "https://")):
-        raise AssayError(
-            f"Assay can use only an HTTP or HTTPS proxy. Name one in {parts.scheme.upper()}_PROXY, "
-            f"or add {parts.hostname} to NO_PROXY."
-        )
-    return proxy
 
 
 def probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:

@@ -1,9 +1,9 @@
 """Fetches a release from the Python package index by its pinned hash, into a shared cache."""
 
-import os
 from pathlib import Path
 
 from assay.common.files import building_once
+from assay.common.package_indexes import python_index
 from assay.common.secret_matcher import without_logins
 from assay.errors import AssayError
 from assay.study.digests import digest_file
@@ -36,7 +36,7 @@ def fetch(package: str, release: Release, kind: str = ".tar.") -> Path:
 def _download(package: str, release: Release, kind: str, path: Path) -> None:
     import pypi_simple  # slow to import, and only a first run needs it
 
-    index = os.environ.get("PIP_INDEX_URL") or pypi_simple.PYPI_SIMPLE_ENDPOINT
+    index = python_index() or pypi_simple.PYPI_SIMPLE_ENDPOINT
     name = f"{package} {release.version}"
     refusals = (pypi_simple.NoSuchProjectError, pypi_simple.UnsupportedRepoVersionError)
     try:

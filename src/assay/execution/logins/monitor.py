@@ -63,7 +63,7 @@ class Watch:
     ) -> JobResult:
         self._tunnel = Tunnel(hosts, self, tunnel_log)
         self._patience = Backoff(self.retry_seconds)
-        door = self.widen(self._tunnel.door) if self.widen else self._tunnel.door
+        door = self.widen(self._tunnel.endpoint) if self.widen else self._tunnel.endpoint
         job, ending = replace(job, door=door), None
         try:
             ending = await run_job(runtime_env, self.scratch, job, self.stopping, self.clock)

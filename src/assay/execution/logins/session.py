@@ -7,10 +7,11 @@ from pathlib import Path
 
 import msgspec
 
+from assay.common.network import trusted_certificates
 from assay.execution.budget import Budget
 from assay.execution.logins.monitor import Watch
 from assay.execution.logins.pool import Pool
-from assay.execution.logins.tunnel import TunnelLog, trusted_certificates
+from assay.execution.logins.tunnel import TunnelLog
 from assay.execution.logins.usage import Tally
 from assay.execution.logins.vendors import SUBSCRIPTIONS
 from assay.execution.logins.vendors.base import Credential, Failure, Unusable

@@ -1,90 +1,70 @@
-"""The only exit of a sandbox that holds a login: TLS to the vendor, passed on unread."""
+"""The proxy policy of a sandbox that holds a login: TLS to the vendor's hosts, and nothing else.
 
-import asyncio
-import base64
-import re
-import ssl
+The bytes are passed on unread. Only their sizes show where a request begins, which is enough to
+hold each request until its cost has been allowed for.
+"""
+
 import time
-from collections import Counter
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from collections.abc import Collection
 from typing import Protocol
-from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from assay.gateway.upstream import proxy_for, trusted_roots
+from assay.common.network import proxy_for
+from assay.common.proxy import Proxy, ProxyRequest, Watcher
 
-_CONNECT = re.compile(rb"CONNECT ([!-~]+):443 HTTP/1\.[01]\r\n")
-_REFUSED = b"HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
-_OPENED = b"HTTP/1.1 200 Connection established\r\n\r\n"
-_CHUNK = 1 << 16
-_CONNECT_SECONDS = 30
 _MOST_REFUSALS = 100
 _ANSWER_BYTES = 100
-"""More than HTTP/2 sends to ask for the rest of a request."""
+"""A chunk this large is an answer. HTTP/2 sends less to ask for the rest of a request."""
 _REQUEST_BYTES = 200
-"""More than the end of a handshake, an acknowledgement or a ping. Less than any request."""
+"""A chunk this large is a request. The end of a handshake, or a ping, is smaller."""
 _PROMPT_BYTES = 4096
 _TICKET_BYTES = 2048
-"""More than a server's TLS session tickets, which can arrive in the middle of a first request."""
+"""The room left for TLS session tickets, which can arrive in the middle of a first request."""
 _RECORD_HEAD_BYTES, _FULL_RECORD_BYTES = 5, 1 << 14
-
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Flow(Struct):
+    """The traffic to and from one host."""
+
     connections: int = 0
     sent_bytes: int = 0
     received_bytes: int = 0
 
 
 class TunnelLog(Struct):
-    """It is stored as a `tunnel` blob. Add fields with defaults."""
+    """What passed through an attempt's tunnels. It is stored, so add fields with defaults."""
 
     hosts: dict[str, Flow] = {}
     refused: dict[str, int] = {}
-    """How often, by what was asked for."""
+    """How often each thing was asked for and refused."""
 
 
-class Keeper(Protocol):
+class Supervisor(Protocol):
+    """Decides for a tunnel when requests go out, and how long to try to connect."""
+
     async def admit(self) -> bool:
-        """Whether a request may go out. It waits meanwhile."""
+        """Returns whether a request may go out. The request waits meanwhile."""
 
     async def try_again(self, since: float, said: str) -> bool:
-        """Whether to, after a try at a connection that began at `since` has failed."""
+        """Returns whether to try again, after a try at connecting that began at `since` failed."""
 
 
-class _Records:
-    """Follows the lengths of the TLS records that a client sends."""
+class Tunnel(Proxy):
+    """Allows TLS on port 443 to the given hosts, and asks its supervisor before each request."""
 
-    def __init__(self) -> None:
-        self._rest = bytearray()
-        self._last_was_full = False
+    checks_tls_name = True
 
-    def add(self, data: bytes) -> None:
-        self._rest += data
-        while len(self._rest) >= _RECORD_HEAD_BYTES + (size := int.from_bytes(self._rest[3:5])):
-            self._last_was_full = size >= _FULL_RECORD_BYTES
-            del self._rest[: _RECORD_HEAD_BYTES + size]
-
-    @property
-    def more_to_come(self) -> bool:
-        return bool(self._rest) or self._last_was_full
-
-
-class Tunnel:
-    def __init__(self, hosts: Collection[str], keeper: Keeper, tunnel_log: TunnelLog) -> None:
+    def __init__(self, hosts: Collection[str], supervisor: Supervisor, log: TunnelLog) -> None:
+        super().__init__()
+        for host in hosts:
+            proxy_for(f"https://{host}")  # An unusable proxy is reported before the agent starts.
         self.sent_bytes = 0
-        self._proxies = {host: proxy_for(f"https://{host}") for host in hosts}
-        self._keeper = keeper
-        self._tunnel_log = tunnel_log
-        self._handlers: set[asyncio.Task[None]] = set()
+        self._targets = {f"{host}:443" for host in hosts}
+        self._supervisor = supervisor
+        self._log = log
         self._bytes_before_request = 0
         self._last_byte = time.monotonic()
-
-    def door(self) -> asyncio.Protocol:
-        return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._accept)
 
     @property
     def sent_a_prompt(self) -> bool:
@@ -95,145 +75,71 @@ class Tunnel:
     def quiet_seconds(self) -> float:
         return time.monotonic() - self._last_byte
 
-    async def close(self) -> None:
-        for handler in self._handlers:
-            handler.cancel()
-        await asyncio.gather(*self._handlers, return_exceptions=True)
+    def allows(self, request: ProxyRequest) -> bool:
+        return request.is_tunnel and request.target.lower() in self._targets
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        handler = asyncio.create_task(self._serve(reader, writer))
-        self._handlers.add(handler)
-        handler.add_done_callback(self._handlers.discard)
+    def note_refusal(self, asked: str) -> None:
+        refused = self._log.refused
+        name = asked[:200] if len(refused) < _MOST_REFUSALS else "others"
+        refused[name] = refused.get(name, 0) + 1
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        try:
-            with suppress(OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
-                head = await reader.readuntil(b"\r\n\r\n")
-                asked = _CONNECT.match(head)
-                if not asked or (host := asked[1].decode().lower()) not in self._proxies:
-                    self._refuse(b" ".join(head.split(maxsplit=2)[:2]).decode(errors="replace"))
-                    writer.write(_REFUSED)
-                    return
-                writer.write(_OPENED)
-                hello, name = await _read_hello(reader)
-                # The vendor's address is a CDN's, which would serve any site that this names.
-                if name != host:
-                    self._refuse(f"TLS for {name} at {host}")
-                elif far := await self._reach(host):
-                    await self._join(host, hello, (reader, writer), far)
-        finally:
-            writer.close()
+    async def connection_failed(
+        self, request: ProxyRequest, error: Exception, began: float
+    ) -> bool:
+        said = f"{request.host}: {str(error) or 'no answer'}"
+        return await self._supervisor.try_again(began, said)
 
-    def _refuse(self, asked: str) -> None:
-        refused = Counter(self._tunnel_log.refused)
-        refused[asked[:200] if len(refused) < _MOST_REFUSALS else "others"] += 1
-        self._tunnel_log.refused = dict(refused)
-
-    async def _reach(self, host: str) -> Streams | None:
-        while True:
-            began = time.monotonic()
-            try:
-                async with asyncio.timeout(_CONNECT_SECONDS):
-                    return await _connect(host, self._proxies[host])
-            except (OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError) as error:
-                if not await self._keeper.try_again(began, f"{host}: {str(error) or 'no answer'}"):
-                    return None
-
-    async def _join(self, host: str, hello: bytes, near: Streams, far: Streams) -> None:
-        flow, answered = self._tunnel_log.hosts.setdefault(host, Flow()), False
+    def watch(self, request: ProxyRequest) -> Watcher:
+        flow = self._log.hosts.setdefault(request.host, Flow())
         flow.connections += 1
-        records, ticket_room = _Records(), _TICKET_BYTES
+        return _RequestWatcher(self, flow)
 
-        async def send(data: bytes) -> bool:
-            nonlocal answered
-            if answered and len(data) >= _REQUEST_BYTES:
-                if not await self._keeper.admit():
-                    return False
-                answered, self._bytes_before_request = False, self.sent_bytes
-            records.add(data)
-            flow.sent_bytes += len(data)
-            self.sent_bytes, self._last_byte = self.sent_bytes + len(data), time.monotonic()
-            return True
+    async def begin_request(self) -> bool:
+        """Returns whether a request that has just been seen to begin may go out."""
+        if admitted := await self._supervisor.admit():
+            self._bytes_before_request = self.sent_bytes
+        return admitted
 
-        async def receive(data: bytes) -> bool:
-            nonlocal answered, ticket_room
-            if records.more_to_come and len(data) <= ticket_room:
-                ticket_room -= len(data)
-            else:
-                answered = answered or len(data) >= _ANSWER_BYTES
-            self._last_byte = time.monotonic()
-            flow.received_bytes += len(data)
-            return True
-
-        await send(hello)
-        far[1].write(hello)
-        pipes = [
-            asyncio.create_task(_pipe(near[0], far[1], send)),
-            asyncio.create_task(_pipe(far[0], near[1], receive)),
-        ]
-        try:
-            await asyncio.wait(pipes, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for pipe in pipes:
-                pipe.cancel()
-            far[1].transport.abort()
+    def note_activity(self, sent_bytes: int = 0) -> None:
+        self.sent_bytes += sent_bytes
+        self._last_byte = time.monotonic()
 
 
-async def _pipe(
-    source: asyncio.StreamReader,
-    sink: asyncio.StreamWriter,
-    may_pass: Callable[[bytes], Awaitable[bool]],
-) -> None:
-    with suppress(OSError):
-        while (data := await source.read(_CHUNK)) and await may_pass(data):
-            sink.write(data)
-            await sink.drain()
+class _RequestWatcher(Watcher):
+    """Finds where requests begin on one TLS connection: at a large chunk after an answer."""
 
+    def __init__(self, tunnel: Tunnel, flow: Flow) -> None:
+        self._tunnel = tunnel
+        self._flow = flow
+        self._answered = False
+        self._ticket_room = _TICKET_BYTES
+        self._partial_record = bytearray()
+        self._last_record_was_full = False
 
-async def _read_hello(reader: asyncio.StreamReader) -> tuple[bytes, str | None]:
-    """The client's first TLS message, and the host that it names. Nothing is sent in answer."""
-    names: list[str | None] = []
-    context, incoming = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.MemoryBIO()
-    context.sni_callback = lambda _socket, name, _context: names.append(name)
-    parser, hello = context.wrap_bio(incoming, ssl.MemoryBIO(), server_side=True), b""
-    while not names and len(hello) < _CHUNK and (data := await reader.read(_CHUNK)):
-        hello += data
-        incoming.write(data)
-        try:
-            parser.do_handshake()
-        except ssl.SSLWantReadError:
-            continue
-        except ssl.SSLError:
-            break
-    return hello, next(iter(names), None)
+    async def may_send(self, data: bytes) -> bool:
+        if self._answered and len(data) >= _REQUEST_BYTES:
+            if not await self._tunnel.begin_request():
+                return False
+            self._answered = False
+        self._follow_records(data)
+        self._flow.sent_bytes += len(data)
+        self._tunnel.note_activity(len(data))
+        return True
 
+    async def may_receive(self, data: bytes) -> bool:
+        still_sending = self._partial_record or self._last_record_was_full
+        if still_sending and len(data) <= self._ticket_room:
+            self._ticket_room -= len(data)
+        elif len(data) >= _ANSWER_BYTES:
+            self._answered = True
+        self._flow.received_bytes += len(data)
+        self._tunnel.note_activity()
+        return True
 
-async def _connect(host: str, proxy: str | None) -> Streams:
-    if proxy is None:
-        return await asyncio.open_connection(host, 443)
-    parts = urlsplit(proxy)
-    secure = parts.scheme == "https"
-    reader, writer = await asyncio.open_connection(
-        parts.hostname,
-        parts.port or (443 if secure else 80),
-        ssl=trusted_roots() if secure else None,
-    )
-    try:
-        lines = [f"CONNECT {host}:443 HTTP/1.1", f"Host: {host}:443"]
-        if parts.username:
-            login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-            lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login).decode()}")
-        writer.write("\r\n".join([*lines, "", ""]).encode())
-        status = re.match(rb"HTTP/\S+ (\d{3})", await reader.readuntil(b"\r\n\r\n"))
-        if not status or not status[1].startswith(b"2"):
-            raise ConnectionError(f"your proxy answers {status[1].decode() if status else 'oddly'}")
-    except BaseException:
-        writer.transport.abort()
-        raise
-    return reader, writer
-
-
-def trusted_certificates() -> bytes:
-    """Those that this machine trusts, for an image that may have none."""
-    roots = trusted_roots().get_ca_certs(binary_form=True)
-    return "".join(map(ssl.DER_cert_to_PEM_cert, roots)).encode()
+    def _follow_records(self, data: bytes) -> None:
+        """Reads the lengths of the client's TLS records, which show whether more is to come."""
+        pending = self._partial_record
+        pending += data
+        while len(pending) >= _RECORD_HEAD_BYTES + (size := int.from_bytes(pending[3:5])):
+            self._last_record_was_full = size >= _FULL_RECORD_BYTES
+            del pending[: _RECORD_HEAD_BYTES + size]

@@ -106,8 +106,10 @@ class Anthropic(Dialect):
                     if call := _tool_call(block):
                         answer.open_call(index, call)
                 case {"index": index, "delta": dict(delta)}:
-                    answer.add_text(index, render(delta.get("partial_json") or delta))
-                    answer.add_arguments(index, delta.get("partial_json"))
+                    if arguments := delta.get("partial_json"):
+                        answer.add_arguments(index, arguments)
+                    text = arguments or delta.get("text") or delta.get("thinking") or delta
+                    answer.add_text(index, render(text))
         return answer.finish()
 
     def requests_for(self, prompt: Prompt) -> list[HttpRequest]:

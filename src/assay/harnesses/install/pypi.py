@@ -10,7 +10,6 @@ for uv, or else pip's `index-url`.
 To write a lock: python -m assay.harnesses.install.pypi HARNESS
 """
 
-import configparser
 import os
 import re
 import subprocess
@@ -26,6 +25,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from assay.common.files import building_once, fingerprint, sha256
+from assay.common.package_indexes import uv_variables
 from assay.common.secret_matcher import without_logins
 from assay.common.terminal import say
 from assay.errors import AssayError
@@ -159,7 +159,7 @@ class PypiPackage:
             [*command, "--python", sys.executable],
             input=given,
             cwd="/",  # away from any project's own settings
-            env=_index_of_pip() | dict(os.environ),
+            env=dict(os.environ) | uv_variables(),
             capture_output=True,
             text=True,
         )
@@ -167,21 +167,6 @@ class PypiPackage:
             cause = without_logins(done.stderr.strip())
             raise AssayError(f"{self.name} {self.version} could not be installed:\n{cause}")
         return done.stdout
-
-
-def _index_of_pip() -> dict[str, str]:
-    """uv reads none of pip's settings, and a user who installed Assay with pip has no others."""
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    if os.environ.get("UV_INDEX_URL") or os.environ.get("UV_CONFIG_FILE"):
-        return {}
-    if any((folder / "uv/uv.toml").exists() for folder in (user, Path("/etc"))):
-        return {}
-    files = ("/etc/pip.conf", Path.home() / ".pip/pip.conf", user / "pip/pip.conf")
-    settings = configparser.RawConfigParser(default_section="global")
-    settings.add_section("install")
-    settings.read([*files, Path(sys.prefix, "pip.conf"), os.environ.get("PIP_CONFIG_FILE", "")])
-    index = os.environ.get("PIP_INDEX_URL") or settings["install"].get("index-url")
-    return {"UV_DEFAULT_INDEX": index} if index else {}
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ from rfc3161_client import (
     decode_timestamp_response,
 )
 
-from assay.errors import printable
+from assay.common.network import proxy_for, trusted_roots
+from assay.common.secret_matcher import without_logins
+from assay.errors import AssayError, printable
 from assay.record.anchors.checkpoints import MAX_BYTES
 
 TIMEOUT_SECONDS = 30
@@ -124,8 +126,11 @@ def _post(url: str, query: bytes) -> bytes:
     async def post() -> bytes:
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
         headers = {"Content-Type": "application/timestamp-query"}
+        proxy = proxy_for(url)
+        secure = any(each.startswith("https") for each in (url, proxy or ""))
+        connector = aiohttp.TCPConnector(ssl=trusted_roots() if secure else True)
         async with (
-            aiohttp.ClientSession(timeout=timeout, trust_env=True) as session,
+            aiohttp.ClientSession(connector=connector, timeout=timeout, proxy=proxy) as session,
             session.post(url, data=query, headers=headers, allow_redirects=False) as response,
         ):
             if response.status != 200:
@@ -143,5 +148,5 @@ def _post(url: str, query: bytes) -> bytes:
         raise BadStamp(f"did not come within {TIMEOUT_SECONDS} s") from None
     except aiohttp.ClientResponseError as error:  # Its text can hold a proxy's password.
         raise BadStamp(f"did not come ({type(error).__name__}, status {error.status})") from None
-    except (aiohttp.ClientError, UnicodeError) as error:
-        raise BadStamp(f"did not come ({printable(str(error))[:200]})") from None
+    except (aiohttp.ClientError, UnicodeError, AssayError) as error:
+        raise BadStamp(f"did not come ({printable(without_logins(str(error)))[:200]})") from None
