@@ -5,7 +5,7 @@ from support.provider import FakeProvider, failure, reply
 from support.study import HIDDEN_TESTS, Folder
 
 from assay.errors import AssayError
-from assay.lifecycle.corrections import Choice, void
+from assay.lifecycle.corrections import RunFilter, void
 from assay.record.entries import Regrade, Void
 
 
@@ -73,10 +73,10 @@ def test_a_void_gives_a_key_that_ran_out_of_retries_new_ones(folder, bubblewrap)
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        (Choice(), "Name the runs"),
-        (Choice(cells=("right", "wrnog")), "cell 'wrnog'; did you mean 'wrong'"),
-        (Choice(keys=("main/t0", "t1")), "matches 't1'. One is main/t"),
-        (Choice(keys=("main/t0",), tasks=("t1",)), "meets all"),
+        (RunFilter(), "Name the runs"),
+        (RunFilter(cells=("right", "wrnog")), "cell 'wrnog'; did you mean 'wrong'"),
+        (RunFilter(keys=("main/t0", "t1")), "matches 't1'. One is main/t"),
+        (RunFilter(keys=("main/t0",), tasks=("t1",)), "meets all"),
     ],
 )
 def test_a_mistyped_void_changes_nothing(finished, choice, message):

@@ -18,8 +18,9 @@ cores = click.option(
     "-c",
     "--cores",
     type=click.IntRange(1),
-    default=os.cpu_count(),
-    help="How many tasks to qualify at once. The default is one for each core.",
+    default=os.cpu_count,
+    show_default="one for each core",
+    help="How many tasks to qualify at once.",
 )
 snakemake_arguments = click.argument(
     "arguments", metavar="[TARGET]... [SNAKEMAKE FLAGS]", nargs=-1, type=click.UNPROCESSED
