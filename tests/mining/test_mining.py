@@ -16,8 +16,7 @@ from assay.lifecycle.sealing import seal
 from assay.record.store import Record
 from assay.study.config.reader import Config
 from assay.tables.data.analysis import Analysis
-from assay.tables.definitions.contrasts import contrasts
-from assay.tables.definitions.rates import panels
+from assay.tables.frames import build_table
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -81,9 +80,9 @@ def test_a_python_project_goes_from_a_clone_to_a_sensitivity_table(repo, folder)
     configure(folder, cells={"claude": fixes_one, "codex": shell_cell("true")})
     analysis = rehearse(folder)
     assert folder.files(".assay/qualified") == qualified
-    found = contrasts(analysis)
+    found = build_table(analysis, "contrasts")
     assert (list(found.n_tasks), list(found.difference)) == ([2, 1, 2], [0.5, 1, 0.5])
-    found = panels(analysis).query("by == 'white_box' and cell == 'claude'")
+    found = build_table(analysis, "panels").query("by == 'white_box' and cell == 'claude'")
     assert dict(zip(found.value, found.rate, strict=True)) == {"no": 1, "yes": 0}
 
 

@@ -7,6 +7,8 @@ from support.study import CHECKOUT
 
 from assay.record.imports import Run
 from assay.report.components import components_by_cell
+from assay.tables.columns.costs import CostComponentsRow
+from assay.tables.output.reading import read_rows
 from assay.tables.output.report_files import FIGURE_TITLES, FIGURES, REPORT
 
 
@@ -93,6 +95,6 @@ def test_one_ungraded_cell_has_figures_that_say_why_they_are_empty(report_on):
 
 
 def test_components_add_up_to_the_costs_table(reported):
-    cells = components_by_cell(reported.table("cost_components"))
+    cells = components_by_cell(read_rows(reported.root / "results", CostComponentsRow))
     for row in reported.table("costs"):
         assert sum(cells[row["cell"]].values()) == Decimal(row["cost_usd"] or 0)

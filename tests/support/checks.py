@@ -6,7 +6,7 @@ from assay.gateway.scripted.wire import DONE_TEXT
 from assay.lifecycle.freezing import freeze
 from assay.lifecycle.invocation import prepare_invocation
 from assay.tables.data.analysis import Analysis
-from assay.tables.definitions import checks
+from assay.tables.frames import build_table
 from support.provider import USAGE, reply
 
 
@@ -32,5 +32,5 @@ def leg(folder):
 
 
 def rows(folder, table, *columns):
-    frame = getattr(checks, table)(Analysis(folder.record()))
+    frame = build_table(Analysis(folder.record()), table)
     return list(frame[list(columns)].itertuples(index=False, name=None))

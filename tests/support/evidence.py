@@ -12,7 +12,7 @@ from assay.lifecycle.sealing import checksum, seal
 from assay.record.integrity import anchor
 from assay.study.config.reader import Config
 from assay.tables.data.analysis import Analysis
-from assay.tables.output.writing import build_table
+from assay.tables.frames import build_table
 from assay.tasks.evidence.gold import Entry
 from assay.tasks.evidence.synthetic import write_task
 from support.study import IMAGE, shell_cell

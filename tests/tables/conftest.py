@@ -17,7 +17,7 @@ from assay.record.entries import Grade, Seal, Start
 from assay.record.imports import Imported, save_import
 from assay.study.keys import Key
 from assay.tables.data.analysis import Analysis
-from assay.tables.output.writing import build_table
+from assay.tables.frames import build_table
 
 RATES = {"input": 5, "output": 25, "cache_read": 0.5, "cache_write": 6.25, "cache_write_1h": 10}
 DOUBLED = {kind: 2 * rate for kind, rate in RATES.items()}

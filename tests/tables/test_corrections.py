@@ -14,8 +14,9 @@ from assay.record.imports import Run
 from assay.record.integrity import is_anchored
 from assay.study import pins
 from assay.tables.data.analysis import Analysis
+from assay.tables.frames import build_table
 from assay.tables.output.provenance import provenance, results_are_current, start_results
-from assay.tables.output.writing import build_table, write_tables
+from assay.tables.output.writing import write_tables
 
 
 def corrections(record, columns="cause about figure original current", **where):

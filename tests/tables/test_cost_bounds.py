@@ -11,10 +11,12 @@ from assay.record.entries import Usage
 from assay.record.imports import Run
 from assay.record.reports import Report
 from assay.tables.data.analysis import Analysis
+from assay.tables.frames import build_table
 from assay.tables.next_study import propose
 from assay.tables.output.cautions import cautions
-from assay.tables.output.summary import answer, read_table
-from assay.tables.output.writing import build_table, write_tables
+from assay.tables.output.reading import read_table
+from assay.tables.output.summary import describe_contrast
+from assay.tables.output.writing import write_tables
 
 DOLLAR = Usage(output_tokens=40_000)
 ON_COST = {"first": "a", "second": "b", "measure": "cost"}
@@ -92,8 +94,7 @@ def test_cell_costs_less_only_if_it_does_with_its_unknown_calls_at_their_worst(
     assert row["ci_low"] < -4.5 and row["ci_high"] > hidden - 4.5
     ratio = only_row(analysis, "cost_ratios")
     assert ratio["ci_low"] < ratio["ratio"] < ratio["ratio_at_most"] < ratio["ci_high"]
-    texts = {name: "" if cell is None else str(cell) for name, cell in row.items()}
-    (sentence,) = answer([texts | {"label": ""}], [])
+    sentence = describe_contrast(row | {"label": ""})
     assert "calls of unknown cost put it between -4.50" in sentence
 
 

@@ -6,7 +6,7 @@ from support.rechained import STORED, Rechained
 from assay.record.store import Record
 from assay.study.layout import Study
 from assay.tables.data.analysis import Analysis
-from assay.tables.output.writing import build_table
+from assay.tables.frames import build_table
 
 
 def rows(record, topic, columns="item planned actual"):

@@ -14,7 +14,7 @@ from assay.record.imports import Run
 from assay.record.reports import Report
 from assay.study.pins import current_pins
 from assay.tables.data.analysis import Analysis
-from assay.tables.output.writing import build_table
+from assay.tables.frames import build_table
 
 DOLLAR = Usage(output_tokens=40_000)
 

@@ -10,9 +10,11 @@ from assay.lifecycle.freezing import amend, freeze
 from assay.record.imports import Imported, Run, save_import
 from assay.tables import TABLES
 from assay.tables.data.analysis import Analysis
+from assay.tables.frames import build_table
 from assay.tables.next_study import propose
-from assay.tables.output.summary import answer, read_table
-from assay.tables.output.writing import build_table, write_tables
+from assay.tables.output.reading import read_table
+from assay.tables.output.summary import answer
+from assay.tables.output.writing import write_tables
 
 
 def scored(cell, scores, **fields):
@@ -143,7 +145,7 @@ def test_every_table_builds_where_little_can_be_estimated(imported, folder, runs
     write_tables(imported(runs), TABLES)
     results = folder.root / "results"
     assert {row["conclusion"] for row in read_table(results, "contrasts")} <= {"not_estimable"}
-    assert answer(read_table(results, "contrasts"), read_table(results, "rates"))
+    assert answer(results)
     for name in TABLES:
         assert not {"nan", "inf"} & {
             text for row in read_table(results, name) for text in row.values()
@@ -170,9 +172,7 @@ def test_many_cells_are_summed_up_against_the_leader(imported, folder):
         imported([run for cell in reversed(cells) for run in scored(cell, cells[cell])]),
         ["contrasts", "rates"],
     )
-    sentences = answer(
-        *(read_table(folder.root / "results", name) for name in ("contrasts", "rates"))
-    )
+    sentences = answer(folder.root / "results")
     assert sentences[0].startswith("The highest rate: top scores 100.0% on 30 tasks")
     assert sentences[1] == "It cannot be told apart from close."
     assert sentences[2].startswith("It is better than low")

@@ -23,7 +23,7 @@ from assay.tables.output.calls import write_calls
 from assay.tables.output.cautions import cautions
 from assay.tables.output.provenance import provenance, write_provenance
 from assay.tables.output.registration_page import write_preregistration
-from assay.tables.output.summary import answer, read_table
+from assay.tables.output.summary import answer
 from assay.tables.output.text import markdown
 from assay.tables.output.writing import write_tables
 
@@ -63,8 +63,7 @@ def _readme(record: BundledRecord, manifest: Manifest) -> str:
     )
     return environment.from_string(template).render(
         source=provenance(record),
-        sentences=answer(read_table(results, "contrasts"), read_table(results, "rates"))
-        + cautions(results),
+        sentences=answer(results) + cautions(results),
         registered_plan=registered_hash(record),
         has_runs=bool(record.plan.design.cells),
         key=key_at(record, record.ledger.size),

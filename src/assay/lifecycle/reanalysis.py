@@ -1,16 +1,14 @@
 """Puts a change of the analysis code on the record, with the figures that the old code showed.
 
-Until then those wait beside the signing key, where deleting results/ does not lose them. To
-append them as soon as they are made would move the head that every table is stamped with.
+Until the code changes, the figures are kept in secrets/, where deleting results/ does not lose
+them. Appending them at once would move the head that every table is stamped with.
 """
 
-import csv
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from assay.common.files import locked, write_atomically
 from assay.common.terminal import say
@@ -19,23 +17,15 @@ from assay.record.entries import Reanalyse
 from assay.record.history import head_at
 from assay.record.integrity import anchor, check_anchors
 from assay.record.store import Record
-from assay.study.layout import PROVENANCE, Study
+from assay.study.layout import Study
 from assay.study.pins import analysis_pin, current_pins
 from assay.study.secrets import SIGNING_KEY, read_secret
 from assay.tables.output.headlines import HEADLINES, Figures, Headline, headlines
-from assay.tables.output.summary import read_table
-
-
-class _Stamp(Struct):
-    """What every release has written in results/provenance.json."""
-
-    analysis_code: str
-    ledger_entries: int
-    ledger_head: str
+from assay.tables.output.reading import is_written, read_table
 
 
 def keep_figures(record: Record, names: Collection[str]) -> None:
-    """Of tables that have just been written."""
+    """Keep the headline figures of the tables `names`, which have just been written."""
     study, recorded = record.study, record.state.analysis_code.analysis
     if recorded != analysis_pin() or not (_is_author(study) and HEADLINES.keys() & names):
         return
@@ -48,7 +38,11 @@ def keep_figures(record: Record, names: Collection[str]) -> None:
 
 
 def record_analysis_code(record: Record) -> None:
-    """Before results/ is cleared. Only the author can; anyone else is told what they have."""
+    """Append a `reanalyse` entry if the analysis code is not the one on the record.
+
+    Only the study's author can do that. Anyone else is told that their results come from other
+    code.
+    """
     was, now = record.state.analysis_code.analysis, analysis_pin()
     if was == now:
         return
@@ -63,11 +57,12 @@ def record_analysis_code(record: Record) -> None:
         files = [record.blobs.put("figures", msgspec.json.encode(figures))] if figures else []
         record.ledger.append(Reanalyse(current_pins()), *files)
     anchor(record)
-    shown = " The table `corrections` has its earlier figures beside the new." * bool(figures)
+    shown = " The table `corrections` has its earlier figures beside the new." if figures else ""
     say(f"{news} The change is now recorded, and every run is kept.{shown}")
 
 
 def _obstacle(record: Record) -> str | None:
+    """Return why the change cannot be recorded now, or None if it can."""
     if not _is_author(record.study):
         return f"To record it takes {record.study.show(record.study.secrets)}."
     try:
@@ -78,14 +73,10 @@ def _obstacle(record: Record) -> str | None:
 
 
 def _last_shown(record: Record, code: str) -> Figures | None:
-    """Releases up to 0.2.0 kept no figures, but their results may still be here."""
-    found = (_read_kept(record.study), _read_results(record.study))
-    ours = (
-        each
-        for each in found
-        if each and each.code == code and head_at(record, each.entries) == each.head
-    )
-    return next(ours, None)
+    """Return the kept figures, if that code made them from this same ledger."""
+    kept = _read_kept(record.study)
+    ours = kept and kept.code == code and head_at(record, kept.entries) == kept.head
+    return kept if ours else None
 
 
 def _read_kept(study: Study) -> Figures | None:
@@ -94,20 +85,12 @@ def _read_kept(study: Study) -> Figures | None:
     return None
 
 
-def _read_results(study: Study) -> Figures | None:
-    with suppress(FileNotFoundError, ValueError, csv.Error, AttributeError):
-        stamp = msgspec.json.decode((study.root / PROVENANCE).read_bytes(), type=_Stamp)
-        if tables := _read_tables(study, HEADLINES):
-            return Figures(stamp.analysis_code, stamp.ledger_entries, stamp.ledger_head, tables)
-    return None
-
-
 def _read_tables(study: Study, names: Collection[str]) -> dict[str, list[Headline]]:
     results = study.root / "results"
     return {
         name: headlines(name, read_table(results, name))
         for name in HEADLINES
-        if name in names and (results / f"tables/{name}.csv").exists()
+        if name in names and is_written(results, name)
     }
 
 

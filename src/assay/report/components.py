@@ -1,26 +1,28 @@
-"""What each cell's dollars bought, as the figure shows it."""
+"""Groups each cell's dollars into the components that the figure shows."""
 
 from collections import defaultdict
 from decimal import Decimal
 
-from assay.tables.output.summary import Row
+from assay.tables.columns.costs import CostComponentsRow
 
 UNITEMISED = "not itemised"
-COMPONENTS = {
-    "uncached input": ("uncached_input_usd",),
-    "cache reads": ("cache_read_usd",),
-    "cache writes": ("cache_write_usd", "cache_write_1h_usd"),
-    "output": ("output_usd",),
-    UNITEMISED: ("unitemised_usd",),
-}
-"""The columns of `cost_components` that make up each."""
+COMPONENTS = ("uncached input", "cache reads", "cache writes", "output", UNITEMISED)
 
 Parts = dict[str, Decimal]
 
 
-def components_by_cell(table: list[Row]) -> dict[str, Parts]:
+def components_by_cell(table: list[CostComponentsRow]) -> dict[str, Parts]:
+    """Add up each cell's dollars by component, over all phases."""
     cells: dict[str, Parts] = defaultdict(lambda: defaultdict(Decimal))
     for row in table:
-        for name, columns in COMPONENTS.items():
-            cells[row["cell"]][name] += sum(Decimal(row[column] or 0) for column in columns)
+        writes = (row["cache_write_usd"] or 0) + (row["cache_write_1h_usd"] or 0)
+        parts = (
+            row["uncached_input_usd"],
+            row["cache_read_usd"],
+            writes,
+            row["output_usd"],
+            row["unitemised_usd"],
+        )
+        for name, usd in zip(COMPONENTS, parts, strict=True):
+            cells[row["cell"]][name] += usd or 0
     return cells

@@ -33,12 +33,12 @@ class Grid:
 
 
 def grids(results: Results) -> list[Grid]:
-    return results.analysis.keep("grids", lambda: _grids(results))
+    return results.analysis.cached("grids", lambda: _grids(results))
 
 
 def _grids(results: Results) -> list[Grid]:
     analysis, cells = results.analysis, defaultdict(list)
-    for series in (*analysis.primary_series(), *analysis.book.sheets):
+    for series in (*analysis.primary_series(), *analysis.matrices.by_series):
         cells[series.phase, series.decomposition].append(series.cell)
     return [
         _grid(results, phase, decomposition, results.ranked(dict.fromkeys(names)))
@@ -54,14 +54,14 @@ def _grid(results: Results, phase: str, decomposition: str, cells: list[str]) ->
         [np.ma.array(each.means.values, mask=~each.scored) for each in scores]
     )
     counts = np.column_stack([np.isfinite(each.runs).sum(axis=1) for each in scores])
-    planned = np.hstack([analysis.sheet(side, decomposition).planned for side in sides])
+    planned = np.hstack([analysis.matrix(side, decomposition).planned for side in sides])
     order = np.argsort(-means.mean(axis=1).filled(-1).round(9), kind="stable")
     order = order[planned[order].any(axis=1)]
     return Grid(
         phase,
         decomposition,
         cells,
-        [analysis.book.tasks[place] for place in order],
+        [analysis.matrices.tasks[place] for place in order],
         means.filled(np.nan)[order],
         counts[order],
         all(each.pass_or_fail for each in scores),

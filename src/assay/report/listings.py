@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from assay.report.results import Results
-from assay.tables.output.summary import Row
+from assay.tables.columns import STAMPS
+from assay.tables.output.reading import read_table
 
 MOST_LINES = 200
-_STAMPS = ("label", "plan_hash", "ledger_head")
 _NAMES = (
     *("cell", "first", "second", "task", "phase", "decomposition", "name", "by", "value"),
     *("basis", "account", "provider", "config_hash"),
@@ -28,11 +28,13 @@ class Listing:
 
 def listings(results: Results) -> list[Listing]:
     """All but `runs`, which the grid shows."""
-    tables = ((name, results.read(name)) for name in results.table_names if name != "runs")
+    tables = (
+        (name, read_table(results.folder, name)) for name in results.table_names if name != "runs"
+    )
     return [_listing(results, name, rows) for name, rows in tables if rows]
 
 
-def _listing(results: Results, name: str, rows: list[Row]) -> Listing:
+def _listing(results: Results, name: str, rows: list[dict[str, str]]) -> Listing:
     kept, rule = rows, ""
     if len(rows) > MOST_LINES:
         drawn = {(each.row["first"], each.row["second"]) for each in results.selection.shown}
@@ -43,7 +45,7 @@ def _listing(results: Results, name: str, rows: list[Row]) -> Listing:
     columns = [
         column
         for column in rows[0]
-        if column not in _STAMPS and any(row[column] not in blank for row in kept)
+        if column not in STAMPS and any(row[column] not in blank for row in kept)
     ]
     shown = [_column(column, [row[column] for row in kept]) for column in columns]
     lines = [list(line) for line in zip(*(texts for _, texts in shown), strict=True)]

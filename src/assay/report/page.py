@@ -17,7 +17,7 @@ from assay.report.listings import listings
 from assay.report.results import Results
 from assay.study.design import Design
 from assay.tables.output.cautions import cautions
-from assay.tables.output.summary import answer, describe_contrast
+from assay.tables.output.summary import describe_contrast, summarise
 from assay.tables.output.text import plural
 
 _SCRIPTS = ("elements.js", "viewer.js", "grid.js")
@@ -72,12 +72,12 @@ def _words(design: Design) -> Any:
 
 def _sentences(results: Results) -> list[tuple[str, str]]:
     """Each with its conclusion, if it is about one contrast."""
-    sentences = answer(results.contrasts, results.rates)
+    sentences = summarise(results.contrasts, results.rates)
     rows = results.contrasts[: len(sentences)]
     conclusions = {describe_contrast(row): row["conclusion"] for row in rows}
     if results.analysis.design.analysis.contrasts is None:  # no order was declared
         sentences.sort(key=lambda each: conclusions.get(each) in ("unresolved", "not_estimable"))
-    sentences += cautions(results.record.study.root / "results")
+    sentences += cautions(results.folder)
     return [(conclusions.get(sentence, ""), sentence) for sentence in sentences]
 
 

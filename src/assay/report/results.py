@@ -8,24 +8,28 @@ from assay.report.components import Parts, components_by_cell
 from assay.report.selection import Selection, Shown, against_leaders, in_order
 from assay.study.analysis import Contrast
 from assay.tables import tables_for
+from assay.tables.columns import R
+from assay.tables.columns.costs import CostComponentsRow, CostsRow
+from assay.tables.columns.scores import ContrastsRow, RatesRow
 from assay.tables.data.analysis import Analysis
 from assay.tables.data.preregistration import planned_design
 from assay.tables.output.provenance import provenance
-from assay.tables.output.summary import Row, read_table
+from assay.tables.output.reading import read_rows
 
 
 class Results:
     def __init__(self, record: Record) -> None:
         self.record = record
+        self.folder = record.study.root / "results"
         self.analysis = Analysis(record)
         self.source = provenance(record)
         self.table_names = tables_for(record.plan.design, *filter(None, [planned_design(record)]))
-        self.rates = self.read("rates")
-        self.contrasts = self.read("contrasts")
-        self.costs = {row["cell"]: row for row in self.read("costs")}
+        self.rates = self.read(RatesRow)
+        self.contrasts = self.read(ContrastsRow)
+        self.costs = {row["cell"]: row for row in self.read(CostsRow)}
 
-    def read(self, name: str) -> list[Row]:
-        return read_table(self.record.study.root / "results", name)
+    def read(self, row_type: type[R]) -> list[R]:
+        return read_rows(self.folder, row_type)
 
     @cached_property
     def selection(self) -> Selection:
@@ -35,7 +39,7 @@ class Results:
 
     @cached_property
     def components(self) -> dict[str, Parts]:
-        return components_by_cell(self.read("cost_components"))
+        return components_by_cell(self.read(CostComponentsRow))
 
     def declaration(self, shown: Shown) -> Contrast:
         """The table keeps the order of the declarations."""
@@ -44,5 +48,7 @@ class Results:
 
     def ranked(self, cells: Iterable[str]) -> list[str]:
         """Highest rate first, on the first score and decomposition that each cell has."""
-        rates = {row["cell"]: float(row["rate"]) for row in reversed(self.rates) if row["rate"]}
+        rates = {
+            row["cell"]: row["rate"] for row in reversed(self.rates) if row["rate"] is not None
+        }
         return sorted(cells, key=lambda cell: -rates.get(cell, -1))

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from assay.tables.output.summary import REVERSED, Row
+from assay.tables.columns.scores import ContrastsRow, RatesRow
+from assay.tables.output.summary import REVERSED, scope_of
 
 MOST_ROWS = 40
 
@@ -17,7 +18,7 @@ class Shown:
     """A row of `contrasts`, perhaps turned round so that the leader comes second."""
 
     place: int
-    row: Row
+    row: ContrastsRow
     leader: str | None = None
 
     @property
@@ -33,9 +34,19 @@ class Shown:
         found = self.row["conclusion"]
         return found if self.sign > 0 else REVERSED.get(found, found)
 
-    def numbers(self, *columns: str) -> list[float]:
-        """Those that the table has."""
-        return [self.sign * float(self.row[name]) + 0.0 for name in columns if self.row[name]]
+    @property
+    def estimate(self) -> list[float]:
+        """The difference as it is drawn, or nothing if it is not estimable."""
+        return self._oriented(self.row["difference"])
+
+    @property
+    def interval(self) -> list[float]:
+        """The interval's ends as they are drawn, or nothing if there is no interval."""
+        return self._oriented(self.row["ci_low"], self.row["ci_high"])
+
+    def _oriented(self, *values: float | None) -> list[float]:
+        # Adding zero turns -0.0 into 0.0.
+        return [self.sign * value + 0.0 for value in values if value is not None]
 
 
 @dataclass(frozen=True)
@@ -44,26 +55,22 @@ class Selection:
     left_out: str = ""
 
 
-def scope_of(row: Row) -> Scope:
-    return row["measure"], row["decomposition"]
-
-
-def ranked_by_scope(rates: Iterable[Row]) -> dict[Scope, list[Row]]:
+def ranked_by_scope(rates: Iterable[RatesRow]) -> dict[Scope, list[RatesRow]]:
     scopes = defaultdict(list)
     for row in rates:
         scopes[scope_of(row)].append(row)
     return {
-        scope: sorted(rows, key=lambda row: -float(row["rate"] or -1))
+        scope: sorted(rows, key=lambda row: 1 if row["rate"] is None else -row["rate"])
         for scope, rows in scopes.items()
     }
 
 
-def in_order(contrasts: list[Row]) -> Selection:
+def in_order(contrasts: list[ContrastsRow]) -> Selection:
     shown = [Shown(place, row) for place, row in enumerate(contrasts[:MOST_ROWS])]
     return Selection(shown, _left_out(shown, contrasts, "the first that were declared"))
 
 
-def against_leaders(contrasts: list[Row], rates: list[Row]) -> Selection:
+def against_leaders(contrasts: list[ContrastsRow], rates: list[RatesRow]) -> Selection:
     if len(contrasts) <= MOST_ROWS:
         return in_order(contrasts)
     places = {
@@ -83,7 +90,7 @@ def against_leaders(contrasts: list[Row], rates: list[Row]) -> Selection:
     return Selection(shown, _left_out(shown, contrasts, rule))
 
 
-def _left_out(shown: list[Shown], contrasts: list[Row], rule: str) -> str:
+def _left_out(shown: list[Shown], contrasts: list[ContrastsRow], rule: str) -> str:
     if len(shown) == len(contrasts):
         return ""
     return f"Shown: {len(shown)} of {len(contrasts):,} contrasts, {rule}. contrasts.csv has all."

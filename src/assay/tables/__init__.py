@@ -1,18 +1,26 @@
-"""Projections of the record. One function per table."""
+"""The result tables, which are computed from the record and never change it.
+
+`columns/` declares each table, `data/` reads the record, `definitions/` computes the rows, and
+`output/` writes and reads the files. A Snakefile imports this module, so it must not import pandas.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from assay.study.contamination import Contamination
 from assay.study.design import Design
+from assay.tables.columns import RowType, costs, evidence, history, runs, scores
 
 FORMATS = ("csv", "md", "tex")
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table's columns, where its rows are computed, and which studies have it."""
+
+    row_type: RowType
     module: str
-    """Holds a function of the table's name. Named, so that a Snakefile need not import pandas."""
+    """The module in `definitions/` with a function of the table's name. It is imported on use."""
     applies: Callable[[Design], object] = lambda design: True
 
 
@@ -38,50 +46,57 @@ def _controls_contamination(design: Design) -> bool:
 
 
 TABLES = {
-    "runs": Table("attempts"),
-    "outcomes": Table("attempts"),
-    "missing": Table("attempts"),
-    "ceilings": Table("attempts"),
-    "timing": Table("attempts"),
-    "amendments": Table("interventions"),
-    "voids": Table("interventions"),
-    "execution": Table("execution"),
-    "corrections": Table("corrections"),
-    "checks": Table("checks"),
-    "served_models": Table("checks", lambda design: design.cells),
-    "eligibility": Table("checks", _controls_contamination),
-    "evidence": Table("attempts", _has_evidence),
-    "completion": Table("packets", lambda design: design.has_packets),
-    "packets": Table("packets", lambda design: design.has_packets),
-    "zeros": Table("packets", lambda design: design.has_packets),
-    "instability": Table("packets", lambda design: design.synthesizes),
-    "rates": Table("rates"),
-    "conventions": Table("rates"),
-    "panels": Table("rates", Design.label_values),
-    "pass_at_k": Table("rates"),
-    "contrasts": Table("contrasts"),
-    "attenuation": Table("contrasts", _has_evidence),
-    "interactions": Table("contrasts", lambda design: design.analysis.interactions),
-    "models": Table("contrasts", lambda design: design.analysis.models),
-    "families": Table("contrasts", _has_mixed_families),
-    "mcnemar": Table("pairs"),
-    "paired_pass_at_k": Table("pairs"),
-    "variance": Table("pairs"),
-    "power": Table("pairs"),
-    "screening": Table("screening", lambda design: design.analysis.screening),
-    "reweighted": Table("screening", lambda design: design.analysis.screening),
-    "costs": Table("costs"),
-    "costs_by_phase": Table("costs"),
-    "costs_by_model": Table("spending", _calls_other_models),
-    "cost_components": Table("spending"),
-    "repriced_costs": Table("costs", lambda design: design.accounting.price_tables),
-    "cost_ratios": Table("ratios"),
-    "reconciliation": Table("reconciliation"),
-    "billing": Table("billing", lambda design: design.accounting.billing),
-    "residuals": Table("billing", _has_residuals),
-    "tool_outputs": Table("tool_outputs", lambda design: design.cells),
+    "runs": Table(runs.RunsRow, "attempts"),
+    "outcomes": Table(runs.OutcomesRow, "attempts"),
+    "missing": Table(runs.MissingRow, "attempts"),
+    "ceilings": Table(runs.CeilingsRow, "attempts"),
+    "timing": Table(runs.TimingRow, "attempts"),
+    "amendments": Table(history.AmendmentsRow, "interventions"),
+    "voids": Table(history.VoidsRow, "interventions"),
+    "execution": Table(history.ExecutionRow, "execution"),
+    "corrections": Table(history.CorrectionsRow, "corrections"),
+    "checks": Table(history.ChecksRow, "checks"),
+    "served_models": Table(history.ServedModelsRow, "checks", lambda design: design.cells),
+    "eligibility": Table(history.EligibilityRow, "checks", _controls_contamination),
+    "evidence": Table(evidence.EvidenceRow, "attempts", _has_evidence),
+    "completion": Table(evidence.CompletionRow, "packets", lambda design: design.has_packets),
+    "packets": Table(evidence.PacketsRow, "packets", lambda design: design.has_packets),
+    "zeros": Table(evidence.ZerosRow, "packets", lambda design: design.has_packets),
+    "instability": Table(evidence.InstabilityRow, "packets", lambda design: design.synthesizes),
+    "rates": Table(scores.RatesRow, "rates"),
+    "conventions": Table(scores.ConventionsRow, "rates"),
+    "panels": Table(scores.PanelsRow, "rates", Design.label_values),
+    "pass_at_k": Table(scores.PassAtKRow, "rates"),
+    "contrasts": Table(scores.ContrastsRow, "contrasts"),
+    "attenuation": Table(scores.AttenuationRow, "contrasts", _has_evidence),
+    "interactions": Table(
+        scores.InteractionsRow, "contrasts", lambda design: design.analysis.interactions
+    ),
+    "models": Table(scores.ModelsRow, "contrasts", lambda design: design.analysis.models),
+    "families": Table(scores.FamiliesRow, "contrasts", _has_mixed_families),
+    "mcnemar": Table(scores.McnemarRow, "pairs"),
+    "paired_pass_at_k": Table(scores.PairedPassAtKRow, "pairs"),
+    "variance": Table(scores.VarianceRow, "pairs"),
+    "power": Table(scores.PowerRow, "pairs"),
+    "screening": Table(scores.ScreeningRow, "screening", lambda design: design.analysis.screening),
+    "reweighted": Table(
+        scores.ReweightedRow, "screening", lambda design: design.analysis.screening
+    ),
+    "costs": Table(costs.CostsRow, "costs"),
+    "costs_by_phase": Table(costs.CostsByPhaseRow, "costs"),
+    "costs_by_model": Table(costs.CostsByModelRow, "spending", _calls_other_models),
+    "cost_components": Table(costs.CostComponentsRow, "spending"),
+    "repriced_costs": Table(
+        costs.RepricedCostsRow, "costs", lambda design: design.accounting.price_tables
+    ),
+    "cost_ratios": Table(costs.CostRatiosRow, "ratios"),
+    "reconciliation": Table(costs.ReconciliationRow, "reconciliation"),
+    "billing": Table(costs.BillingRow, "billing", lambda design: design.accounting.billing),
+    "residuals": Table(costs.ResidualsRow, "billing", _has_residuals),
+    "tool_outputs": Table(runs.ToolOutputsRow, "tool_outputs", lambda design: design.cells),
 }
 
 
 def tables_for(*designs: Design) -> list[str]:
+    """Return the names of the tables that apply to any of these designs."""
     return [name for name, table in TABLES.items() if any(map(table.applies, designs))]

@@ -1,61 +1,76 @@
-"""Turns results into a table's rows."""
+"""Gives tables as pandas DataFrames, computed from a record or read from `results/`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from assay.stats.results import Interval, NotEstimable
-from assay.study.analysis import Contrast
-from assay.tables.data.preregistration import Item
+from assay.record.store import Record
+from assay.tables import TABLES
+from assay.tables.columns import STAMPS, Column, check_row, columns_of
+from assay.tables.data.analysis import Analysis
+from assay.tables.output.headlines import HEADLINES
+from assay.tables.output.provenance import provenance
+from assay.tables.output.reading import read_rows
 
-Cells = dict[str, Any]
-
-SCOPE = "name measure decomposition where convention"
-"""The columns that, with `first` and `second`, say which contrast a row is about."""
-
-
-def frame(columns: str, rows: Iterable[Cells]) -> pd.DataFrame:
-    """Values keep their types, so that money stays exact and an unknown stays empty."""
-    names = [*columns.split(), "analysis"]
-    return pd.DataFrame([list(map(row.get, names)) for row in rows], columns=names, dtype=object)
-
-
-def ends(name: str, interval: Interval | NotEstimable) -> Cells:
-    if isinstance(interval, NotEstimable):
-        return {}
-    return {f"{name}_low": interval.low, f"{name}_high": interval.high}
+_DTYPES: dict[type, Any] = {
+    str: "string",
+    bool: "boolean",
+    int: "Int64",
+    float: "float64",
+    Decimal: "float64",
+}
 
 
-def widest(name: str, intervals: Iterable[Interval | NotEstimable]) -> Cells:
-    """The ends of the narrowest interval that holds them all."""
-    found = [ends(name, interval) for interval in intervals]
-    if not all(found):
-        return {}
-    low, high = f"{name}_low", f"{name}_high"
-    return {low: min(each[low] for each in found), high: max(each[high] for each in found)}
+def build_table(analysis: Analysis, name: str) -> pd.DataFrame:
+    """Compute a table, without the columns that stamp its provenance.
+
+    Values keep their Python types, so money stays exact and an unknown is None.
+    """
+    if name in HEADLINES:  # `corrections` reads these again.
+        return analysis.cached(("table", name), lambda: _build(analysis, name))
+    return _build(analysis, name)
 
 
-def value(result: float | NotEstimable) -> float | None:
-    return None if isinstance(result, NotEstimable) else result
+def read_frame(results: Path, name: str) -> pd.DataFrame:
+    """Read a written table, with the dtype that each column is declared with.
+
+    An empty value is missing. Dollars are floats here, and exact in the CSV.
+    """
+    return _typed(name, read_rows(results, TABLES[name].row_type))
 
 
-def share(part: Decimal | int | None, whole: Decimal | int | None) -> float | None:
-    return float(part / whole) if whole and part is not None else None
+def compute_frame(record: Record, name: str) -> pd.DataFrame:
+    """Compute a table with the columns and dtypes of `read_frame`, and write no result."""
+    stamps, keys = provenance(record).stamps(), [column.key for column in _own_columns(name)]
+    rows = build_table(Analysis(record), name).to_numpy()
+    return _typed(name, (dict(zip(keys, row, strict=True)) | stamps for row in rows))
 
 
-def identify(item: Item[Any], contrast: Contrast | None = None) -> Cells:
-    contrast = contrast or item.spec
-    return {
-        "first": str(contrast.first),
-        "second": str(contrast.second),
-        "name": contrast.name,
-        "measure": contrast.measure,
-        "decomposition": contrast.decomposition,
-        "where": "; ".join(
-            f"{label} in {', '.join(values)}" for label, values in contrast.where.items()
-        ),
-        "convention": contrast.convention,
-        "analysis": item.analysis,
-    }
+def _own_columns(name: str) -> list[Column]:
+    return [column for column in columns_of(TABLES[name].row_type) if column.name not in STAMPS]
+
+
+def _build(analysis: Analysis, name: str) -> pd.DataFrame:
+    table, columns = TABLES[name], _own_columns(name)
+    module = import_module(f"assay.tables.definitions.{table.module}")
+    keys = [column.key for column in columns]
+    lines = []
+    for row in getattr(module, name)(analysis):
+        line = list(map(check_row(table.row_type, row).get, keys))
+        line[-1] = line[-1] or analysis.status_of(row.get("cell"))  # This is `analysis`.
+        lines.append(line)
+    return pd.DataFrame(lines, columns=[column.name for column in columns], dtype=object)
+
+
+def _typed(name: str, rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    rows, arrays = list(rows), {}
+    for column in columns_of(TABLES[name].row_type):
+        values = [row[column.key] for row in rows]
+        if column.type is str:
+            values = [None if each in (None, "") else str(each) for each in values]
+        arrays[column.name] = pd.Series(values, dtype=_DTYPES[column.type])
+    return pd.DataFrame(arrays)

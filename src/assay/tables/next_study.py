@@ -31,7 +31,7 @@ def propose(design: Design, graded: Record | None, budget_usd: float) -> str:
         f"For ${budget_usd:,.2f}, at ${block_usd:,.4g} a task and repeat "
         f"({cost_source}), with {spread_source}:"
     ]
-    n_tasks = len(design.tasks) or (len(analysis.book.tasks) if analysis else 0)
+    n_tasks = len(design.tasks) or (len(analysis.matrices.tasks) if analysis else 0)
     for name, most in (
         (f"with the {n_tasks} tasks at hand", n_tasks),
         ("with more tasks", _ANY_NUMBER),

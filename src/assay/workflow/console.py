@@ -19,7 +19,7 @@ from assay.study.parts import is_synthesis
 from assay.tables.output.cautions import cautions
 from assay.tables.output.provenance import provenance, results_are_current
 from assay.tables.output.report_files import REPORT
-from assay.tables.output.summary import answer, read_table
+from assay.tables.output.summary import answer
 
 _ROUTINE_EVENTS = ("job_info", "job_started", "job_finished", "progress", "resources_info")
 _ROUTINE_LINES = re.compile(
@@ -59,7 +59,7 @@ class Console:
         lines = []
         if all((results / f"tables/{name}.csv").exists() for name in ("contrasts", "rates")):
             source = provenance(record)
-            sentences = answer(read_table(results, "contrasts"), read_table(results, "rates"))
+            sentences = answer(results)
             lines.append(f"Contrasts ({source.label}; {source.analysis}):")
             lines += (f"  {sentence}" for sentence in sentences)
         lines += cautions(results)

@@ -1,7 +1,6 @@
 """Figures of cost. An unknown cost is named as such, and never drawn."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -24,10 +23,11 @@ from assay.report.figures.canvas import (
 )
 from assay.report.results import Results
 from assay.report.selection import MOST_ROWS
-from assay.tables.output.summary import Row
+from assay.tables.columns.costs import CostsRow
+from assay.tables.columns.scores import RatesRow
+from assay.tables.output.reading import known
 
 _MOST_NAMES = 6
-_KNOWN = "cost_per_run_at_least"
 _FILLS = dict(
     zip(
         COMPONENTS,
@@ -49,10 +49,14 @@ class Point:
 
 
 def cost_and_rate(canvas: Canvas, results: Results) -> None:
+    rated = [row for row in results.rates if row["rate"] is not None]
+    priced = {
+        cell for cell, row in results.costs.items() if row["cost_per_run_at_least"] is not None
+    }
     points = [
         _point(row, results.costs[row["cell"]])
-        for row in results.rates
-        if row["measure"] == "score" and row["rate"] and results.costs[row["cell"]][_KNOWN]
+        for row in rated
+        if row["measure"] == "score" and row["cell"] in priced
     ]
     if not points:
         canvas.notes.append("No cell has both a known cost and a rate. Unknown is not zero.")
@@ -75,24 +79,24 @@ def cost_and_rate(canvas: Canvas, results: Results) -> None:
             "Hollow: some costs are unknown, so this is the least that a run cost. "
             "The dotted line goes to the most, or to the edge."
         )
-    if len({row["n_tasks"] for row in results.rates if row["rate"]}) > 1:
+    if len({row["n_tasks"] for row in rated}) > 1:
         canvas.notes.append("The cells did not all run the same tasks.")
     if any(row["decomposition"] for row in results.rates):
         canvas.notes.append("A cell's cost is its mean over all decompositions.")
     if unnamed:
         canvas.notes.append("Crowded points have no name; costs.csv and rates.csv have them all.")
-    rated = dict.fromkeys(row["cell"] for row in results.rates if row["rate"])
-    _note_unknown(canvas, [cell for cell in rated if not results.costs[cell][_KNOWN]])
+    cells = dict.fromkeys(row["cell"] for row in rated)
+    _note_unknown(canvas, [cell for cell in cells if cell not in priced])
 
 
 def cost_components(canvas: Canvas, results: Results) -> None:
     costs = results.costs
-    known = results.ranked(cell for cell, row in costs.items() if row["cost_usd"])
-    unknown = results.ranked(cell for cell, row in costs.items() if not row["cost_usd"])
-    if not known:
+    priced = results.ranked(cell for cell, row in costs.items() if row["cost_usd"] is not None)
+    unknown = results.ranked(cell for cell, row in costs.items() if row["cost_usd"] is None)
+    if not priced:
         canvas.notes.append("The cost of every cell is unknown, so there is nothing to divide.")
         return
-    cells = known[:MOST_ROWS] + (unknown if len(unknown) <= _MOST_NAMES else [])
+    cells = priced[:MOST_ROWS] + (unknown if len(unknown) <= _MOST_NAMES else [])
     bars = [results.components[cell] for cell in cells]
     if used := [name for name in _FILLS if any(bar.get(name) for bar in bars)]:
         canvas.legend([Patch(label=name, **_fill(name)) for name in used])
@@ -116,14 +120,15 @@ def cost_components(canvas: Canvas, results: Results) -> None:
         _note_unknown(canvas, unknown)
 
 
-def _point(rate: Row, cost: Row) -> Point:
+def _point(rate: RatesRow, cost: CostsRow) -> Point:
+    least, most = known(cost["cost_per_run_at_least"]), cost["cost_per_run_at_most"]
     return Point(
-        " ".join(filter(None, (rate["cell"], rate["decomposition"]))),
-        float(cost[_KNOWN]),
-        100 * float(rate["rate"]),
-        [100 * float(rate[name]) for name in ("ci_low", "ci_high") if rate[name]],
-        float(cost["cost_per_run_at_most"]) if cost["cost_per_run_at_most"] else None,
-        cost[_KNOWN] == cost["cost_per_run_at_most"],
+        name=" ".join(filter(None, (rate["cell"], rate["decomposition"]))),
+        cost_usd=least,
+        rate=100 * known(rate["rate"]),
+        interval=[100 * end for end in (rate["ci_low"], rate["ci_high"]) if end is not None],
+        most_usd=most,
+        complete=least == most,
     )
 
 
@@ -170,11 +175,11 @@ def _fill(name: str) -> dict[str, Any]:
     return {"facecolor": colour, "hatch": hatch, "edgecolor": INK, "linewidth": 0.4}
 
 
-def _total(cost: Row) -> str:
-    if not cost["cost_usd"]:
+def _total(cost: CostsRow) -> str:
+    if cost["cost_usd"] is None:
         return "unknown"
-    least = "at least " * (float(cost["coverage"] or 1) < 1)
-    return f"{least}{dollars(Decimal(cost['cost_usd']))}, n = {int(cost['n_attempts']):,}"
+    least = "at least " if cost["coverage"] is not None and cost["coverage"] < 1 else ""
+    return f"{least}{dollars(cost['cost_usd'])}, n = {cost['n_attempts']:,}"
 
 
 def _note_unknown(canvas: Canvas, cells: list[str]) -> None:

@@ -6,7 +6,9 @@ import numpy as np
 
 from assay.report.figures.canvas import BLUE, GREEN, GREY, INK, ORANGE, Canvas
 from assay.report.results import Results
-from assay.report.selection import MOST_ROWS, Scope, Shown, ranked_by_scope, scope_of
+from assay.report.selection import MOST_ROWS, Scope, Shown, ranked_by_scope
+from assay.tables.output.reading import known
+from assay.tables.output.summary import scope_of
 
 MOST_PANELS = 6
 
@@ -50,17 +52,17 @@ def rates(canvas: Canvas, results: Results) -> None:
         if len(scopes) > 1:
             canvas.write(_heading(scope), weight="bold")
         values = [
-            f"{float(row['rate']):.1%}, n = {int(row['n_tasks']):,}" if row["rate"] else "no score"
+            "no score" if row["rate"] is None else f"{row['rate']:.1%}, n = {row['n_tasks']:,}"
             for row in rows
         ]
         axes = canvas.rows([row["cell"] for row in rows], values, "Rate (%)")
         axes.set_xlim(0, 100)
         for y, row in enumerate(rows):
-            if row["ci_low"]:
-                ends = [100 * float(row[name]) for name in ("ci_low", "ci_high")]
+            if row["ci_low"] is not None:
+                ends = [100 * row["ci_low"], 100 * known(row["ci_high"])]
                 axes.plot(ends, [y, y], color=BLUE)
-            if row["rate"]:
-                axes.plot(100 * float(row["rate"]), y, "o", color=BLUE, clip_on=False)
+            if row["rate"] is not None:
+                axes.plot(100 * row["rate"], y, "o", color=BLUE, clip_on=False)
     canvas.notes.append(
         "The mean score over n tasks, with its 95% interval. Overlap between two lines is no test: "
         "contrasts pair the cells task by task."
@@ -70,7 +72,7 @@ def rates(canvas: Canvas, results: Results) -> None:
 
 
 def task_differences(canvas: Canvas, results: Results) -> None:
-    shown = [each for each in results.selection.shown if each.row["difference"]]
+    shown = [each for each in results.selection.shown if each.estimate]
     if not shown:
         canvas.notes.append("No contrast has a task with a value in both of its cells.")
         return
@@ -100,22 +102,22 @@ def _forest_panel(canvas: Canvas, rows: list[Shown], results: Results) -> None:
     for each in rows:
         name = each.cells[0] if each.leader else _MINUS.join(each.cells)
         names.append(name + _qualifiers(each, results))
-        amounts = [f"{scale * number:{form}}" for number in each.numbers("difference")]
+        amounts = [f"{scale * number:{form}}" for number in each.estimate]
         words = each.conclusion.replace("_", " ")
-        values.append(" ".join([*amounts, f"{words}, n = {int(each.row['n_tasks']):,}"]))
+        values.append(" ".join([*amounts, f"{words}, n = {each.row['n_tasks']:,}"]))
     axes = canvas.rows(names, values, f"Difference ({unit})")
     # Panels in the same unit share a scale.
     alike = (each for each in shown if _unit(each.row["measure"])[1] == unit)
-    reach = [0, *(end for each in alike for end in each.numbers("difference", "ci_low", "ci_high"))]
+    reach = [0, *(end for each in alike for end in each.estimate + each.interval)]
     low, high = scale * min(reach), scale * max(reach)
     room = 0.05 * (high - low) or 1
     axes.set_xlim(low - room, high + room)
     axes.axvline(0, color=INK, linewidth=0.8)
     for y, each in enumerate(rows):
         marker, colour, fill = _MARKS.get(each.conclusion, _UNRESOLVED)
-        ends = [scale * end for end in each.numbers("ci_low", "ci_high")]
+        ends = [scale * end for end in each.interval]
         axes.plot(ends, [y] * len(ends), color=colour)
-        for difference in each.numbers("difference"):
+        for difference in each.estimate:
             axes.plot(scale * difference, y, marker, color=colour, mfc=fill, markersize=7)
 
 
@@ -153,8 +155,10 @@ def _qualifiers(shown: Shown, results: Results) -> str:
     late = row["analysis"] == "post hoc" != results.source.analysis
     parts = [
         row["name"] or row["where"],
-        f"convention {row['convention']}" * (row["convention"] != results.analysis.convention),
-        "post hoc" * late,
-        "not concurrent" * (row["concurrent"] == "no"),
+        f"convention {row['convention']}"
+        if row["convention"] != results.analysis.convention
+        else "",
+        "post hoc" if late else "",
+        "not concurrent" if row["concurrent"] == "no" else "",
     ]
     return f" [{'; '.join(filter(None, parts))}]" if any(parts) else ""

@@ -22,6 +22,7 @@ from assay.report.figures.canvas import (
 from assay.report.grids import Grid, grids
 from assay.report.results import Results
 from assay.report.selection import MOST_ROWS
+from assay.tables.columns.runs import OutcomesRow
 
 _SHADES = LinearSegmentedColormap.from_list("score", [PALE, SKY, BLUE])
 _MOST_GRIDS = 4
@@ -58,8 +59,8 @@ def outcomes(canvas: Canvas, results: Results) -> None:
         for cell in analysis.rows_by_cell
         for row in analysis.final_rows(cell)
     )
-    table = results.read("outcomes")
-    flows += Counter({("not_run", "ungraded"): sum(int(row["not_run"]) for row in table)})
+    table = results.read(OutcomesRow)
+    flows += Counter({("not_run", "ungraded"): sum(row["not_run"] for row in table)})
     if not flows:
         canvas.notes.append("The study has no runs.")
         return
@@ -67,9 +68,8 @@ def outcomes(canvas: Canvas, results: Results) -> None:
     nodes = max(len({pair[side] for pair in flows}) for side in (0, 1))
     left, right = (1.3, 0.95) if canvas.narrow else (1.5, 1.5)
     _flow(canvas.axes(1.15 + 0.42 * nodes, left, right, below=0.15), flows)
-    infra, stopped = (
-        sum(int(row[name]) for row in table) for name in ("infra_attempts", "interrupted_attempts")
-    )
+    infra = sum(row["infra_attempts"] for row in table)
+    stopped = sum(row["interrupted_attempts"] for row in table)
     canvas.notes.append(
         f"The last attempt of each run in phase {analysis.phase}. outcomes.csv has each cell."
     )
@@ -93,7 +93,7 @@ def _heat_map(canvas: Canvas, grid: Grid) -> None:
     axes.patch.set(hatch="////", edgecolor=ORANGE)  # shows through where there is no score
     axes.imshow(grid.means.T, _SHADES, vmin=0, vmax=1, aspect="auto", interpolation="none")
     axes.set_xticks(range(len(columns)), columns, rotation=90)
-    axes.set_yticks(range(cells * named), names * named)
+    axes.set_yticks(range(cells if named else 0), names if named else [])
     axes.tick_params(length=0, labelcolor=INK)
     axes.set_xlabel(f"Tasks ({tasks:,}), easiest first")
     axes.set_ylabel("" if named else f"Cells ({cells:,}), highest rate at the top")

@@ -71,7 +71,8 @@ class ExecutionRow(TableRow, total=False):
     """What was done."""
     as_planned: bool | None
     """Whether the two are equal, where there was a plan to keep."""
-    entry: shared.Entry
+    entry: int | None
+    """The number (`seq`) of the ledger entry that the row is about, if there is one."""
     timing: str | None
     """When it was done, such as `before runs` or `after scores`."""
     detail: str | None

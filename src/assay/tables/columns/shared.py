@@ -1,7 +1,5 @@
 """Columns that mean the same in several tables."""
 
-from typing import TypedDict
-
 from assay.tables.columns import TableRow
 
 Cell = str
@@ -22,7 +20,7 @@ Outcome = str | None
 """How the attempt ended, such as `completed` or `infra`."""
 Cause = str | None
 """Why the attempt ended that way, where the outcome does not say it all."""
-Entry = int | None
+Entry = int
 """The number (`seq`) of the ledger entry."""
 Reason = str | None
 """Why a value in this row is missing or could not be estimated."""
@@ -95,16 +93,6 @@ InterruptedAttempts = int
 """The number of attempts that were interrupted, which uses up no retry."""
 VoidedAttempts = int
 """The number of attempts that `assay void` struck out."""
-
-
-class Tokens(TypedDict, total=False):
-    """The five kinds of token, which do not overlap."""
-
-    uncached_input_tokens: UncachedInputTokens
-    cache_read_tokens: CacheReadTokens
-    cache_write_tokens: CacheWriteTokens
-    cache_write_1h_tokens: CacheWrite1hTokens
-    output_tokens: OutputTokens
 
 
 class Scope(TableRow, total=False):

@@ -14,7 +14,7 @@ from assay.record.store import Record
 from assay.stats.sample import SCORE, Floats, Mask, Sample
 from assay.study.analysis import Contrast, Convention, Selection, Side, Spec
 from assay.study.design import Design, Series
-from assay.tables.data.matrices import ScoreMatrices, ScoreMatrix, make_book
+from assay.tables.data.matrices import ScoreMatrices, ScoreMatrix, make_matrices
 from assay.tables.data.observations import Row, at_other_prices, load_rows
 from assay.tables.data.outputs import scored_rows
 from assay.tables.data.preregistration import PLANNED, POST_HOC, Item, itemise, planned_design
@@ -55,7 +55,7 @@ class Analysis:
         self.convention = self.design.analysis.convention
         self.seed = int(fingerprint(self.design.seed)[:8], 16)
         self._planned = planned_design(record)
-        self._kept: dict[object, Any] = {}
+        self._cache: dict[object, Any] = {}
 
     @cached_property
     def paid(self) -> list[Row]:
@@ -72,8 +72,8 @@ class Analysis:
         return scored_rows(self.record, self.rows)
 
     @cached_property
-    def book(self) -> ScoreMatrices:
-        return make_book(self.design, self.scored)
+    def matrices(self) -> ScoreMatrices:
+        return make_matrices(self.design, self.scored)
 
     @cached_property
     def rows_by_cell(self) -> dict[str, list[Row]]:
@@ -109,7 +109,7 @@ class Analysis:
             other.paid = [at_other_prices(row, price_table, table) for row in self.paid]
             return other
 
-        return self.keep(("under", price_table), make)
+        return self.cached(("under", price_table), make)
 
     def planned_price_table(self, name: str) -> bool:
         """Prices that were chosen in the light of the scores can favour a cell."""
@@ -122,7 +122,7 @@ class Analysis:
 
     def final_rows(self, cell: str) -> list[Row]:
         """The last attempt of each of its runs in the primary phase."""
-        return self._final(self.keep("scored", lambda: self._by_cell(self.scored)).get(cell, []))
+        return self._final(self.cached("scored", lambda: self._by_cell(self.scored)).get(cell, []))
 
     def final_attempts(self, cell: str) -> list[Row]:
         """The same, but for each packet of an output."""
@@ -132,54 +132,54 @@ class Analysis:
         return [row for row in rows if row.final and row.in_analysis and row.phase == self.phase]
 
     def primary_series(self) -> list[Series]:
-        primary = (series for series in self.book.sheets if series.phase == self.phase)
+        primary = (series for series in self.matrices.by_series if series.phase == self.phase)
         return sorted(primary, key=lambda series: series.decomposition)
 
     def items(self, listing: Callable[[Design], Iterable[S]]) -> list[Item[S]]:
         return itemise(self._planned, self.design, listing)
 
-    def standing_of(self, cell: str | None) -> str:
+    def status_of(self, cell: str | None) -> str:
         """Whether a description of this cell, under the declared convention, was planned."""
         planned = self._planned
         if planned is None or planned.analysis.convention != self.convention:
             return POST_HOC
         return PLANNED if cell is None or cell in planned.cells else POST_HOC
 
-    def keep(self, key: object, make: Callable[[], T]) -> T:
+    def cached(self, key: object, make: Callable[[], T]) -> T:
         """Work out once what several tables, or thousands of pairs, share."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        value: T = self._kept[key]
+        if key not in self._cache:
+            self._cache[key] = make()
+        value: T = self._cache[key]
         return value
 
-    def sheet(self, side: Side, decomposition: str = "") -> ScoreMatrix:
+    def matrix(self, side: Side, decomposition: str = "") -> ScoreMatrix:
         def make() -> ScoreMatrix:
-            blank = ScoreMatrix.blank((len(self.book.tasks), len(self.book.repeats)))
+            blank = ScoreMatrix.blank((len(self.matrices.tasks), len(self.matrices.repeats)))
             series = (
                 Series(phase, decomposition, side.cell) for phase in side.phases or [self.phase]
             )
-            return ScoreMatrix.pooled([self.book.sheets.get(each, blank) for each in series])
+            return ScoreMatrix.pooled([self.matrices.by_series.get(each, blank) for each in series])
 
-        return self.keep((side, decomposition), make)
+        return self.cached((side, decomposition), make)
 
     def scores(
         self, side: Side, decomposition: str, measure: str, convention: Convention
     ) -> Scores:
         def make() -> Scores:
             if measure != "attenuation":
-                runs = self.sheet(side, decomposition).values(measure, convention)
+                runs = self.matrix(side, decomposition).values(measure, convention)
                 return _average(runs, bounded=measure.startswith("score"))
             a, b = self.both_outputs(side, decomposition, convention)
             return Scores(b.runs - a.runs, a.scored & b.scored, b.means - a.means, False)
 
-        return self.keep((side, decomposition, measure, convention), make)
+        return self.cached((side, decomposition, measure, convention), make)
 
     def both_outputs(
         self, side: Side, decomposition: str, convention: Convention
     ) -> tuple[Scores, Scores]:
         """A and B over the same runs, or a repeat that lacks one would look like attenuation."""
-        sheet = self.sheet(side, decomposition)
-        a, b = (sheet.values(measure, convention) for measure in ("score", "score_b"))
+        matrix = self.matrix(side, decomposition)
+        a, b = (matrix.values(measure, convention) for measure in ("score", "score_b"))
         lacking = np.isnan(a + b)
         first, second = (_average(np.where(lacking, np.nan, each), bounded=True) for each in (a, b))
         return first, second
@@ -193,7 +193,7 @@ class Analysis:
         selected = self.select(contrast.where)
         tasks = selected & first.scored & second.scored
         ours, theirs = (
-            self.sheet(side, contrast.decomposition).planned.any(axis=1)
+            self.matrix(side, contrast.decomposition).planned.any(axis=1)
             for side in (contrast.first, contrast.second)
         )
         same_phases = contrast.first.phases == contrast.second.phases
@@ -210,8 +210,8 @@ class Analysis:
             return (paired.differences,)
         sides, part = (contrast.first, contrast.second), contrast.decomposition
         graded = self.pair(replace(contrast, measure="score")).tasks
-        for sheet in (self.sheet(side, part) for side in sides):
-            if (sheet.ran & np.isnan(sheet.most_cost))[graded].any():
+        for matrix in (self.matrix(side, part) for side in sides):
+            if (matrix.ran & np.isnan(matrix.most_cost))[graded].any():
                 return ()
         first, second = (
             self.scores(side, part, "most_cost", contrast.convention).means[paired.tasks]
@@ -221,17 +221,17 @@ class Analysis:
         return (paired.differences,) if np.array_equal(low.values, high.values) else (low, high)
 
     def select(self, where: Selection) -> Mask:
-        mask = np.ones(len(self.book.tasks), bool)
+        mask = np.ones(len(self.matrices.tasks), bool)
         for label, values in where.items():
             mask &= np.isin(self.label(label), values)
         return mask
 
     def label(self, name: str) -> np.ndarray:
         """Of each task; empty where it has none."""
-        labels = self.keep("labels", self.design.task_labels)
-        return self.keep(
+        labels = self.cached("labels", self.design.task_labels)
+        return self.cached(
             ("label", name),
-            lambda: np.array([labels.get(task, {}).get(name, "") for task in self.book.tasks]),
+            lambda: np.array([labels.get(task, {}).get(name, "") for task in self.matrices.tasks]),
         )
 
 

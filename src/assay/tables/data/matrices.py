@@ -41,9 +41,9 @@ class ScoreMatrix:
         return cls(*arrays)
 
     @classmethod
-    def pooled(cls, sheets: Sequence[Self]) -> Self:
+    def pooled(cls, parts: Sequence[Self]) -> Self:
         return cls(
-            *(np.hstack([getattr(sheet, each.name) for sheet in sheets]) for each in fields(cls))
+            *(np.hstack([getattr(matrix, each.name) for matrix in parts]) for each in fields(cls))
         )
 
     def values(self, measure: str, convention: Convention) -> Floats:
@@ -64,56 +64,58 @@ class ScoreMatrix:
 @dataclass(frozen=True)
 class ScoreMatrices:
     tasks: list[str]
-    """Every sheet has a row for each of these."""
+    """Every matrix has a row for each of these."""
     repeats: list[int]
     """And a column for each of these."""
-    sheets: dict[Series, ScoreMatrix]
+    by_series: dict[Series, ScoreMatrix]
 
 
-def make_book(design: Design, rows: list[Row]) -> ScoreMatrices:
+def make_matrices(design: Design, rows: list[Row]) -> ScoreMatrices:
     rows = [row for row in rows if row.in_analysis]
     tasks = sorted({*design.tasks, *(row.task for row in rows)})
     own = (cell.repeats for cells in design.cells_by_phase.values() for cell in cells.values())
     own_repeats = range(1, max(own, default=0) + 1)
     repeats = sorted({*own_repeats, *(row.repeat for row in rows)})
-    sheets = {series: ScoreMatrix.blank((len(tasks), len(repeats))) for series in design.series()}
-    book = ScoreMatrices(tasks, repeats, sheets)
-    _fill(book, rows)
+    by_series = {
+        series: ScoreMatrix.blank((len(tasks), len(repeats))) for series in design.series()
+    }
+    matrices = ScoreMatrices(tasks, repeats, by_series)
+    _fill(matrices, rows)
     tried: dict[tuple[str, str], Mask] = defaultdict(lambda: np.zeros(len(tasks), bool))
-    for series, sheet in sheets.items():
-        tried[series.phase, series.decomposition] |= sheet.ran.any(axis=1)
-    for series, sheet in sheets.items():
+    for series, matrix in by_series.items():
+        tried[series.phase, series.decomposition] |= matrix.ran.any(axis=1)
+    for series, matrix in by_series.items():
         if cell := design.cells_by_phase.get(series.phase, {}).get(series.cell):
-            sheet.planned[np.isin(tasks, design.tasks_in(series)), : cell.repeats] = True
-            sheet.due[:] = sheet.ran
+            matrix.planned[np.isin(tasks, design.tasks_in(series)), : cell.repeats] = True
+            matrix.due[:] = matrix.ran
         else:
-            sheet.planned[:] = sheet.due[:] = _presumed_plan(
-                sheet.ran, tried[series.phase, series.decomposition]
+            matrix.planned[:] = matrix.due[:] = _presumed_plan(
+                matrix.ran, tried[series.phase, series.decomposition]
             )
-    return book
+    return matrices
 
 
-def _fill(book: ScoreMatrices, rows: Iterable[Row]) -> None:
-    task_at = {task: index for index, task in enumerate(book.tasks)}
-    repeat_at = {repeat: index for index, repeat in enumerate(book.repeats)}
-    sheets = {astuple(series): sheet for series, sheet in book.sheets.items()}
+def _fill(matrices: ScoreMatrices, rows: Iterable[Row]) -> None:
+    task_at = {task: index for index, task in enumerate(matrices.tasks)}
+    repeat_at = {repeat: index for index, repeat in enumerate(matrices.repeats)}
+    by_series = {astuple(series): matrix for series, matrix in matrices.by_series.items()}
     for row in rows:
-        sheet = sheets[row.phase, row.decomposition, row.cell]
+        matrix = by_series[row.phase, row.decomposition, row.cell]
         at = task_at[row.task], repeat_at[row.repeat]
-        retried = sheet.ran[at]
+        retried = matrix.ran[at]
         for array, usd in (
-            (sheet.most_cost, row.at_most_usd),
-            (sheet.reported_cost, row.reported_cost_usd),
+            (matrix.most_cost, row.at_most_usd),
+            (matrix.reported_cost, row.reported_cost_usd),
         ):
             array[at] = np.nan if usd is None else float(usd) + (array[at] if retried else 0)
         if row.known_usd is not None:
-            earlier = sheet.cost[at] if retried else 0
-            sheet.cost[at] = float(row.known_usd) + (0 if isnan(earlier) else earlier)
-        sheet.ran[at] = True
+            earlier = matrix.cost[at] if retried else 0
+            matrix.cost[at] = float(row.known_usd) + (0 if isnan(earlier) else earlier)
+        matrix.ran[at] = True
         if row.final and row.score is not None:
-            sheet.not_judged[at] = row.verdict in ("timeout", "apply_error")
-            sheet.score[at], sheet.time[at] = row.score, row.wall_seconds
-            sheet.score_b[at] = np.nan if row.score_b is None else row.score_b
+            matrix.not_judged[at] = row.verdict in ("timeout", "apply_error")
+            matrix.score[at], matrix.time[at] = row.score, row.wall_seconds
+            matrix.score_b[at] = np.nan if row.score_b is None else row.score_b
 
 
 def _presumed_plan(ran: Mask, tasks: Mask) -> Mask:

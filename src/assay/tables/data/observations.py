@@ -16,9 +16,11 @@ from assay.record.store import Record
 from assay.study.accounting import Override
 from assay.study.parts import output_of
 from assay.tables.data.repricing import Repriced, read_repriced
+from assay.tables.data.traces.timing import TimeSplit
 
 HARNESS_ONLY = "harness only"
 
+_UNKNOWN_TIME = TimeSplit()
 _ORDER = attrgetter("phase", "task", "decomposition", "cell", "repeat", "part", "attempt")
 
 
@@ -42,6 +44,10 @@ class Row(Run, frozen=True, gc=False):
     @property
     def charges(self) -> tuple[Charge, ...]:
         return self.repriced.charges if self.repriced else ()
+
+    @property
+    def time(self) -> TimeSplit:
+        return self.repriced.time if self.repriced else _UNKNOWN_TIME
 
     @property
     def reported_usage(self) -> Usage | None:
@@ -128,12 +134,13 @@ def own_row(attempt: Attempt, repriced: Repriced, *, in_analysis: bool, final: b
 def _own(record: Record) -> Iterator[Row]:
     state, design, repriced = record.state, record.plan.design, read_repriced(record)
     counted = set(state.counted_keys(design))
+    finished = [attempt for attempt in state.attempts.values() if attempt.finish]
     reporting = {
         attempt.start.key.cell
-        for seq, attempt in state.attempts.items()
-        if repriced[seq].summary.reported_cost_usd is not None
+        for attempt in finished
+        if repriced[attempt.seq].summary.reported_cost_usd is not None
     }
-    for attempt in state.attempts.values():
+    for attempt in finished:
         key, seq = attempt.start.key, attempt.seq
         final = state.final.get(key) is attempt
         row = own_row(attempt, repriced[seq], in_analysis=key in counted, final=final)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 from msgspec import Raw, Struct, field
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict
 
 from assay.costs.calls import Call, price_call, read_calls, total_spend
 from assay.costs.components import Charge, charges
@@ -16,6 +16,8 @@ from assay.record.entries import Spend, Usage, blob_of
 from assay.record.replay import Attempt
 from assay.record.store import Record
 from assay.study.prices import Price
+from assay.tables.columns import R, check_row
+from assay.tables.columns.costs import CallsRow
 from assay.tables.data.traces.summaries import Summaries, Summary
 from assay.tables.data.traces.timing import TimeSplit, split_time
 from assay.tables.output.provenance import results_are_current
@@ -23,9 +25,6 @@ from assay.tables.output.provenance import results_are_current
 SPEND = "results/costs/attempts.json"
 
 _CHARGES = msgspec.json.Decoder(tuple[Charge, ...])
-_CALL = ("dialect", "model", "served_model", "result", "status", "seconds", "tool_calls")
-_ORIGIN = ("credential", "backend", "drifted", "refused_model")
-_ANSWER = ("stop_reason", "refusal_category", "service_tier", "region", "stated_usd")
 
 
 class Repriced(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -49,13 +48,6 @@ class Repriced(Struct, frozen=True, omit_defaults=True, gc=False):
         return _CHARGES.decode(self.packed_charges)
 
 
-def reprice_attempt(calls: list[Call], prices: dict[str, Price]) -> Repriced:
-    tool_calls = sum(call.tool_calls for call in calls) if calls else None
-    by_model = charges(calls, prices)
-    spend = by_model[0].spend if len(by_model) == 1 else total_spend(calls, prices)
-    return Repriced(spend, tool_calls, Raw(msgspec.json.encode(by_model)))
-
-
 def calls_of(record: Record, attempt: Attempt) -> list[Call]:
     blob = blob_of(attempt.files, "calls")
     return read_calls(record.blobs.get(blob)) if blob else []
@@ -68,13 +60,18 @@ def had_login(record: Record, attempt: Attempt) -> bool:
     return bool(cell and cell.login)
 
 
-def run_tests(record: Record, attempt: Attempt, calls: list[Call], summary: Summary) -> Repriced:
-    """All that the tables need to know of one attempt's blobs."""
+def reprice_attempt(
+    record: Record, attempt: Attempt, calls: list[Call], summary: Summary
+) -> Repriced:
+    """Price one attempt's calls, and gather all else that the tables need from its blobs."""
     assert attempt.finish
     prices, login = record.plan.prices, had_login(record, attempt)
     tables = record.plan.design.accounting.price_tables.items()
-    return replace(
-        reprice_attempt(calls, prices),
+    by_model = charges(calls, prices)
+    return Repriced(
+        spend=by_model[0].spend if len(by_model) == 1 else total_spend(calls, prices),
+        tool_calls=sum(call.tool_calls for call in calls) if calls else None,
+        packed_charges=Raw(msgspec.json.encode(by_model)),
         quotes={name: quote(calls, prices, table) for name, table in tables},
         time=split_time([] if login else calls, attempt.finish),
         summary=summary,
@@ -93,17 +90,37 @@ def _served(calls: list[Call]) -> dict[str, dict[str, int]]:
     return served
 
 
-def call_cells(call: Call, prices: dict[str, Price]) -> dict[str, object]:
+def call_cells(call: Call, prices: dict[str, Price]) -> CallsRow:
+    """Return the columns of `calls.csv` that describe the call itself. Traces show them too."""
     cost, most = price_call(call, prices[call.model])
-    counts = astuple(usage) if (usage := call.tokens) else (None,) * 5
     return {
         "call": call.number,
         "started": datetime.fromtimestamp(call.started, UTC).isoformat(timespec="milliseconds"),
-        **{name: getattr(call, name) for name in (*_CALL, *_ORIGIN, *_ANSWER)},
-        **dict(zip(Usage.__struct_fields__, counts, strict=True)),
+        "dialect": call.dialect,
+        "model": call.model,
+        "served_model": call.served_model,
+        "result": call.result,
+        "status": call.status,
+        "seconds": call.seconds,
+        "tool_calls": call.tool_calls,
+        "credential": call.credential,
+        "backend": call.backend,
+        "drifted": call.drifted,
+        "refused_model": call.refused_model,
+        "stop_reason": call.stop_reason,
+        "refusal_category": call.refusal_category,
+        "service_tier": call.service_tier,
+        "region": call.region,
+        "stated_usd": call.stated_usd,
+        **token_columns(CallsRow, call.tokens),
         "cost_usd": cost,
         "cost_usd_at_most": most,
     }
+
+
+def token_columns(row_type: type[R], usage: Usage | None) -> R:
+    """Return the five counts of tokens, which are all unknown if there is no usage."""
+    return check_row(row_type, asdict(usage) if usage else dict.fromkeys(Usage.__struct_fields__))
 
 
 def read_repriced(record: Record) -> dict[int, Repriced]:
@@ -116,7 +133,7 @@ def read_repriced(record: Record) -> dict[int, Repriced]:
 
 def reprice_all(record: Record) -> Iterator[tuple[Attempt, list[Call], Repriced]]:
     summaries = Summaries(record)
-    for attempt in record.state.attempts.values():
+    for attempt in (each for each in record.state.attempts.values() if each.finish):
         calls = calls_of(record, attempt)
-        yield attempt, calls, run_tests(record, attempt, calls, summaries.of(attempt, calls))
+        yield attempt, calls, reprice_attempt(record, attempt, calls, summaries.of(attempt, calls))
     summaries.save()

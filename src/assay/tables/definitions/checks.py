@@ -1,9 +1,7 @@
-"""What was checked before the runs: the models that answered, and what they could have seen."""
+"""Computes the tables of checks: which models answered, and what they could have seen."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-
-import pandas as pd
 
 from assay.costs.calls import total_spend
 from assay.gateway.drift import snapshots
@@ -11,45 +9,38 @@ from assay.record.checks import Finding, Probed, finding_of, note_of, probes, ta
 from assay.record.entries import blob_of
 from assay.record.replay import Attempt
 from assay.record.store import Record
+from assay.tables.columns.history import ChecksRow, EligibilityRow, ServedModelsRow
 from assay.tables.data.analysis import Analysis
 from assay.tables.data.repricing import calls_of
-from assay.tables.frames import Cells, frame
 
 
-def checks(analysis: Analysis) -> pd.DataFrame:
+def checks(analysis: Analysis) -> Iterator[ChecksRow]:
     record = analysis.record
-
-    def rows() -> Iterator[Cells]:
-        for attempt in record.state.attempts.values():
-            key, finish = attempt.start.key, attempt.finish
-            if not (key.is_check and finish):
-                continue
-            finding, calls = _finding(record, attempt), calls_of(record, attempt)
-            spend = total_spend(calls, record.plan.prices)
-            yield {
-                "entry": attempt.seq,
-                "kind": key.phase.removeprefix("_"),
-                "cell": key.cell,
-                "model": finding.model or _model_then(record, attempt.seq, key.cell),
-                "served_model": _listed(call.served_model for call in calls),
-                "backend": _listed(call.backend for call in calls),
-                "result": finding.result,
-                "cause": finish.cause,
-                "said_cutoff": finding.said_cutoff and f"{finding.said_cutoff:%Y-%m}",
-                "advice": finding.advice or None,
-                "seconds": finish.wall_seconds,
-                "cost_usd": None if spend.unknown_calls else spend.cost_usd,
-                "cost_usd_at_most": spend.charged_usd,
-                "note": _note(record, attempt) or None,
-            }
-
-    columns = """entry kind cell model served_model backend result cause said_cutoff advice seconds
-        cost_usd cost_usd_at_most note"""
-    return frame(columns, rows())
+    for attempt in record.state.attempts.values():
+        key, finish = attempt.start.key, attempt.finish
+        if not (key.is_check and finish):
+            continue
+        finding, calls = _finding(record, attempt), calls_of(record, attempt)
+        spend = total_spend(calls, record.plan.prices)
+        yield {
+            "entry": attempt.seq,
+            "kind": key.phase.removeprefix("_"),
+            "cell": key.cell,
+            "model": finding.model or _model_then(record, attempt.seq, key.cell),
+            "served_model": _listed(call.served_model for call in calls),
+            "backend": _listed(call.backend for call in calls),
+            "result": finding.result,
+            "cause": finish.cause,
+            "said_cutoff": f"{finding.said_cutoff:%Y-%m}" if finding.said_cutoff else None,
+            "advice": finding.advice or None,
+            "seconds": finish.wall_seconds,
+            "cost_usd": None if spend.unknown_calls else spend.cost_usd,
+            "cost_usd_at_most": spend.charged_usd,
+            "note": _note(record, attempt) or None,
+        }
 
 
-def served_models(analysis: Analysis) -> pd.DataFrame:
-    """The names that answered the runs which count. A cell should have one snapshot of a model."""
+def served_models(analysis: Analysis) -> Iterator[ServedModelsRow]:
     calls: Counter[tuple[str, str, str]] = Counter()
     attempts: Counter[tuple[str, str, str]] = Counter()
     names: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -61,7 +52,7 @@ def served_models(analysis: Analysis) -> pd.DataFrame:
                         names[row.cell, model].append(name)
                     calls[row.cell, model, name] += count
                     attempts[row.cell, model, name] += 1
-    rows = (
+    return (
         {
             "cell": cell,
             "model": model,
@@ -72,11 +63,9 @@ def served_models(analysis: Analysis) -> pd.DataFrame:
         }
         for (cell, model, name), count in sorted(calls.items())
     )
-    return frame("cell model served_model n_attempts calls snapshots", rows)
 
 
-def eligibility(analysis: Analysis) -> pd.DataFrame:
-    """The three columns of the rule are empty for a task that it does not cover."""
+def eligibility(analysis: Analysis) -> Iterator[EligibilityRow]:
     design = analysis.design
     contamination, rule = design.contamination, design.contamination.eligibility
     found: dict[str, list[tuple[Finding, Probed]]] = defaultdict(list)
@@ -84,25 +73,21 @@ def eligibility(analysis: Analysis) -> pd.DataFrame:
         for name in tasks_of(probed, design):
             found[name].append((finding, probed))
     models = {model for cell in design.cells.values() for model in cell.models}
-
-    def rows() -> Iterator[Cells]:
-        for name, task in design.tasks.items():
-            row: Cells = {
-                "task": name,
-                "published": task.published and str(task.published),
-                "canary": _canary(task.canaries, found[name], models),
-            }
-            if rule and rule.covers(task.labels):
-                row["eligibility_date"] = str(contamination.eligibility_date)
-                row["binding_model"] = contamination.binding_model
-                row["eligible"] = contamination.is_eligible(task.published)
-            yield row
-
-    return frame("task published eligibility_date binding_model eligible canary", rows())
+    for name, task in design.tasks.items():
+        row: EligibilityRow = {
+            "task": name,
+            "published": str(task.published) if task.published else None,
+            "canary": _canary(task.canaries, found[name], models),
+        }
+        if rule and rule.covers(task.labels):
+            row["eligibility_date"] = str(contamination.eligibility_date)
+            row["binding_model"] = contamination.binding_model
+            row["eligible"] = contamination.is_eligible(task.published)
+        yield row
 
 
 def _finding(record: Record, attempt: Attempt) -> Finding:
-    """That of a live check is read from its patch."""
+    """Return what a check found. A live check's finding is read from its patch."""
     patch = blob_of(attempt.files, "patch")
     return record.extract(
         f"check {attempt.seq}", [patch], Finding, lambda: finding_of(record, attempt)
@@ -113,13 +98,13 @@ def _note(record: Record, attempt: Attempt) -> str:
     patch, note = (blob_of(attempt.files, kind) for kind in ("patch", "note"))
     if all(map(record.holds, filter(None, (patch, note)))):
         return note_of(record, attempt)
-    return "withheld" * bool(note)
+    return "withheld" if note else ""
 
 
 def _canary(
     own: tuple[str, ...], found: list[tuple[Finding, Probed]], models: set[str]
 ) -> str | None:
-    """A task is clear only if every model was asked for every canary that it holds."""
+    """Describe a task's canaries. It is clear only if every model was asked about each of them."""
     if emitters := models & {finding.model for finding, probed in found if probed.emitted}:
         return f"emitted by {_listed(sorted(emitters))}"
     canaries = {*own, *(probed.canary for _, probed in found)}
@@ -135,7 +120,10 @@ def _canary(
 
 
 def _model_then(record: Record, seq: int, cell: str) -> str | None:
-    """A cell can be changed or removed after its check."""
+    """Return the model that a cell had at ledger entry `seq`.
+
+    An amendment may have changed or removed the cell since.
+    """
     amended = sum(amendment.seq < seq for amendment in record.state.amendments)
     return record.plan_history[amended].design.cells[cell].model
 

@@ -1,8 +1,10 @@
-"""Which cell is better. A conclusion follows the adjusted test, never an interval."""
+"""Computes the tables that say which cell is better.
+
+A conclusion follows the adjusted test, never an interval.
+"""
 
 from bisect import bisect
-
-import pandas as pd
+from collections.abc import Iterator
 
 from assay.record.store import Record
 from assay.stats import intervals
@@ -11,92 +13,90 @@ from assay.stats.results import NotEstimable
 from assay.stats.sample import Sample
 from assay.stats.sign_flip import sign_flip_interval
 from assay.study.analysis import ALPHA, Contrast
+from assay.tables.columns import project
+from assay.tables.columns.scores import (
+    AttenuationRow,
+    ContrastsRow,
+    FamiliesRow,
+    InteractionsRow,
+    ModelsRow,
+)
 from assay.tables.data.analysis import Analysis
+from assay.tables.definitions.common import widest
 from assay.tables.definitions.findings import findings
-from assay.tables.frames import SCOPE, Cells, frame, widest
 
 _MOST_TASKS_TO_INVERT = 16
-_TEST = "p p_adjusted conclusion"
-_FAMILY = "family adjustment family_size p_method reason"
-_DETAIL = f"""worse_by_at_most better_by_at_most more_tasks first_mean second_mean dropped_tasks
-    ci_method guarded_low guarded_high bootstrap_low bootstrap_high normal_low normal_high
-    sign_flip_low sign_flip_high margin ci90_low ci90_high p_equivalent p_equivalent_adjusted
-    concurrent {SCOPE} {_FAMILY} difference_at_least difference_at_most"""
 
 
-def contrasts(analysis: Analysis) -> pd.DataFrame:
-    rows = (
-        _describe(analysis, item.spec, row)
-        for item, row in zip(analysis.contrasts, findings(analysis).contrasts, strict=True)
-        if item.spec.measure != "attenuation"
-    )
-    return frame(f"first second n_tasks difference ci_low ci_high {_TEST} {_DETAIL}", rows)
-
-
-def attenuation(analysis: Analysis) -> pd.DataFrame:
-    """How far synthesis moves the gap between two cells: their gap in B, less their gap in A."""
-    rows = []
+def contrasts(analysis: Analysis) -> Iterator[ContrastsRow]:
     for item, row in zip(analysis.contrasts, findings(analysis).contrasts, strict=True):
-        if item.spec.measure == "attenuation":
-            row, tasks = _describe(analysis, item.spec, row), analysis.pair(item.spec).tasks
-            sides = (
-                analysis.both_outputs(side, item.spec.decomposition, item.spec.convention)
-                for side in (item.spec.first, item.spec.second)
-            )
-            for column, first, second in zip(("difference_a", "difference_b"), *sides, strict=True):
-                row[column] = (
-                    (first.means[tasks] - second.means[tasks]).mean if tasks.any() else None
-                )
-            rows.append(row | {"attenuation": row.get("difference")})
-    columns = "first second n_tasks difference_a difference_b attenuation ci_low ci_high"
-    return frame(f"{columns} {_TEST} {_DETAIL}", rows)
+        if item.spec.measure != "attenuation":
+            yield _describe(analysis, item.spec, row)
 
 
-def interactions(analysis: Analysis) -> pd.DataFrame:
-    columns = f"""first second by value n_inside n_outside difference_inside difference_outside
-        interaction ci_low ci_high {_TEST} p_stratified_sign_flip dropped_tasks {SCOPE} {_FAMILY}"""
-    return frame(columns, map(_conclude, findings(analysis).interactions))
+def attenuation(analysis: Analysis) -> Iterator[AttenuationRow]:
+    for item, tested in zip(analysis.contrasts, findings(analysis).contrasts, strict=True):
+        contrast = item.spec
+        if contrast.measure != "attenuation":
+            continue
+        row, tasks = _describe(analysis, contrast, tested), analysis.pair(contrast).tasks
+        sides = (
+            analysis.both_outputs(side, contrast.decomposition, contrast.convention)
+            for side in (contrast.first, contrast.second)
+        )
+        gap_a, gap_b = (
+            (first.means[tasks] - second.means[tasks]).mean if tasks.any() else None
+            for first, second in zip(*sides, strict=True)
+        )
+        yield {
+            **project(row, ContrastsRow, AttenuationRow),
+            "difference_a": gap_a,
+            "difference_b": gap_b,
+            "attenuation": row.get("difference"),
+        }
 
 
-def models(analysis: Analysis) -> pd.DataFrame:
-    columns = (
-        f"name term log_odds standard_error {_TEST} correlation n_tasks n_runs convention {_FAMILY}"
-    )
-    return frame(columns, map(_conclude, findings(analysis).models))
+def interactions(analysis: Analysis) -> Iterator[InteractionsRow]:
+    return (row | {"conclusion": _conclusion(row)} for row in findings(analysis).interactions)
 
 
-def families(analysis: Analysis) -> pd.DataFrame:
-    """Every test of every kind, beside the others of its family."""
+def models(analysis: Analysis) -> Iterator[ModelsRow]:
+    return (row | {"conclusion": _conclusion(row)} for row in findings(analysis).models)
+
+
+def families(analysis: Analysis) -> Iterator[FamiliesRow]:
     found = findings(analysis)
-    tests = [
-        *(row | {"test": "{first} vs {second}".format(**row)} for row in found.contrasts),
-        *(
-            row | {"test": "{first} vs {second}, by {by} = {value}".format(**row)}
-            for row in found.interactions
-        ),
-        *(row | {"test": row["term"]} for row in found.models if row["family"]),
-    ]
-    tests.sort(key=lambda row: (row["analysis"], row["family"]))
-    return frame(f"family test p p_adjusted adjustment family_size {SCOPE} reason", tests)
+    tests: list[FamiliesRow] = []
+    for pair in found.contrasts:
+        test = f"{pair['first']} vs {pair['second']}"
+        tests.append(project(pair, ContrastsRow, FamiliesRow) | {"test": test})
+    for split in found.interactions:
+        test = f"{split['first']} vs {split['second']}, by {split['by']} = {split['value']}"
+        tests.append(project(split, InteractionsRow, FamiliesRow) | {"test": test})
+    for term in found.models:
+        if term["family"]:
+            tests.append(project(term, ModelsRow, FamiliesRow) | {"test": term["term"]})
+    yield from sorted(tests, key=lambda row: (row["analysis"], row["family"]))
 
 
-def _conclude(row: Cells) -> Cells:
-    if "p" not in row:
-        return row | {"conclusion": "not_estimable"}
-    if "p_adjusted" not in row:  # not a declared test
-        return row
-    return row | {"conclusion": "differs" if row["p_adjusted"] <= ALPHA else "unresolved"}
+def _conclusion(row: InteractionsRow | ModelsRow) -> str:
+    if row.get("p") is None:
+        return "not_estimable"
+    if (p_adjusted := row.get("p_adjusted")) is None:  # This term is not a declared test.
+        return ""
+    return "differs" if p_adjusted <= ALPHA else "unresolved"
 
 
-def _describe(analysis: Analysis, contrast: Contrast, tested: Cells) -> Cells:
+def _describe(analysis: Analysis, contrast: Contrast, tested: ContrastsRow) -> ContrastsRow:
+    """Add the estimate, its intervals and the conclusion to a tested contrast."""
     paired = analysis.pair(contrast)
     differences = paired.differences
-    row: Cells = tested | {
+    row = tested | {
         "n_tasks": len(differences),
         "dropped_tasks": paired.dropped_tasks,
         "concurrent": _concurrent(analysis, contrast),
     }
-    if "p" not in row:
+    if row.get("p") is None:
         return row | {"conclusion": "not_estimable"}
     extremes, seed = analysis.extremes(contrast), analysis.seed
     defaults = list(map(intervals.default_interval, extremes))
@@ -106,40 +106,45 @@ def _describe(analysis: Analysis, contrast: Contrast, tested: Cells) -> Cells:
         "first_mean": paired.first.mean,
         "second_mean": paired.second.mean,
         "ci_method": None if isinstance(interval, NotEstimable) else interval.method,
-        **widest("ci", defaults),
-        **widest("guarded", map(intervals.guarded_interval, extremes)),
-        **widest("bootstrap", (intervals.bootstrap_interval(each, seed) for each in extremes)),
-        **widest("normal", map(intervals.normal_interval, extremes)),
     }
+    row["ci_low"], row["ci_high"] = widest(defaults)
+    row["guarded_low"], row["guarded_high"] = widest(map(intervals.guarded_interval, extremes))
+    row["normal_low"], row["normal_high"] = widest(map(intervals.normal_interval, extremes))
+    row["bootstrap_low"], row["bootstrap_high"] = widest(
+        intervals.bootstrap_interval(each, seed) for each in extremes
+    )
     if extremes[1:]:
         row |= {"difference_at_least": extremes[0].mean, "difference_at_most": extremes[1].mean}
     if len(differences) <= _MOST_TASKS_TO_INVERT:
-        row |= widest("sign_flip", (sign_flip_interval(each, seed) for each in extremes))
+        row["sign_flip_low"], row["sign_flip_high"] = widest(
+            sign_flip_interval(each, seed) for each in extremes
+        )
     more_is_better = contrast.measure not in ("cost", "time")
-    if row["p_adjusted"] <= ALPHA:
-        return row | {
-            "conclusion": "better" if (differences.mean > 0) == more_is_better else "worse"
-        }
+    p_adjusted, family_size = row["p_adjusted"], row["family_size"]
+    assert p_adjusted is not None and family_size
+    if p_adjusted <= ALPHA:
+        better = (differences.mean > 0) == more_is_better
+        return row | {"conclusion": "better" if better else "worse"}
     p_equivalent = row.get("p_equivalent_adjusted")
     if p_equivalent is not None and p_equivalent <= ALPHA:
         return row | {"conclusion": "equivalent"}
-    alpha = ALPHA / row["family_size"]
-    return (
-        row
-        | {"conclusion": "unresolved"}
-        | _what_is_known(extremes, alpha, contrast, more_is_better)
-    )
+    bounds = _what_is_known(extremes, ALPHA / family_size, contrast, more_is_better)
+    return {**row, "conclusion": "unresolved", **bounds}
 
 
 def _what_is_known(
     extremes: tuple[Sample, ...], alpha: float, contrast: Contrast, more_is_better: bool
-) -> Cells:
-    """At the family's level, so that these bounds hold for all of its contrasts at once."""
+) -> ContrastsRow:
+    """Bound an unresolved difference, and estimate the tasks that would settle it.
+
+    `alpha` is the family's level, so the bounds hold for all of its contrasts at once.
+    """
     differences = min(extremes, key=lambda each: abs(each.mean))
     interval = intervals.cautious_interval if differences.bounded else intervals.t_interval
-    cells: Cells = {}
-    if bounds := widest("ci", (interval(each, 1 - alpha) for each in extremes)):
-        below, above = max(0.0, -bounds["ci_low"]), max(0.0, bounds["ci_high"])
+    cells: ContrastsRow = {}
+    low, high = widest(interval(each, 1 - alpha) for each in extremes)
+    if low is not None and high is not None:
+        below, above = max(0.0, -low), max(0.0, high)
         worse, better = (below, above) if more_is_better else (above, below)
         cells = {"worse_by_at_most": worse, "better_by_at_most": better}
     if extremes[0].mean < 0 < extremes[-1].mean:
@@ -151,10 +156,10 @@ def _what_is_known(
 
 
 def _concurrent(analysis: Analysis, contrast: Contrast) -> str:
-    """Only runs that shared their blocks are safe from a model or a service that drifts."""
-    cohorts = analysis.keep("cohorts", lambda: _cohorts(analysis.record))
+    """Say whether both sides ran in the same blocks, which guards against a drifting model."""
+    cohorts = analysis.cached("cohorts", lambda: _cohorts(analysis.record))
     first, second = (cohorts.get(cell) for cell in contrast.cells)
-    voided = analysis.keep("voided", lambda: {row.cell for row in analysis.rows if row.voided})
+    voided = analysis.cached("voided", lambda: {row.cell for row in analysis.rows if row.voided})
     if voided.intersection(contrast.cells):  # some of its runs were made again, later
         return "no"
     if first != second or contrast.first.phases != contrast.second.phases:
@@ -163,7 +168,11 @@ def _concurrent(analysis: Analysis, contrast: Contrast) -> str:
 
 
 def _cohorts(record: Record) -> dict[str, int | str]:
-    """For an own cell, the attempts made before it joined; for another study's, its import."""
+    """Give cells that ran together the same value.
+
+    For one of the study's own cells, it is the number of attempts made before the cell joined. For
+    another study's, it is the import's name.
+    """
     cohorts: dict[str, int | str] = {}
     starts = [attempt.seq for attempt in record.state.runs()]
     joined = [0, *(amendment.seq for amendment in record.state.amendments)]

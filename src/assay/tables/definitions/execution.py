@@ -1,9 +1,7 @@
-"""The plan against what was done. It reads the ledger and the plans, and none of their text."""
+"""Compares the plan with what was done. It reads no private text, so a bundle can rebuild it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-
-import pandas as pd
 
 from assay.record import entries
 from assay.record.history import head_at
@@ -11,10 +9,10 @@ from assay.record.store import Record
 from assay.study.analysis import Spec
 from assay.study.design import Design
 from assay.study.pins import Pins
+from assay.tables.columns.history import ExecutionRow
 from assay.tables.data.analysis import Analysis
 from assay.tables.data.preregistration import PLANNED, POST_HOC, overall
 from assay.tables.data.registration import Registration, registration
-from assay.tables.frames import Cells, frame
 from assay.tables.output.text import plural
 
 _DECLARED: dict[str, Callable[[Design], Iterable[Spec]]] = {
@@ -24,7 +22,7 @@ _DECLARED: dict[str, Callable[[Design], Iterable[Spec]]] = {
 }
 
 
-def execution(analysis: Analysis) -> pd.DataFrame:
+def execution(analysis: Analysis) -> Iterator[ExecutionRow]:
     record = analysis.record
     registered = registration(record)
     topics = {
@@ -35,16 +33,30 @@ def execution(analysis: Analysis) -> pd.DataFrame:
         "analysis": _analyses(analysis, registered.plan.design),
         "code": _code(record, registered),
     }
-    rows = ({"topic": topic} | row for topic, found in topics.items() for row in found)
-    return frame("topic item planned actual as_planned entry timing detail", rows)
+    return (row | {"topic": topic} for topic, rows in topics.items() for row in rows)
 
 
-def _row(item: str, planned: object, actual: object, **more: object) -> Cells:
-    same = None if planned is None else planned == actual
-    return {"item": item, "planned": planned, "actual": actual, "as_planned": same} | more
+def _row(
+    item: str,
+    planned: str | int | None,
+    actual: str | int | None,
+    *,
+    entry: int | None = None,
+    timing: str | None = None,
+    detail: str | None = None,
+) -> ExecutionRow:
+    return {
+        "item": item,
+        "planned": planned,
+        "actual": actual,
+        "as_planned": None if planned is None else planned == actual,
+        "entry": entry,
+        "timing": timing,
+        "detail": detail,
+    }
 
 
-def _plans(record: Record, registered: Registration) -> Iterator[Cells]:
+def _plans(record: Record, registered: Registration) -> Iterator[ExecutionRow]:
     state, own = record.state, bool(record.plan.design.cells)
     if (first_hash := state.plans[0].sha256) != registered.plan_hash:
         yield _row("at the first run", first_hash, registered.plan_hash, timing="before runs")
@@ -56,8 +68,8 @@ def _plans(record: Record, registered: Registration) -> Iterator[Cells]:
         yield _row("amendment", None, plan.sha256, entry=each.seq, timing=timing)
 
 
-def _runs(record: Record, registered: Design) -> Iterator[Cells]:
-    """A pool is planned at the most tasks that it could hold."""
+def _runs(record: Record, registered: Design) -> Iterator[ExecutionRow]:
+    """Compare planned with counted runs. A pool is planned at the most tasks that it could hold."""
     state = record.state
     planned = Counter((key.phase, key.cell) for key in registered.all_keys())
     counted = Counter(
@@ -73,7 +85,7 @@ def _runs(record: Record, registered: Design) -> Iterator[Cells]:
         yield _row(f"imports/{name}", None, len(imported.runs), timing="made elsewhere")
 
 
-def _heads(record: Record) -> Iterator[Cells]:
+def _heads(record: Record) -> Iterator[ExecutionRow]:
     for event in record.state.events:
         if isinstance(event.body, entries.Seal | entries.Pool | entries.Close):
             phase = getattr(event.body, "phase", "")
@@ -84,8 +96,8 @@ def _heads(record: Record) -> Iterator[Cells]:
     yield _row("analysed", None, head, entry=size - 1, detail=f"{size} entries")
 
 
-def _set_aside(record: Record) -> Iterator[Cells]:
-    """By cell, since to choose what is set aside can favour one."""
+def _set_aside(record: Record) -> Iterator[ExecutionRow]:
+    """Count voids and regrades by cell, since the choice of what to set aside can favour one."""
     found: dict[tuple[str, str], list[str]] = {
         (action, cell): [] for action in ("void", "regrade") for cell in record.plan.design.cells
     }
@@ -98,31 +110,32 @@ def _set_aside(record: Record) -> Iterator[Cells]:
         yield _row(f"{action}s of {cell}", 0, len(timings), timing=timing)
 
 
-def _analyses(analysis: Analysis, registered: Design) -> Iterator[Cells]:
+def _analyses(analysis: Analysis, registered: Design) -> Iterator[ExecutionRow]:
     own = bool(registered.cells)
     yield _row("standing", PLANNED if own else None, overall(analysis.record))
     yield _row("convention", registered.analysis.convention if own else None, analysis.convention)
     for name, listing in _DECLARED.items():
-        standings = Counter(item.analysis for item in analysis.items(listing))
-        if (planned := len(list(listing(registered)))) or standings:
-            yield _row(f"{PLANNED} {name}", planned if own else None, standings[PLANNED])
-            yield _row(f"{POST_HOC} {name}", 0 if own else None, standings[POST_HOC])
+        statuses = Counter(item.analysis for item in analysis.items(listing))
+        if (planned := len(list(listing(registered)))) or statuses:
+            yield _row(f"{PLANNED} {name}", planned if own else None, statuses[PLANNED])
+            yield _row(f"{POST_HOC} {name}", 0 if own else None, statuses[POST_HOC])
 
 
-def _code(record: Record, registered: Registration) -> Iterator[Cells]:
+def _code(record: Record, registered: Registration) -> Iterator[ExecutionRow]:
+    """Compare the registered code pins with those that ran, graded and analysed."""
     state, planned = record.state, registered.code
-    legs = [
+    invocations = [
         (it.seq, it.body.code) for it in state.events if isinstance(it.body, entries.Invocation)
     ]
     ran: Counter[str] = Counter()
-    code, waiting = planned, legs[::-1]
+    code, waiting = planned, invocations[::-1]
     for attempt in state.runs():
         while waiting and waiting[-1][0] < attempt.seq:
             code = waiting.pop()[1]
         ran[code.execution] += 1
     graded = Counter(each.grade.code for each in state.final.values() if each.grade)
     graded.update(each.score.code for each in state.scores.values())
-    known = [planned, *(code for _, code in legs)]
+    known = [planned, *(code for _, code in invocations)]
     for pin, counts, noun in (("execution", ran, "attempt"), ("grading", graded, "score")):
         for digest, count in counts.items():
             versions = _versions(each for each in known if getattr(each, pin) == digest)

@@ -1,4 +1,7 @@
-"""Every declared test, adjusted within its family. Post hoc tests never share one with planned."""
+"""Runs every declared test, and adjusts each within its family.
+
+Post hoc tests never share a family with planned ones.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,65 +19,87 @@ from assay.stats.results import NO_TASKS, NotEstimable
 from assay.stats.sample import Sample
 from assay.stats.sign_flip import sign_flip
 from assay.study.analysis import ALPHA, Adjustment, Contrast, Interaction, Model, Side
+from assay.tables.columns.scores import ContrastsRow, InteractionsRow, ModelsRow
 from assay.tables.data.analysis import Analysis
 from assay.tables.data.preregistration import Item
-from assay.tables.frames import Cells, identify, value, widest
+from assay.tables.definitions.common import identify, value, widest
 
 _ADJUSTERS = {"holm": holm, "bh": benjamini_hochberg}
 _NO_BOUND = "the cost of a run is unknown, and has no bound"
 _T = TypeVar("_T")
 
+TestRow = ContrastsRow | InteractionsRow | ModelsRow
+
 Family = tuple[str, str, Adjustment]
-"""Its name, whether it was planned, and its adjustment."""
+"""A family is known by its name, whether it was planned, and its adjustment."""
 
 
 @dataclass
 class Findings:
-    """Rows of tables. Those with a `family` have `p_adjusted` and `family_size`."""
+    """The tested rows of three tables, in the order of their declarations.
 
-    contrasts: list[Cells] = field(default_factory=list)
-    interactions: list[Cells] = field(default_factory=list)
-    models: list[Cells] = field(default_factory=list)
+    A row that has a `family` has `p_adjusted` and `family_size` too.
+    """
+
+    contrasts: list[ContrastsRow] = field(default_factory=list)
+    """The contrasts on `attenuation` are among these."""
+    interactions: list[InteractionsRow] = field(default_factory=list)
+    models: list[ModelsRow] = field(default_factory=list)
 
 
 def findings(analysis: Analysis) -> Findings:
-    return analysis.keep("findings", lambda: _find(analysis))
+    """Return the results of all tests, which are computed once for each analysis."""
+    return analysis.cached("findings", lambda: _find(analysis))
 
 
 def _find(analysis: Analysis) -> Findings:
     found, sizes = Findings(), Counter(item.spec.family for item in analysis.contrasts)
-    families: dict[Family, list[Cells]] = defaultdict(list)
-
-    def enrol(row: Cells, item: Item[Contrast] | Item[Interaction] | Item[Model]) -> Cells:
-        if name := row.get("family"):
-            families[name, item.analysis, item.design.analysis.adjustment(name)].append(row)
-        return row
+    families: dict[Family, list[TestRow]] = defaultdict(list)
+    with_margin: dict[Family, list[ContrastsRow]] = defaultdict(list)
 
     for contrast in analysis.contrasts:
-        found.contrasts.append(
-            enrol(_contrast(analysis, contrast, sizes[contrast.spec.family]), contrast)
-        )
+        row = _contrast(analysis, contrast, sizes[contrast.spec.family])
+        found.contrasts.append(row)
+        if name := row["family"]:
+            families[_family(name, contrast)].append(row)
+            if row["margin"]:
+                with_margin[_family(name, contrast)].append(row)
     for split in analysis.items(lambda design: design.analysis.interactions):
-        found.interactions.append(enrol(_interaction(analysis, split), split))
+        found.interactions.append(tested := _interaction(analysis, split))
+        if name := tested["family"]:
+            families[_family(name, split)].append(tested)
     for model in analysis.items(lambda design: design.analysis.models):
-        found.models += [enrol(row, model) for row in _model(analysis, model)]
-    for (_, _, adjustment), rows in families.items():
-        _adjust(rows, "p", adjustment)
-        _adjust([row for row in rows if row.get("margin")], "p_equivalent", adjustment)
-        for row in rows:
-            row |= {"adjustment": adjustment, "family_size": len(rows)}
+        for term in _model(analysis, model):
+            found.models.append(term)
+            if name := term["family"]:
+                families[_family(name, model)].append(term)
+
+    for (_, _, adjustment), members in families.items():
+        adjusted = _adjust([member.get("p") for member in members], adjustment)
+        for member, p in zip(members, adjusted, strict=True):
+            member["p_adjusted"] = p
+            member["adjustment"] = adjustment
+            member["family_size"] = len(members)
+    for (_, _, adjustment), rows in with_margin.items():
+        adjusted = _adjust([row.get("p_equivalent") for row in rows], adjustment)
+        for row, p in zip(rows, adjusted, strict=True):
+            row["p_equivalent_adjusted"] = p
     return found
 
 
-def _adjust(rows: list[Cells], column: str, adjustment: Adjustment) -> None:
-    p_values = [row.get(column) for row in rows]
-    for row, p, adjusted in zip(rows, p_values, _ADJUSTERS[adjustment](p_values), strict=True):
-        row[f"{column}_adjusted"] = None if p is None else adjusted
+def _family(name: str, item: Item[Contrast] | Item[Interaction] | Item[Model]) -> Family:
+    return name, item.analysis, item.design.analysis.adjustment(name)
 
 
-def _contrast(analysis: Analysis, item: Item[Contrast], family_size: int) -> Cells:
+def _adjust(p_values: list[float | None], adjustment: Adjustment) -> list[float | None]:
+    """Adjust one family. A test that is not estimable counts towards its size, and stays None."""
+    adjusted = _ADJUSTERS[adjustment](p_values)
+    return [None if p is None else each for p, each in zip(p_values, adjusted, strict=True)]
+
+
+def _contrast(analysis: Analysis, item: Item[Contrast], family_size: int) -> ContrastsRow:
     contrast = item.spec
-    row = identify(item) | {"family": contrast.family, "margin": contrast.margin}
+    row = identify(ContrastsRow, item) | {"family": contrast.family, "margin": contrast.margin}
     if not len(analysis.pair(contrast).differences):
         return row | {"reason": "no task has a value in both cells"}
     if not (extremes := analysis.extremes(contrast)):
@@ -88,28 +113,31 @@ def _contrast(analysis: Analysis, item: Item[Contrast], family_size: int) -> Cel
         within := _estimable(equivalence(each, contrast.margin, ALPHA) for each in extremes)
     ):
         row |= {"p_equivalent": max(each.p for each in within)}
-        row |= widest("ci90", [each.interval for each in within])
+        row["ci90_low"], row["ci90_high"] = widest(each.interval for each in within)
     return row
 
 
 def _estimable(results: Iterable[_T | NotEstimable]) -> list[_T]:
-    """All of the results, or none if any is not estimable."""
+    """Return all of the results, or none if any is not estimable."""
     found = list(results)
     kept = [each for each in found if not isinstance(each, NotEstimable)]
     return kept if len(kept) == len(found) else []
 
 
 def _least_favourable(p_values: list[float], effects: list[float]) -> float:
-    """A finding must hold at both bounds of the unknown calls, and in the same direction."""
+    """Return the p-value that holds at both bounds of the unknown calls.
+
+    It is 1 if the effect changes sign between them.
+    """
     return 1.0 if min(effects) < 0 < max(effects) else max(p_values)
 
 
-def _interaction(analysis: Analysis, item: Item[Interaction]) -> Cells:
+def _interaction(analysis: Analysis, item: Item[Interaction]) -> InteractionsRow:
     spec, seed = item.spec, analysis.seed
     paired = analysis.pair(spec.contrast)
     labels = analysis.label(spec.label)[paired.tasks]
     differences, inside = paired.differences[labels != ""], labels[labels != ""] == spec.value
-    row = identify(item, spec.contrast) | {
+    row = identify(InteractionsRow, item, spec.contrast) | {
         "family": spec.contrast.family,
         "by": spec.label,
         "value": spec.value,
@@ -129,21 +157,23 @@ def _interaction(analysis: Analysis, item: Item[Interaction]) -> Cells:
     if not (shuffles and flips):
         return row | {"reason": "a stratum has no tasks"}
     effects = _estimable(interaction.interaction(each, inside) for each in extremes)
+    row["ci_low"], row["ci_high"] = widest(
+        interaction.interaction_interval(each, inside, seed) for each in extremes
+    )
     return row | {
         "difference_inside": differences[inside].mean,
         "difference_outside": differences[~inside].mean,
         "interaction": value(interaction.interaction(differences, inside)),
-        **widest("ci", [interaction.interaction_interval(each, inside, seed) for each in extremes]),
         "p": _least_favourable([shuffle.p for shuffle in shuffles], effects),
         "p_method": shuffles[0].method,
         "p_stratified_sign_flip": _least_favourable([flip.p for flip in flips], effects),
     }
 
 
-def _model(analysis: Analysis, item: Item[Model]) -> Iterator[Cells]:
+def _model(analysis: Analysis, item: Item[Model]) -> Iterator[ModelsRow]:
     model = item.spec
-    sheets = [analysis.scores(Side(cell), "", "score", model.convention) for cell in model.cells]
-    scores = np.stack([each.runs for each in sheets])
+    sides = [analysis.scores(Side(cell), "", "score", model.convention) for cell in model.cells]
+    scores = np.stack([each.runs for each in sides])
     cells, tasks, _ = counted = np.nonzero(np.isfinite(scores))
 
     def indicator(name: str) -> np.ndarray:
@@ -155,12 +185,12 @@ def _model(analysis: Analysis, item: Item[Model]) -> Iterator[Cells]:
         term: np.all([indicator(name) for name in term.split(":")], axis=0) for term in model.terms
     }
     fit: Gee | NotEstimable
-    if not all(each.pass_or_fail for each in sheets):
+    if not all(each.pass_or_fail for each in sides):
         fit = NotEstimable("the scores are not all pass or fail")
     else:
         fit = gee(scores[counted], tasks, terms) if len(tasks) else NO_TASKS
     for term in (INTERCEPT, *model.terms):
-        row: Cells = {"name": model.name, "term": term, "family": model.tests.get(term)}
+        row: ModelsRow = {"name": model.name, "term": term, "family": model.tests.get(term)}
         row |= {"convention": model.convention, "analysis": item.analysis}
         if isinstance(fit, NotEstimable):
             yield row | {"reason": fit.reason}

@@ -1,10 +1,9 @@
-"""Further views of each contrast of scores. None of them is adjusted, or draws a conclusion."""
+"""Computes further views of each contrast. None of them is adjusted, or draws a conclusion."""
 
 from collections.abc import Iterator
 from functools import cache, partial
 
 import numpy as np
-import pandas as pd
 from msgspec.structs import replace
 
 from assay.stats import discordance
@@ -13,20 +12,22 @@ from assay.stats.repeats import split_variance
 from assay.stats.results import NotEstimable
 from assay.stats.sample import Floats
 from assay.study.analysis import ALPHA, Contrast
+from assay.tables.columns.scores import McnemarRow, PairedPassAtKRow, PowerRow, VarianceRow
 from assay.tables.data.analysis import Analysis
 from assay.tables.data.preregistration import Item
+from assay.tables.definitions.common import identify, value
 from assay.tables.definitions.findings import findings
 from assay.tables.definitions.rates import chances, ks
-from assay.tables.frames import SCOPE, Cells, frame, identify, value
 
 
-def mcnemar(analysis: Analysis) -> pd.DataFrame:
-    def test(item: Item[Contrast]) -> Cells:
+def mcnemar(analysis: Analysis) -> Iterator[McnemarRow]:
+    for item in _pass_or_fail(analysis):
         runs = paired_runs(analysis, item.spec)
         exact, clustered = discordance.mcnemar(*runs), discordance.durkalski(*runs)
         if isinstance(exact, NotEstimable) or isinstance(clustered, NotEstimable):
-            return identify(item) | {"reason": "no run counts in both cells"}
-        return identify(item) | {
+            yield identify(McnemarRow, item) | {"reason": "no run counts in both cells"}
+            continue
+        yield identify(McnemarRow, item) | {
             "n_tasks": clustered.n_tasks,
             "n_pairs": int(np.isfinite(runs[0] - runs[1]).sum()),
             "first_only": exact.first_only,
@@ -37,48 +38,40 @@ def mcnemar(analysis: Analysis) -> pd.DataFrame:
             "durkalski_p": clustered.p,
         }
 
-    columns = """first second n_tasks n_pairs first_only second_only p p_asymptotic
-        durkalski_chi2 durkalski_p"""
-    return frame(f"{columns} {SCOPE} reason", map(test, _pass_or_fail(analysis)))
 
-
-def paired_pass_at_k(analysis: Analysis) -> pd.DataFrame:
-    """Over the tasks that have k runs in both cells."""
-
-    def rows() -> Iterator[Cells]:
-        for item in _pass_or_fail(analysis):
-            sides, selected = analysis.sides(item.spec), analysis.select(item.spec.where)
-            shared = set.intersection(
-                *(set(analysis.keep((side, "ks"), partial(ks, side))) for side in sides)
+def paired_pass_at_k(analysis: Analysis) -> Iterator[PairedPassAtKRow]:
+    for item in _pass_or_fail(analysis):
+        sides, selected = analysis.sides(item.spec), analysis.select(item.spec.where)
+        shared = set.intersection(
+            *(set(analysis.cached((side, "ks"), partial(ks, side))) for side in sides)
+        )
+        for k in sorted(shared - {1}):
+            (first_any, first_all), (second_any, second_all) = (
+                chances(analysis, side, k) for side in sides
             )
-            for k in sorted(shared - {1}):
-                found = [chances(analysis, side, k) for side in sides]
-                both = selected & np.isfinite(found[0][0] + found[1][0])
-                row = identify(item) | {"k": k, "n_tasks": int(both.sum())}
-                planned = analysis.sides(replace(item.spec, convention="planned"))
-                filled = [chances(analysis, side, k)[0] for side in planned]
-                due = selected & np.isfinite(filled[0] + filled[1])
-                for name, (any_of, all_of), any_planned in zip(
-                    ("first", "second"), found, filled, strict=True
-                ):
-                    row[f"{name}_pass_at_k"] = _mean(any_of[both])
-                    row[f"{name}_pass_hat_k"] = _mean(all_of[both])
-                    row[f"{name}_pass_at_k_planned"] = _mean(any_planned[due])
-                yield row
-
-    columns = """first second k n_tasks first_pass_at_k second_pass_at_k first_pass_hat_k
-        second_pass_hat_k first_pass_at_k_planned second_pass_at_k_planned"""
-    return frame(f"{columns} {SCOPE}", rows())
+            both = selected & np.isfinite(first_any + second_any)
+            planned = analysis.sides(replace(item.spec, convention="planned"))
+            first_planned, second_planned = (chances(analysis, side, k)[0] for side in planned)
+            due = selected & np.isfinite(first_planned + second_planned)
+            yield identify(PairedPassAtKRow, item) | {
+                "k": k,
+                "n_tasks": int(both.sum()),
+                "first_pass_at_k": _mean(first_any[both]),
+                "second_pass_at_k": _mean(second_any[both]),
+                "first_pass_hat_k": _mean(first_all[both]),
+                "second_pass_hat_k": _mean(second_all[both]),
+                "first_pass_at_k_planned": _mean(first_planned[due]),
+                "second_pass_at_k_planned": _mean(second_planned[due]),
+            }
 
 
-def variance(analysis: Analysis) -> pd.DataFrame:
-    """Whether a task's difference varies more from run to run, or from task to task."""
-
-    def split(item: Item[Contrast]) -> Cells:
+def variance(analysis: Analysis) -> Iterator[VarianceRow]:
+    for item in analysis.contrasts if len(analysis.matrices.repeats) > 1 else []:
         parts = split_variance(*paired_runs(analysis, item.spec))
         if isinstance(parts, NotEstimable):
-            return identify(item) | {"reason": parts.reason}
-        return identify(item) | {
+            yield identify(VarianceRow, item) | {"reason": parts.reason}
+            continue
+        yield identify(VarianceRow, item) | {
             "n_tasks": parts.n_tasks,
             "total_variance": parts.total,
             "run_variance": parts.run,
@@ -86,36 +79,31 @@ def variance(analysis: Analysis) -> pd.DataFrame:
             "run_share": value(parts.run_share),
         }
 
-    items = analysis.contrasts if len(analysis.book.repeats) > 1 else []
-    columns = "first second n_tasks total_variance run_variance task_variance run_share"
-    return frame(f"{columns} {SCOPE} reason", map(split, items))
 
-
-def power(analysis: Analysis) -> pd.DataFrame:
-    """What a next study could detect, at the spread that this one saw. Never observed power."""
-
-    def detectable(item: Item[Contrast], tested: Cells) -> Cells:
+def power(analysis: Analysis) -> Iterator[PowerRow]:
+    for item, tested in zip(analysis.contrasts, findings(analysis).contrasts, strict=True):
         differences = analysis.pair(item.spec).differences
-        n, alpha = len(differences), ALPHA / tested["family_size"]
-        row = identify(item) | {"n_tasks": n}
+        n, family_size = len(differences), tested["family_size"]
         if not differences.varies:
-            return row | {"reason": "the differences show no spread"}
-        spread = differences.deviation
-        return row | {
+            yield identify(PowerRow, item) | {
+                "n_tasks": n,
+                "reason": "the differences show no spread",
+            }
+            continue
+        assert family_size
+        spread, alpha = differences.deviation, ALPHA / family_size
+        yield identify(PowerRow, item) | {
+            "n_tasks": n,
             "deviation": spread,
-            "detectable_effect": _scaled(n, ALPHA, spread),
+            "detectable_effect": _detectable(n, ALPHA, spread),
             "detectable_effect_normal": normal_detectable_effect(n, spread, ALPHA),
-            "detectable_in_family": _scaled(n, alpha, spread),
-            "detectable_with_twice_the_tasks": _scaled(2 * n, alpha, spread),
+            "detectable_in_family": _detectable(n, alpha, spread),
+            "detectable_with_twice_the_tasks": _detectable(2 * n, alpha, spread),
         }
-
-    columns = """first second n_tasks deviation detectable_effect detectable_effect_normal
-        detectable_in_family detectable_with_twice_the_tasks"""
-    rows = map(detectable, analysis.contrasts, findings(analysis).contrasts)
-    return frame(f"{columns} {SCOPE} reason", rows)
 
 
 def paired_runs(analysis: Analysis, contrast: Contrast) -> tuple[Floats, Floats]:
+    """Return both sides' runs on the tasks that they share, padded with NaN to one shape."""
     first, second = analysis.sides(contrast)
     tasks = analysis.select(contrast.where) & first.scored & second.scored
     both = np.full((2, int(tasks.sum()), max(first.runs.shape[1], second.runs.shape[1])), np.nan)
@@ -134,7 +122,8 @@ def _mean(values: Floats) -> float | None:
     return float(values.mean()) if len(values) else None
 
 
-def _scaled(n_tasks: int, alpha: float, deviation: float) -> float | None:
+def _detectable(n_tasks: int, alpha: float, deviation: float) -> float | None:
+    """Return the least effect that `n_tasks` detect, or None if no result could reach `alpha`."""
     return deviation * _in_deviations(n_tasks, alpha) if can_reject(n_tasks, alpha) else None
 
 

@@ -1,10 +1,9 @@
-"""How well each cell did. Tasks weigh the same, whatever their repeats."""
+"""Computes how well each cell did. Tasks weigh the same, whatever their repeats."""
 
 from collections.abc import Iterator
 from typing import get_args
 
 import numpy as np
-import pandas as pd
 
 from assay.record.configurations import count_configurations
 from assay.stats import repeats
@@ -12,87 +11,83 @@ from assay.stats.intervals import rate_interval
 from assay.stats.sample import SCORE, Floats, Sample
 from assay.study.analysis import Convention, Side
 from assay.study.design import Series
+from assay.tables.columns import project
+from assay.tables.columns.scores import ConventionsRow, PanelsRow, PassAtKRow, RatesRow
 from assay.tables.data.analysis import Analysis, Scores
-from assay.tables.frames import Cells, ends, frame
+from assay.tables.definitions.common import ends
 
 MAX_PANEL_VALUES = 50
 _MOST_K = 10
 
 
-def rates(analysis: Analysis) -> pd.DataFrame:
-    columns = """cell n_tasks rate ci_low ci_high n_runs dropped_runs dropped_tasks
-        rate_if_dropped_fail rate_if_dropped_pass n_configs measure decomposition convention
-        voided_runs"""
-    rows = (
-        _rate(analysis, series, measure, analysis.convention) | _bounds(analysis, series, measure)
-        for measure in _measures(analysis)
-        for series in analysis.primary_series()
-    )
-    return frame(columns, rows)
-
-
-def conventions(analysis: Analysis) -> pd.DataFrame:
-    """Every phase's rates under all three conventions."""
-    columns = """cell phase convention n_tasks rate ci_low ci_high n_runs dropped_runs
-        dropped_tasks measure decomposition"""
-    rows = (
-        _rate(analysis, series, measure, convention)
-        for measure in _measures(analysis)
-        for series in analysis.book.sheets
-        for convention in get_args(Convention)
-    )
-    return frame(columns, rows)
-
-
-def panels(analysis: Analysis) -> pd.DataFrame:
-    """Rates by label. They describe; only a declared interaction tests."""
-
-    def rows() -> Iterator[Cells]:
-        for label, values in analysis.design.label_values().items():
-            for value in values if len(values) <= MAX_PANEL_VALUES else ():
-                inside = analysis.label(label) == value
-                for series in analysis.primary_series():
-                    scores = _scores(analysis, series, "score", analysis.convention)
-                    if len(means := scores.means[inside & scores.scored]):
-                        yield {"by": label, "value": value} | _identify(series) | _summarise(means)
-
-    return frame("by value cell n_tasks rate ci_low ci_high decomposition", rows())
-
-
-def pass_at_k(analysis: Analysis) -> pd.DataFrame:
-    def rows() -> Iterator[Cells]:
+def rates(analysis: Analysis) -> Iterator[RatesRow]:
+    for measure in _measures(analysis):
         for series in analysis.primary_series():
-            scores = _scores(analysis, series, "score", analysis.convention)
-            planned = _scores(analysis, series, "score", "planned")
-            for k in ks(scores):
-                (any_of, all_of), (any_planned, _) = (
-                    chances(analysis, scores, k),
-                    chances(analysis, planned, k),
-                )
-                known = np.isfinite(any_of)
-                yield {
-                    **_identify(series),
-                    "k": k,
-                    "n_tasks": int(known.sum()),
-                    "dropped_tasks": int((planned.scored & ~known).sum()),
-                    "pass_at_k": float(any_of[known].mean()),
-                    **ends("ci", rate_interval(Sample(any_of[known], SCORE))),
-                    "pass_hat_k": float(all_of[known].mean()),
-                    "pass_at_k_planned": float(np.nanmean(any_planned)),
-                }
+            rate = _rate(analysis, series, measure, analysis.convention)
+            yield project(rate, ConventionsRow, RatesRow) | _caveats(analysis, series, measure)
 
-    columns = """cell k n_tasks pass_at_k ci_low ci_high pass_hat_k pass_at_k_planned
-        dropped_tasks decomposition"""
-    return frame(columns, rows())
+
+def conventions(analysis: Analysis) -> Iterator[ConventionsRow]:
+    for measure in _measures(analysis):
+        for series in analysis.matrices.by_series:
+            for convention in get_args(Convention):
+                yield _rate(analysis, series, measure, convention)
+
+
+def panels(analysis: Analysis) -> Iterator[PanelsRow]:
+    for label, values in analysis.design.label_values().items():
+        for label_value in values if len(values) <= MAX_PANEL_VALUES else ():
+            inside = analysis.label(label) == label_value
+            for series in analysis.primary_series():
+                scores = _scores(analysis, series, "score", analysis.convention)
+                if len(means := scores.means[inside & scores.scored]):
+                    low, high = ends(rate_interval(means))
+                    yield {
+                        "by": label,
+                        "value": label_value,
+                        "cell": series.cell,
+                        "n_tasks": len(means),
+                        "rate": means.mean,
+                        "ci_low": low,
+                        "ci_high": high,
+                        "decomposition": series.decomposition,
+                    }
+
+
+def pass_at_k(analysis: Analysis) -> Iterator[PassAtKRow]:
+    for series in analysis.primary_series():
+        scores = _scores(analysis, series, "score", analysis.convention)
+        planned = _scores(analysis, series, "score", "planned")
+        for k in ks(scores):
+            any_of, all_of = chances(analysis, scores, k)
+            any_planned, _ = chances(analysis, planned, k)
+            known = np.isfinite(any_of)
+            low, high = ends(rate_interval(Sample(any_of[known], SCORE)))
+            yield {
+                "cell": series.cell,
+                "k": k,
+                "n_tasks": int(known.sum()),
+                "pass_at_k": float(any_of[known].mean()),
+                "ci_low": low,
+                "ci_high": high,
+                "pass_hat_k": float(all_of[known].mean()),
+                "pass_at_k_planned": float(np.nanmean(any_planned)),
+                "dropped_tasks": int((planned.scored & ~known).sum()),
+                "decomposition": series.decomposition,
+            }
 
 
 def ks(scores: Scores) -> list[int]:
+    """Return each k to report pass@k for. There is none unless the scores are pass or fail."""
     most = int(np.isfinite(scores.runs).sum(axis=1).max()) if scores.pass_or_fail else 0
     return [k for k in range(1, most + 1) if k <= _MOST_K or k == most]
 
 
 def chances(analysis: Analysis, scores: Scores, k: int) -> tuple[Floats, Floats]:
-    """For each task, that any of k runs passes and that all do. NaN if it has fewer runs."""
+    """Return, for each task, the chance that any of k runs passes and the chance that all do.
+
+    Both are NaN for a task with fewer runs.
+    """
 
     def make() -> tuple[Floats, Floats]:
         enough = repeats.having_repeats(k, scores.runs)
@@ -101,7 +96,7 @@ def chances(analysis: Analysis, scores: Scores, k: int) -> tuple[Floats, Floats]
         all_of[enough] = repeats.pass_hat_k(scores.runs[enough], k).values
         return any_of, all_of
 
-    return analysis.keep((scores, k), make)
+    return analysis.cached((scores, k), make)
 
 
 def _measures(analysis: Analysis) -> list[str]:
@@ -113,46 +108,46 @@ def _scores(analysis: Analysis, series: Series, measure: str, convention: Conven
     return analysis.scores(side, series.decomposition, measure, convention)
 
 
-def _identify(series: Series) -> Cells:
-    return {"cell": series.cell, "phase": series.phase, "decomposition": series.decomposition}
-
-
-def _summarise(means: Sample) -> Cells:
-    rate = means.mean if len(means) else None
-    return {"n_tasks": len(means), "rate": rate} | ends("ci", rate_interval(means))
-
-
-def _rate(analysis: Analysis, series: Series, measure: str, convention: Convention) -> Cells:
-    scores, planned = (
-        _scores(analysis, series, measure, convention),
-        analysis.book.sheets[series].planned,
-    )
+def _rate(
+    analysis: Analysis, series: Series, measure: str, convention: Convention
+) -> ConventionsRow:
+    scores = _scores(analysis, series, measure, convention)
+    planned, means = analysis.matrices.by_series[series].planned, scores.means[scores.scored]
     n_runs = int(np.isfinite(scores.runs).sum())
+    low, high = ends(rate_interval(means))
     return {
-        **_identify(series),
-        **_summarise(scores.means[scores.scored]),
-        "measure": measure,
+        "cell": series.cell,
+        "phase": series.phase,
         "convention": convention,
+        "n_tasks": len(means),
+        "rate": means.mean if len(means) else None,
+        "ci_low": low,
+        "ci_high": high,
         "n_runs": n_runs,
         "dropped_runs": int(planned.sum()) - n_runs,
         "dropped_tasks": int((planned.any(axis=1) & ~scores.scored).sum()),
+        "measure": measure,
+        "decomposition": series.decomposition,
     }
 
 
-def _bounds(analysis: Analysis, series: Series, measure: str) -> Cells:
-    """The least and the most that the rate could be, had every planned run been scored."""
-    planned, runs = (
-        analysis.book.sheets[series].planned,
-        _scores(analysis, series, measure, analysis.convention).runs,
-    )
+def _caveats(analysis: Analysis, series: Series, measure: str) -> RatesRow:
+    """Return what could bias a rate: dropped runs, voided runs and mixed configurations."""
+    planned = analysis.matrices.by_series[series].planned
+    runs = _scores(analysis, series, measure, analysis.convention).runs
     tasks = planned.any(axis=1)
     rows = [row for row in analysis.rows_by_cell[series.cell] if row.phase == series.phase]
     rows = [row for row in rows if not row.part or row.decomposition == series.decomposition]
-    cells: Cells = {"n_configs": None}
-    if any(row.counted and row.config_hash for row in rows):
-        cells["n_configs"] = count_configurations(analysis.record, series.cell, series.phase)
-    cells["voided_runs"] = sum(row.voided for row in rows)
-    for column, assumed in (("rate_if_dropped_fail", 0), ("rate_if_dropped_pass", 1)):
+
+    def rate_if_dropped_score(assumed: int) -> float | None:
         filled = np.where(planned & np.isnan(runs), assumed, runs)[tasks]
-        cells[column] = float(np.nanmean(filled, axis=1).mean()) if tasks.any() else None
-    return cells
+        return float(np.nanmean(filled, axis=1).mean()) if tasks.any() else None
+
+    caveats: RatesRow = {
+        "rate_if_dropped_fail": rate_if_dropped_score(0),
+        "rate_if_dropped_pass": rate_if_dropped_score(1),
+        "voided_runs": sum(row.voided for row in rows),
+    }
+    if any(row.counted and row.config_hash for row in rows):
+        caveats["n_configs"] = count_configurations(analysis.record, series.cell, series.phase)
+    return caveats

@@ -1,43 +1,36 @@
-"""What each harness and each provider says, against what the gateway counted."""
+"""Compares what each harness and provider says with what the gateway counted."""
 
 from collections.abc import Iterator
 from decimal import Decimal
 
-import pandas as pd
 from msgspec.structs import astuple
 
 from assay.costs.components import KINDS
 from assay.costs.usage import input_tokens, total_usage
+from assay.tables.columns import check_row
+from assay.tables.columns.costs import ReconciliationRow
 from assay.tables.data.analysis import Analysis
 from assay.tables.data.observations import HARNESS_ONLY, Row
-from assay.tables.frames import Cells, frame, share
+from assay.tables.definitions.common import share
 
 _DIFFERENCES = [f"{kind}_difference" for kind in KINDS]
 
 
-def reconciliation(analysis: Analysis) -> pd.DataFrame:
-    """A difference is the harness's figure less the gateway's, over attempts that have both."""
-
-    def rows() -> Iterator[Cells]:
-        for cell, paid in analysis.paid_by_cell.items():
-            for source in dict.fromkeys(row.usage_source for row in paid):
-                alike = [row for row in paid if row.usage_source == source]
-                yield (
-                    {"cell": cell, "usage_source": source}
-                    | _reconcile(alike, source)
-                    | _stated(alike)
-                )
-
-    columns = f"""cell usage_source n_attempts n_reporting n_compared exact_matches input_tokens
-        reported_input_tokens {" ".join(_DIFFERENCES)} n_cost_compared cost_usd reported_cost_usd
-        cost_difference_usd cost_difference_share reason stated_calls stated_usd priced_usd
-        stated_difference_share"""
-    return frame(columns, rows())
+def reconciliation(analysis: Analysis) -> Iterator[ReconciliationRow]:
+    for cell, paid in analysis.paid_by_cell.items():
+        for source in dict.fromkeys(row.usage_source for row in paid):
+            rows = [row for row in paid if row.usage_source == source]
+            yield {
+                "cell": cell,
+                "usage_source": source,
+                **_reconcile(rows, source),
+                **_stated(rows),
+            }
 
 
-def _reconcile(rows: list[Row], source: str) -> Cells:
+def _reconcile(rows: list[Row], source: str) -> ReconciliationRow:
     reporting = [row for row in rows if row.reported_usage or row.reported_cost_usd]
-    cells: Cells = {"n_attempts": len(rows), "n_reporting": len(reporting)}
+    cells: ReconciliationRow = {"n_attempts": len(rows), "n_reporting": len(reporting)}
     if source == HARNESS_ONLY:
         return cells | {"reason": "with a login, there is only the harness's word"}
     if not reporting:
@@ -45,8 +38,8 @@ def _reconcile(rows: list[Row], source: str) -> Cells:
     return cells | _tokens(reporting) | _dollars(reporting)
 
 
-def _stated(rows: list[Row]) -> Cells:
-    """The provider's own figure, over the calls whose answers give one."""
+def _stated(rows: list[Row]) -> ReconciliationRow:
+    """Compare the provider's own cost with the plan's, over the calls whose answers state one."""
     found = [row.repriced.stated for row in rows if row.repriced and row.repriced.stated]
     if not found:
         return {}
@@ -60,7 +53,7 @@ def _stated(rows: list[Row]) -> Cells:
     }
 
 
-def _tokens(rows: list[Row]) -> Cells:
+def _tokens(rows: list[Row]) -> ReconciliationRow:
     pairs = [(row.usage, row.reported_usage) for row in rows if row.usage and row.reported_usage]
     if not pairs:
         return {"n_compared": 0}
@@ -71,11 +64,11 @@ def _tokens(rows: list[Row]) -> Cells:
         "exact_matches": sum(ours == theirs for ours, theirs in pairs),
         "input_tokens": input_tokens(counted),
         "reported_input_tokens": input_tokens(reported),
-        **{name: theirs - ours for name, theirs, ours in kinds},
+        **check_row(ReconciliationRow, {name: theirs - ours for name, theirs, ours in kinds}),
     }
 
 
-def _dollars(rows: list[Row]) -> Cells:
+def _dollars(rows: list[Row]) -> ReconciliationRow:
     pairs = [
         (row.cost_usd, row.reported_cost_usd)
         for row in rows

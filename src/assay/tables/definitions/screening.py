@@ -1,10 +1,9 @@
-"""What screening found, and the way back from the pool that it chose to the whole suite."""
+"""Computes what screening found, and weights results on its pool back to the whole suite."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from assay.stats.discordance import agreement
 from assay.stats.repeats import run_variances
@@ -12,23 +11,29 @@ from assay.stats.results import NotEstimable
 from assay.stats.reweighting import reweight
 from assay.stats.sample import Floats
 from assay.study.analysis import Screening, Side
+from assay.tables.columns.scores import ReweightedRow, ScreeningRow
 from assay.tables.data.analysis import Analysis
 from assay.tables.data.preregistration import PLANNED, POST_HOC, Item
+from assay.tables.definitions.common import ends, identify, value
 from assay.tables.definitions.pairs import paired_runs
-from assay.tables.frames import SCOPE, Cells, ends, frame, identify, value
 
 _STRATA = np.array(["both_fail", "discordant", "both_pass", ""])
 
 
-def screening(analysis: Analysis) -> pd.DataFrame:
-    def count(item: Item[Screening]) -> Cells:
+def screening(analysis: Analysis) -> Iterator[ScreeningRow]:
+    for item in _screenings(analysis):
         first, second = _passed(analysis, item.spec)
-        row: Cells = {"first": item.spec.cells[0], "second": item.spec.cells[1]}
-        row |= {"phase": item.spec.phase, "analysis": item.analysis}
+        row: ScreeningRow = {
+            "first": item.spec.cells[0],
+            "second": item.spec.cells[1],
+            "phase": item.spec.phase,
+            "analysis": item.analysis,
+        }
         counts = agreement(first, second)
         if isinstance(counts, NotEstimable):
-            return row | {"reason": counts.reason}
-        return row | {
+            yield row | {"reason": counts.reason}
+            continue
+        yield row | {
             "n_tasks": counts.n_pairs,
             "dropped_tasks": int((np.isnan(first) != np.isnan(second)).sum()),
             "both_pass": counts.both_pass,
@@ -40,19 +45,13 @@ def screening(analysis: Analysis) -> pd.DataFrame:
             "second_rate": (counts.both_pass + counts.second_only) / counts.n_pairs,
         }
 
-    columns = """first second phase n_tasks both_pass both_fail discordant agreement kappa
-        first_rate second_rate dropped_tasks reason"""
-    return frame(columns, map(count, _screenings(analysis)))
+
+def reweighted(analysis: Analysis) -> Iterator[ReweightedRow]:
+    for screened in _screenings(analysis):
+        yield from _reweight(analysis, screened)
 
 
-def reweighted(analysis: Analysis) -> pd.DataFrame:
-    columns = """first second n_tasks n_suite pool_difference difference suite_error suite_low
-        suite_high population_error population_low population_high dropped_tasks"""
-    rows = (row for screened in _screenings(analysis) for row in _reweight(analysis, screened))
-    return frame(f"{columns} {SCOPE} reason", rows)
-
-
-def _reweight(analysis: Analysis, screened: Item[Screening]) -> Iterator[Cells]:
+def _reweight(analysis: Analysis, screened: Item[Screening]) -> Iterator[ReweightedRow]:
     passes = np.sum(_passed(analysis, screened.spec), axis=0)
     strata = _STRATA[np.nan_to_num(passes, nan=3).astype(int)]
     for item in analysis.contrasts:
@@ -65,7 +64,7 @@ def _reweight(analysis: Analysis, screened: Item[Screening]) -> Iterator[Cells]:
         noise = run_variances(*paired_runs(analysis, contrast))[known]
         pool = paired.differences[known]
         result = reweight(pool, strata[paired.tasks][known].tolist(), sizes, noise)
-        row = identify(item) | {
+        row = identify(ReweightedRow, item) | {
             "n_tasks": len(pool),
             "n_suite": sizes.total(),
             "dropped_tasks": paired.dropped_tasks + int((~known).sum()),
@@ -74,13 +73,13 @@ def _reweight(analysis: Analysis, screened: Item[Screening]) -> Iterator[Cells]:
         if isinstance(result, NotEstimable):
             yield row | {"reason": result.reason}
             continue
+        row["suite_low"], row["suite_high"] = ends(result.suite)
+        row["population_low"], row["population_high"] = ends(result.population)
         yield row | {
             "pool_difference": pool.mean,
             "difference": result.estimate,
             "suite_error": result.suite_error,
             "population_error": result.population_error,
-            **ends("suite", result.suite),
-            **ends("population", result.population),
         }
 
 
@@ -89,7 +88,10 @@ def _screenings(analysis: Analysis) -> list[Item[Screening]]:
 
 
 def _passed(analysis: Analysis, spec: Screening) -> tuple[Floats, Floats]:
-    """1 where a cell passed every graded run of a task, NaN where it has none."""
+    """Return, for each cell, 1 where it passed every graded run of a task and 0 where it did not.
+
+    A task with no graded run is NaN.
+    """
     sides = (
         analysis.scores(Side(cell, (spec.phase,)), "", "score", "all_graded") for cell in spec.cells
     )

@@ -5,12 +5,10 @@ import io
 
 import msgspec
 
-from assay.record.entries import Usage
 from assay.record.store import Record
+from assay.tables.columns import check_row, columns_of
+from assay.tables.columns.costs import CallsRow
 from assay.tables.data.repricing import (
-    _ANSWER,
-    _CALL,
-    _ORIGIN,
     SPEND,
     Repriced,
     call_cells,
@@ -22,25 +20,27 @@ from assay.tables.output.text import csv_cell
 
 CALLS = "results/costs/calls.csv"
 
-_KEY = ("phase", "task", "cell", "repeat", "attempt")
-_COLUMNS = (
-    *(*_KEY, "call", *_CALL, *Usage.__struct_fields__, "cost_usd", "cost_usd_at_most", "label"),
-    *("started", *_ORIGIN, "part", *_ANSWER),
-)
-
 
 def write_calls(record: Record) -> None:
     prices, label = record.plan.prices, provenance(record).label
+    columns = [column.name for column in columns_of(CallsRow)]
     spends: dict[int, Repriced] = {}
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
-    table.writerow(_COLUMNS)
+    table.writerow(columns)
     for attempt, calls, repriced in reprice_all(record):
         key, spends[attempt.seq] = attempt.start.key, repriced
-        place = key.phase, key.task, key.cell, key.repeat, attempt.start.attempt
-        shared = dict(zip(_KEY, place, strict=True), label=label, part=key.part)
         for call in calls:
-            cells = shared | call_cells(call, prices)
-            table.writerow([csv_cell(cells[column]) for column in _COLUMNS])
+            row: CallsRow = {
+                "phase": key.phase,
+                "task": key.task,
+                "cell": key.cell,
+                "repeat": key.repeat,
+                "attempt": attempt.start.attempt,
+                "label": label,
+                "part": key.part,
+                **call_cells(call, prices),
+            }
+            table.writerow(map(csv_cell, map(check_row(CallsRow, row).get, columns)))
     write_result(record.study, CALLS, text.getvalue().encode())
     write_result(record.study, SPEND, msgspec.json.encode(spends))

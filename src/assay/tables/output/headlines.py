@@ -4,20 +4,52 @@
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from msgspec import Struct
+
+from assay.tables.columns import RowType, check_row
+from assay.tables.columns.costs import CostsRow
+from assay.tables.columns.scores import (
+    AttenuationRow,
+    ContrastsRow,
+    InteractionsRow,
+    ModelsRow,
+    RatesRow,
+)
+
+
+@dataclass(frozen=True)
+class HeadlineColumns:
+    about: list[str]
+    """The columns that say what a row is about."""
+    figures: list[str]
+    """The columns that hold its figures, with the estimate first."""
+
+
+def _columns(row_type: RowType, about: str, figures: str) -> HeadlineColumns:
+    check_row(row_type, dict.fromkeys([*about.split(), *figures.split()]))
+    return HeadlineColumns(about.split(), figures.split())
+
 
 _SCOPE = "name measure decomposition where convention family"
 _TEST = "ci_low ci_high p p_adjusted conclusion analysis"
 HEADLINES = {
-    "rates": ("cell measure decomposition", "rate ci_low ci_high n_tasks convention analysis"),
-    "contrasts": (f"first second {_SCOPE}", f"difference n_tasks {_TEST}"),
-    "attenuation": (f"first second {_SCOPE}", f"attenuation n_tasks {_TEST}"),
-    "interactions": (f"first second by value {_SCOPE}", f"interaction {_TEST}"),
-    "models": ("name term", "log_odds standard_error p p_adjusted conclusion analysis"),
-    "costs": ("cell", "cost_usd cost_per_solve cost_per_run coverage"),
+    "rates": _columns(
+        RatesRow, "cell measure decomposition", "rate ci_low ci_high n_tasks convention analysis"
+    ),
+    "contrasts": _columns(ContrastsRow, f"first second {_SCOPE}", f"difference n_tasks {_TEST}"),
+    "attenuation": _columns(
+        AttenuationRow, f"first second {_SCOPE}", f"attenuation n_tasks {_TEST}"
+    ),
+    "interactions": _columns(
+        InteractionsRow, f"first second by value {_SCOPE}", f"interaction {_TEST}"
+    ),
+    "models": _columns(
+        ModelsRow, "name term", "log_odds standard_error p p_adjusted conclusion analysis"
+    ),
+    "costs": _columns(CostsRow, "cell", "cost_usd cost_per_solve cost_per_run coverage"),
 }
-"""By table: the columns that say what a row is about, and its figures, the estimate first."""
 
 
 class Headline(Struct, frozen=True):
@@ -35,7 +67,7 @@ class Figures(Struct, frozen=True):
 
 
 def headlines(table: str, rows: Iterable[Mapping[str, str]]) -> list[Headline]:
-    about, figures = map(str.split, HEADLINES[table])
+    about, figures = HEADLINES[table].about, HEADLINES[table].figures
     return [
         Headline(
             {column: row[column] for column in about if row.get(column)},

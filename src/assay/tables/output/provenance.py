@@ -54,6 +54,10 @@ class Provenance(Struct, frozen=True):
     recorded_analysis_code: str
     """The same, unless these results come from code that the ledger does not name."""
 
+    def stamps(self) -> dict[str, str]:
+        """Return the values that every table row and run file is stamped with."""
+        return {"label": self.label, "plan_hash": self.plan_hash, "ledger_head": self.ledger_head}
+
 
 def own_labels(record: Record) -> list[str]:
     """What must be said of the study's own runs, wherever they are shown."""

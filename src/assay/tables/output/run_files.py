@@ -14,10 +14,10 @@ from assay.record.store import Record
 from assay.study.design import Design
 from assay.study.keys import Key
 from assay.tables.data.observations import own_row
-from assay.tables.data.repricing import calls_of, run_tests
-from assay.tables.data.rows import RUN_COLUMNS, run_cells
+from assay.tables.data.repricing import calls_of, reprice_attempt
 from assay.tables.data.traces.summaries import read_attempt, summarise
 from assay.tables.data.traces.trace import trace
+from assay.tables.definitions.attempts import run_row
 from assay.tables.output.provenance import provenance, to_json
 from assay.tasks.evidence.stored import packet_of
 
@@ -43,12 +43,7 @@ def keys_with(kind: str, design: Design) -> list[Key]:
 
 def write_run_files(record: Record, target: str) -> None:
     """`target` is one such file, or a folder of them."""
-    kind, source = target.split("/")[1], provenance(record)
-    stamp = {
-        "label": source.label,
-        "plan_hash": source.plan_hash,
-        "ledger_head": source.ledger_head,
-    }
+    kind, stamp = target.split("/")[1], provenance(record).stamps()
     for key in keys_with(kind, record.plan.design):
         path = run_file(kind, key)
         if path == target or path.startswith(f"{target}/"):
@@ -67,13 +62,13 @@ def _run(record: Record, key: Key) -> dict[str, object] | None:
     rows = []
     for attempt in record.state.by_key.get(key, ()):
         calls = calls_of(record, attempt)
-        repriced = run_tests(
+        repriced = reprice_attempt(
             record, attempt, calls, summarise(*read_attempt(record, attempt, calls))
         )
-        cells = run_cells(own_row(attempt, repriced, in_analysis=True, final=True))
+        cells = run_row(own_row(attempt, repriced, in_analysis=True, final=True))
         note = blob_of(attempt.files, "note")
         rows.append(
-            {column: cells.get(column) for column in RUN_COLUMNS.split()}
+            dict(cells)
             | {
                 "note": note and record.blobs.get(note).decode(),
                 "files": _paths(record, attempt.files),

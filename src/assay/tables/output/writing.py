@@ -1,33 +1,17 @@
-"""Builds tables, and writes each as CSV, Markdown and LaTeX."""
+"""Writes each table as CSV, Markdown and LaTeX."""
 
 from collections.abc import Callable, Iterable
-from importlib import import_module
 
 import pandas as pd
 
 from assay.record.store import Record
-from assay.tables import TABLES
 from assay.tables.data.analysis import Analysis
-from assay.tables.output.headlines import HEADLINES
+from assay.tables.frames import build_table
 from assay.tables.output.provenance import Provenance, provenance
 from assay.tables.output.receipts import write_result
 from assay.tables.output.text import csv_cell, latex, markdown, reading_cell
 
 _HASH_DIGITS = 16
-
-
-def build_table(analysis: Analysis, name: str) -> pd.DataFrame:
-    if name in HEADLINES:  # which `corrections` reads too
-        return analysis.keep(("table", name), lambda: _build(analysis, name))
-    return _build(analysis, name)
-
-
-def _build(analysis: Analysis, name: str) -> pd.DataFrame:
-    module = import_module(f"assay.tables.definitions.{TABLES[name].module}")
-    table: pd.DataFrame = getattr(module, name)(analysis)
-    cells = table["cell"] if "cell" in table else [None] * len(table)
-    standings = zip(table["analysis"], cells, strict=True)
-    return table.assign(analysis=[given or analysis.standing_of(cell) for given, cell in standings])
 
 
 def write_tables(record: Record, names: Iterable[str]) -> None:
@@ -64,9 +48,8 @@ def _as_text(column: pd.Series, show: Callable[[object], str]) -> list[str]:
 
 def _csv(table: pd.DataFrame, source: Provenance) -> str:
     columns = {name: _as_text(table[name], csv_cell) for name in table}
-    stamped = pd.DataFrame(columns, dtype=object).assign(
-        label=csv_cell(source.label), plan_hash=source.plan_hash, ledger_head=source.ledger_head
-    )
+    stamps = {name: csv_cell(text) for name, text in source.stamps().items()}
+    stamped = pd.DataFrame(columns, dtype=object).assign(**stamps)
     return stamped.to_csv(index=False, lineterminator="\n")
 
 
