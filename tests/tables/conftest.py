@@ -57,6 +57,7 @@ class Books:
         key = Key(phase, task, cell, 1)
         number = len(self.record.state.by_key.get(key, ())) + 1
         seq = self.record.ledger.append(Start(key, number, "hash"))
+        self.record.journal_path(seq).mkdir(parents=True)
         for number, call in enumerate(calls, 1):
             call = msgspec.structs.replace(call, number=number)
             Journal(self.record.journal_path(seq)).write_call(call)
