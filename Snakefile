@@ -1,26 +1,21 @@
 # Assay: commit, run, seal, grade, checksum, reprice, tabulate.
+#
+# The ledger in record/, not Snakemake, decides what has been paid for. No rule has it as an output,
+# so no flag can delete a finished run or buy it again.
+#
+# A user's Snakefile may include this one, so its only global names start with `assay_`.
 
-from assay.workflow.dag import RECEIPTS, Dag
-from assay.study.layout import POOLS, PROVENANCE
-from assay.tables import TABLES
-from assay.tables.output.provenance import PLAN
-from assay.tables.data.repricing import SPEND
-from assay.tables.output.calls import CALLS
-from assay.tables.output.run_files import SUFFIXES
+from assay.workflow.dag import Dag as assay_Dag
 
-# The gate. It ends the invocation unless the record and the study's files check out.
-dag = Dag(workflow)
-
-
-wildcard_constraints:
-    phase="[^/]+",
-    task="[^/]+",
-    repeat=r"\d+",
+# This is the gate. It ends the invocation unless the record and the study's files check out.
+assay_dag = assay_Dag(workflow)
 
 
-rule all:
+rule:
+    name:
+        assay_dag.default_rule
     input:
-        dag.default_targets,
+        assay_dag.default_targets,
 
 
 include: "rules/targets.smk"
@@ -29,15 +24,3 @@ include: "rules/run.smk"
 include: "rules/grade.smk"
 include: "rules/analyse.smk"
 include: "rules/report.smk"
-
-
-onstart:
-    dag.on_start()
-
-
-onsuccess:
-    dag.on_success()
-
-
-onerror:
-    dag.on_error()

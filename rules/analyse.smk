@@ -4,76 +4,116 @@
 rule checksum:
     """Check the record once more, and state what the results are made from."""
     input:
-        dag.all_scores,
+        assay_dag.all_scores,
     output:
-        PROVENANCE,
+        "results/provenance.json",
+    log:
+        "logs/jobs/checksum.log",
     localrule: True
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
     shell:
-        dag.command("checksum")
+        assay_dag.command("checksum")
 
 
 rule reprice:
     """Price every call from its raw usage, and count what each transcript holds."""
     input:
-        PROVENANCE,
+        "results/provenance.json",
     output:
-        CALLS,
-        SPEND,
+        "results/costs/calls.csv",
+        "results/costs/attempts.json",
+    log:
+        "logs/jobs/reprice.log",
     localrule: True
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
     shell:
-        dag.command("reprice")
+        assay_dag.command("reprice")
 
 
 rule table:
-    """One table, as CSV, Markdown and LaTeX."""
+    """Write one table, as CSV, Markdown and LaTeX."""
     input:
-        PROVENANCE,
-        SPEND,
+        "results/provenance.json",
+        "results/costs/attempts.json",
     output:
         report("results/tables/{name}.csv", category="Tables"),
         "results/tables/{name}.md",
         "results/tables/{name}.tex",
+    log:
+        "logs/jobs/table/{name}.log",
     wildcard_constraints:
-        name="|".join(TABLES),
+        name=assay_dag.table_pattern,
     localrule: True
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
     shell:
-        dag.command("tables", "{wildcards.name}")
+        assay_dag.command("tables", "{wildcards.name}")
 
 
-if dag.tables_at_once:
+rule preregistration:
+    """Write the frozen plan as a document."""
+    input:
+        "results/provenance.json",
+    output:
+        "results/preregistration.md",
+    log:
+        "logs/jobs/preregistration.log",
+    localrule: True
+    conda:
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
+    shell:
+        assay_dag.command("tables", "preregistration")
+
+
+if assay_dag.tables_at_once:
 
     rule tables:
-        """Every table, in one job."""
+        """Write every table and the preregistration in one job, since they share most of the work."""
         input:
-            rules.table.input,
+            "results/provenance.json",
+            "results/costs/attempts.json",
         output:
-            dag.table_files,
+            assay_dag.table_files,
+            "results/preregistration.md",
+        log:
+            "logs/jobs/tables.log",
         localrule: True
         conda:
-            dag.placement.conda
+            assay_dag.placement.conda
+        resources:
+            **assay_dag.placement.to_bookkeep,
         shell:
-            dag.command("tables", *dag.tables)
+            assay_dag.command("tables", "preregistration", *assay_dag.tables)
 
-    ruleorder: tables > table
+    ruleorder: tables > table > preregistration
 
 
 rule run_file:
-    """One run's attempts, diff, verdict, answer or trace."""
+    """Write one run's attempts, diff, verdict, answer or trace."""
     input:
-        dag.run_file_input,
+        assay_dag.run_file_input,
     output:
         "results/{kind}/{key}.{suffix}",
+    log:
+        "logs/jobs/run_file/{kind}/{key}.{suffix}.log",
     wildcard_constraints:
-        kind="|".join(SUFFIXES),
+        kind=assay_dag.run_file_pattern,
+        key=".+",
         suffix="json|patch",
     localrule: True
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
     shell:
-        dag.command("run_files", "{output:q}")
+        assay_dag.command("run_files", "{output:q}")

@@ -4,12 +4,16 @@
 rule commit:
     """Qualify and freeze a free study, recover from any crash, and check this machine."""
     input:
-        dag.staleness,
+        assay_dag.commit_input,
     output:
-        PLAN,
+        "results/plan.json",
+    log:
+        "logs/jobs/commit.log",
     localrule: True
     conda:
-        dag.placement.conda
-    threads: workflow.cores
+        assay_dag.placement.conda
+    threads: assay_dag.placement.commit_threads
+    resources:
+        **assay_dag.placement.to_commit,
     shell:
-        dag.command("commit", "{threads}")
+        assay_dag.command("commit", "{threads}")

@@ -4,23 +4,40 @@
 rule grade_block:
     """Test each recorded patch of a block in a fresh sandbox, or score its evidence."""
     input:
-        rules.witness_runs.output,
-        dag.later_witness,
+        ".assay/receipts/witness/{phase}",
+        assay_dag.later_witness,
     output:
-        touch(f"{RECEIPTS}/grade/{{phase}}/{{task}}/{{repeat}}"),
+        touch(".assay/receipts/grade/{phase}/{task}/{repeat}"),
+    log:
+        "logs/jobs/grade_block/{phase}/{task}.{repeat}.log",
+    wildcard_constraints:
+        **assay_dag.block_constraints,
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
     resources:
-        **dag.placement.to_grade,
+        **assay_dag.placement.to_grade,
     shell:
-        dag.command("grade_block", "{wildcards.phase:q} {wildcards.task:q} {wildcards.repeat}")
+        assay_dag.command(
+            "grade_block", "{wildcards.phase:q} {wildcards.task:q} {wildcards.repeat}"
+        )
 
 
-use rule witness_runs as witness_scores with:
+rule witness_scores:
+    """Sign the ledger's head now that it holds the phase's scores, and hand it to each witness."""
     input:
-        rules.witness_runs.output,
-        dag.later_witness,
-        dag.grade_receipts,
+        ".assay/receipts/witness/{phase}",
+        assay_dag.later_witness,
+        assay_dag.grade_receipts,
     output:
-        touch(f"{RECEIPTS}/scores/{{phase}}"),
+        touch(".assay/receipts/scores/{phase}"),
+    log:
+        "logs/jobs/witness_scores/{phase}.log",
+    wildcard_constraints:
+        phase="[^/]+",
     localrule: True
+    conda:
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
+    shell:
+        assay_dag.command("witness")

@@ -1,19 +1,21 @@
 # In: the tables, and the record's runs. Out: results/report.html and results/figures/.
 
-from assay.tables.output.report_files import FIGURES
-from assay.tables.output.report_files import REPORT
-
 
 rule report_page:
-    """One offline page, and each of its figures as SVG and PDF."""
+    """Write one offline page, and each of its figures as SVG and PDF."""
     input:
-        dag.table_files,
-        PROVENANCE,
+        assay_dag.table_files,
+        "results/preregistration.md",
+        "results/provenance.json",
     output:
-        report(REPORT, category="Report"),
-        [report(figure, category="Figures") for figure in FIGURES],
+        report("results/report.html", category="Report"),
+        [report(figure, category="Figures") for figure in assay_dag.figures],
+    log:
+        "logs/jobs/report_page.log",
     localrule: True
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
     shell:
-        dag.command("report")
+        assay_dag.command("report")

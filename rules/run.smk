@@ -1,63 +1,83 @@
 # In: the plan. Out: attempts in the record, sealed and witnessed. Only this stage costs money.
-
-import re
+#
+# The receipts are empty files that order the jobs. The work itself is in the record.
 
 
 rule lock_pool:
     """Choose a phase's tasks from an earlier phase's verdicts, by the rule in the plan."""
     input:
-        PLAN,
-        dag.earlier_scores,
+        "results/plan.json",
+        assay_dag.earlier_scores,
     output:
-        f"{POOLS}/{{phase}}.json",
+        "results/pools/{phase}.json",
+    log:
+        "logs/jobs/lock_pool/{phase}.log",
     wildcard_constraints:
-        phase="|".join(map(re.escape, dag.pooled_phases)) or "(?!)",
+        phase=assay_dag.pooled_phase_pattern,
     localrule: True
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
     shell:
-        dag.command("lock_pool", "{wildcards.phase:q}")
+        assay_dag.command("lock_pool", "{wildcards.phase:q}")
 
 
 rule run_block:
     """Run every cell on one task and repeat. Only unfinished blocks enter the DAG."""
     input:
-        PLAN,
-        dag.phase_opening,
+        "results/plan.json",
+        assay_dag.phase_opening,
     output:
-        touch(f"{RECEIPTS}/run/{{phase}}/{{task}}/{{repeat}}"),
-    priority: dag.priority
+        touch(".assay/receipts/run/{phase}/{task}/{repeat}"),
+    log:
+        "logs/jobs/run_block/{phase}/{task}.{repeat}.log",
+    wildcard_constraints:
+        **assay_dag.block_constraints,
+    priority: assay_dag.priority
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
     resources:
-        **dag.placement.to_run,
+        **assay_dag.placement.to_run,
     shell:
-        dag.command("run_block", "{wildcards.phase:q} {wildcards.task:q} {wildcards.repeat}")
+        assay_dag.command("run_block", "{wildcards.phase:q} {wildcards.task:q} {wildcards.repeat}")
 
 
 rule seal:
     """Hash everything again, and fix a phase's outputs before any score exists."""
     input:
-        PLAN,
-        dag.phase_opening,
-        dag.run_receipts,
+        "results/plan.json",
+        assay_dag.phase_opening,
+        assay_dag.run_receipts,
     output:
-        touch(f"{RECEIPTS}/seal/{{phase}}"),
+        touch(".assay/receipts/seal/{phase}"),
+    log:
+        "logs/jobs/seal/{phase}.log",
+    wildcard_constraints:
+        phase="[^/]+",
     localrule: True
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
     shell:
-        dag.command("seal", "{wildcards.phase:q}")
+        assay_dag.command("seal", "{wildcards.phase:q}")
 
 
 rule witness_runs:
     """Sign the ledger's head, and hand it to each witness."""
     input:
-        rules.seal.output,
+        ".assay/receipts/seal/{phase}",
     output:
-        touch(f"{RECEIPTS}/witness/{{phase}}"),
+        touch(".assay/receipts/witness/{phase}"),
+    log:
+        "logs/jobs/witness_runs/{phase}.log",
+    wildcard_constraints:
+        phase="[^/]+",
     localrule: True
     conda:
-        dag.placement.conda
+        assay_dag.placement.conda
+    resources:
+        **assay_dag.placement.to_bookkeep,
     shell:
-        dag.command("witness")
+        assay_dag.command("witness")

@@ -1,26 +1,32 @@
-# Folders as targets. Snakemake matches a target against rule names before files.
+# Folders as targets. Snakemake matches a target against the names of rules before files.
 
 
-for spelling, files in dag.folder_targets.items():
-
-    rule:
-        name:
-            spelling
-        input:
-            files,
-
-
-for spelling, folder in dag.run_folders.items():
+for assay_spelling, assay_files in assay_dag.folder_targets.items():
 
     rule:
         name:
-            spelling
+            assay_spelling
         input:
-            PROVENANCE,
+            assay_files,
+
+
+# These declare no output, because which runs have a diff or a verdict is known only once they have
+# ended. Each writes its folder afresh whenever it is a target.
+for assay_spelling, assay_folder in assay_dag.run_folders.items():
+
+    rule:
+        name:
+            assay_spelling
+        input:
+            "results/provenance.json",
+        log:
+            f"logs/jobs/run_folder/{assay_folder}.log",
         localrule: True
         conda:
-            dag.placement.conda
+            assay_dag.placement.conda
+        resources:
+            **assay_dag.placement.to_bookkeep,
         params:
-            folder=folder,  # a shell command is made only when it runs, after this loop
+            folder=assay_folder,  # A shell command is made only when it runs, after this loop.
         shell:
-            dag.command("run_files", "{params.folder:q}")
+            assay_dag.command("run_files", "{params.folder:q}")

@@ -1,4 +1,7 @@
-"""Usage: checksum.py STUDY"""
+"""Audits the record, and writes results/provenance.json.
+
+Usage: checksum.py STUDY
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Usage: commit.py STUDY CORES"""
+"""Opens an invocation: freezes a free study, recovers from any crash, and clears old results.
+
+Usage: commit.py STUDY CORES
+"""
 
 import sys
 

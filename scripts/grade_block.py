@@ -1,4 +1,7 @@
-"""Usage: grade_block.py STUDY PHASE TASK REPEAT"""
+"""Grades the recorded attempts of one block.
+
+Usage: grade_block.py STUDY PHASE TASK REPEAT
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Usage: lock_pool.py STUDY PHASE"""
+"""Chooses a phase's tasks by its pool rule, and records the choice.
+
+Usage: lock_pool.py STUDY PHASE
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Usage: on_node.py SCRIPT STUDY [ARGUMENT...]"""
+"""Checks that a cluster's node can run the study, and then runs a job's script there.
+
+Usage: on_node.py SCRIPT STUDY [ARGUMENT...]
+"""
 
 import runpy
 import sys

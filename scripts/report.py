@@ -1,4 +1,7 @@
-"""Usage: report.py STUDY"""
+"""Writes the HTML report and its figures.
+
+Usage: report.py STUDY
+"""
 
 import sys
 

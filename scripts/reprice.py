@@ -1,4 +1,7 @@
-"""Usage: reprice.py STUDY"""
+"""Prices every recorded call, and writes results/costs/.
+
+Usage: reprice.py STUDY
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Usage: run_block.py STUDY PHASE TASK REPEAT"""
+"""Runs the unfinished keys of one block. This is the job that spends money.
+
+Usage: run_block.py STUDY PHASE TASK REPEAT
+"""
 
 import sys
 

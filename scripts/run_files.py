@@ -1,4 +1,7 @@
-"""Usage: run_files.py STUDY TARGET"""
+"""Writes one run's file, or a folder of them.
+
+Usage: run_files.py STUDY TARGET
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Usage: seal.py STUDY PHASE"""
+"""Seals a phase's outputs in the ledger.
+
+Usage: seal.py STUDY PHASE
+"""
 
 import sys
 

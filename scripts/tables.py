@@ -1,4 +1,7 @@
-"""Usage: tables.py STUDY NAME..."""
+"""Writes the named tables. The name `preregistration` stands for that document.
+
+Usage: tables.py STUDY NAME...
+"""
 
 import sys
 
@@ -9,7 +12,9 @@ from assay.tables.output.registration_page import write_preregistration
 from assay.tables.output.writing import write_tables
 
 with job(sys.argv[1]) as study:
-    record, names = open_checked(study), sys.argv[2:]
-    write_tables(record, names)
-    write_preregistration(record)
-    keep_figures(record, names)
+    record = open_checked(study)
+    if "preregistration" in sys.argv[2:]:
+        write_preregistration(record)
+    if names := [name for name in sys.argv[2:] if name != "preregistration"]:
+        write_tables(record, names)
+        keep_figures(record, names)

@@ -1,4 +1,7 @@
-"""Usage: witness.py STUDY"""
+"""Signs the ledger's head, and hands it to each witness.
+
+Usage: witness.py STUDY
+"""
 
 import sys
 

@@ -14,6 +14,11 @@ def jobs(output):
     return {rule: int(count) for rule, count in re.findall(r"^(\S+) +(\d+)$", table, re.MULTILINE)}
 
 
+def bills(folder):
+    """What the scripted provider charged for."""
+    return {name: text for name, text in folder.files("logs").items() if name.endswith(".jsonl")}
+
+
 def test_dry_run_shows_what_would_be_bought_and_writes_no_record(folder, shop):
     cells = {name: {"harness": "shell-loop", "model": "shop/m"} for name in "ab"}
     folder.make(tasks=3, cells=cells, repeats=2, **shop.settings(run_usd=2))
@@ -49,27 +54,28 @@ def test_deleting_one_table_rebuilds_that_table_alone(finished):
 
 
 def test_deleting_results_rebuilds_them_byte_for_byte_with_no_run_and_no_grading(finished):
-    before = finished.files("results") | finished.files("record") | finished.files("logs")
+    before = finished.files("results") | finished.files("record") | bills(finished)
     for name in ("results", ".assay", ".snakemake", "repo"):
         shutil.rmtree(finished.root / name)
     assert not {"run_block", "grade_block"} & jobs(finished.assay("run")).keys()
-    assert finished.files("results") | finished.files("record") | finished.files("logs") == before
+    assert finished.files("results") | finished.files("record") | bills(finished) == before
 
 
 @pytest.mark.parametrize("flags", [["-F"], ["--delete-all-output"], ["-R", "commit"]])
 def test_no_flag_buys_a_finished_run_again(finished, flags):
-    before = finished.files("record") | finished.files("logs") | finished.files("results")
+    before = finished.files("record") | bills(finished) | finished.files("results")
     finished.assay("run", "results/tables", *flags)
     finished.assay("run")
-    assert finished.files("record") | finished.files("logs") | finished.files("results") == before
+    assert finished.files("record") | bills(finished) | finished.files("results") == before
 
 
 def test_a_copy_of_the_study_buys_nothing(finished, tmp_path):
     copy = Folder(tmp_path / "copy")
     subprocess.run(["cp", "-r", finished.root, copy.root], check=True)
     copy.assay("run")
-    for name in ("record", "logs", "results"):
+    for name in ("record", "results"):
         assert copy.files(name) == finished.files(name)
+    assert bills(copy) == bills(finished)
 
 
 def test_a_clone_without_secrets_rebuilds_its_tables_and_says_what_it_cannot_check(finished):

@@ -14,6 +14,13 @@ def say(message: str) -> None:
     _write(message + "\n")
 
 
+def note_in_log(message: str) -> None:
+    """Write a line to the job's log alone, if it has one."""
+    if _streams[1:]:
+        with suppress(OSError):
+            os.write(2, f"{message}\n".encode(errors="replace"))
+
+
 def log_to(path: str) -> None:
     """Send this process's output to a file. `say` and `sys.stderr` still reach the terminal too."""
     log = os.open(path, os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o666)

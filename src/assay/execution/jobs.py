@@ -7,14 +7,14 @@ import secrets
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from assay.common.files import locked, remove_tree, sha256, write_atomically
 from assay.common.launch import heed_ctrl_c
-from assay.common.terminal import say
-from assay.errors import AssayError
+from assay.common.terminal import log_to, note_in_log, say
+from assay.errors import AssayError, Halted, Interrupted, printable
 from assay.record.store import Record
 from assay.sandboxes import load_sandbox, suspensions
 from assay.study.layout import Study
@@ -23,24 +23,40 @@ from assay.tasks.suite import Suite
 T = TypeVar("T")
 
 _INVOCATION = "ASSAY_INVOCATION"
-INTERRUPTED = "Interrupted. Finished runs are kept; run the same command to go on."
+_HALTED = ".halted"
+JOB_LOG = "ASSAY_JOB_LOG"
+"""The variable in which a rule gives its job the path of its `log:`."""
 
 
 @contextmanager
 def job(study_name: str) -> Iterator[Study]:
-    """Leaves a failure's message for the controller, which prints each once, after Snakemake's."""
+    """Wrap the body of a job's script: keep its log, and report its failure with no traceback."""
     study = Study(Path.cwd(), study_name)
     try:
         heed_ctrl_c()
-        _show_as_running(study)  # a job can outlive its controller
+        if log := os.environ.pop(JOB_LOG, None):
+            log_to(log)
+        _show_as_running(study)  # A job can outlive its controller.
         yield study
-    except (AssayError, OSError, KeyboardInterrupt) as error:
-        message = (str(error) or INTERRUPTED).encode(errors="replace")
-        try:
-            write_atomically(_failures(study) / sha256(message), message)
-        except OSError:
-            sys.exit(message.decode())
-        sys.exit(1)
+    except (AssayError, OSError) as error:
+        _fail(study, error)
+    except KeyboardInterrupt:
+        _fail(study, Interrupted())
+
+
+def _fail(study: Study, error: Exception) -> NoReturn:
+    """Leave the message for the controller, which prints each once, after Snakemake's own.
+
+    If no controller will look for it, as under `--no-hooks`, the job prints it.
+    """
+    message = str(error).encode(errors="replace")
+    if _INVOCATION in os.environ:
+        suffix = _HALTED if isinstance(error, Halted) else ""
+        with suppress(OSError):
+            write_atomically(_failures(study) / f"{sha256(message)}{suffix}", message)
+            note_in_log(printable(message.decode()))
+            sys.exit(1)
+    sys.exit(printable(message.decode()))
 
 
 def take_turn(study: Study) -> None:
@@ -57,7 +73,7 @@ def take_turn(study: Study) -> None:
 
 
 def begin_invocation(study: Study) -> None:
-    """Called by the controller. Its jobs inherit the name, and its lock lasts until it dies."""
+    """Name this invocation for its jobs, and mark the study as running until this process ends."""
     os.environ[_INVOCATION] = secrets.token_hex(8)
     _show_as_running(study)
 
@@ -68,6 +84,7 @@ def _show_as_running(study: Study) -> None:
 
 @contextmanager
 def no_invocation(study: Study) -> Iterator[None]:
+    """Refuse if the study is running, and keep any job from starting meanwhile."""
     with locked(study.cache / "running", wait=False) as alone:
         if not alone:
             raise AssayError("The study is running. Let it finish, or stop it with Ctrl-C.")
@@ -78,18 +95,23 @@ def has_failures(study: Study) -> bool:
     return _failures(study).exists()
 
 
-def take_failures(study: Study) -> list[str]:
-    messages = sorted(path.read_text() for path in _failures(study).glob("[!.]*"))
+def take_failures(study: Study) -> list[AssayError]:
+    """Return the distinct failures that this invocation's jobs left, and delete them."""
+    failures = [
+        (Halted if path.suffix == _HALTED else AssayError)(path.read_text())
+        for path in _failures(study).glob("[!.]*")
+    ]
     remove_tree(_failures(study))
-    return messages
+    return sorted(failures, key=str)
 
 
 def _failures(study: Study) -> Path:
-    """From the working folder, which is still the study's after that has been renamed."""
-    return Study(Path(), study.name).cache / "failures" / os.environ.get(_INVOCATION, "unnamed")
+    """Return a relative path, which still leads to the study if its folder has been renamed."""
+    return Study(Path(), study.name).cache / "failures" / os.environ[_INVOCATION]
 
 
 def open_suite(record: Record) -> Suite:
+    """Open the tasks of the frozen plan, in the sandbox that it pins."""
     plan = record.plan
     sandbox = load_sandbox(plan.sandbox)
     return Suite(record.study, plan.design, record.operations, sandbox, plan.environments)
@@ -103,7 +125,7 @@ class Interrupts:
         self._events: list[asyncio.Event] = []
 
     def new_event(self) -> asyncio.Event:
-        """Set by an interrupt. Its holder may set it too, without stopping anyone else."""
+        """Return an event that an interrupt sets. Its holder may set it too, and stops no other."""
         self._events.append(asyncio.Event())
         if self.happened:
             self.fire()
@@ -116,7 +138,7 @@ class Interrupts:
 
     def check(self) -> None:
         if self.happened:
-            raise AssayError(INTERRUPTED)
+            raise Interrupted
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -124,10 +146,14 @@ class Interrupts:
 
 
 def run_interruptibly(work: Callable[[Interrupts], Awaitable[T]]) -> T:
+    """Run `work` in an event loop in which signals only ask it to stop."""
+
     async def main() -> T:
         interrupts = Interrupts()
-        under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-        for number in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (not under_nohup)):
+        signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # Under nohup, it is ignored.
+            signals.append(signal.SIGHUP)
+        for number in signals:
             asyncio.get_running_loop().add_signal_handler(number, interrupts.fire)
         return await work(interrupts)
 

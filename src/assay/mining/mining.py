@@ -10,8 +10,8 @@ from pathlib import Path
 
 from assay.common.files import fingerprint, locked, remove_tree
 from assay.common.terminal import say
-from assay.errors import AssayError, printable
-from assay.execution.jobs import INTERRUPTED, no_invocation, run_interruptibly
+from assay.errors import AssayError, Interrupted, printable
+from assay.execution.jobs import no_invocation, run_interruptibly
 from assay.mining.candidates import Scope, find_candidates
 from assay.mining.destination import Destination, draft_study, find_destination, plain_name
 from assay.mining.folder import mined_folders
@@ -87,7 +87,7 @@ def _mine(order: Order, origin: MinedRepository, destination: Destination, cores
             try:
                 run_interruptibly(partial(miner.mine, candidates, cores))
             except AssayError as error:
-                if str(error) == INTERRUPTED:
+                if isinstance(error, Interrupted):
                     raise AssayError("Interrupted. Run the same command to go on.") from None
                 raise
             finally:

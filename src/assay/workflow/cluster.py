@@ -10,7 +10,7 @@ from pathlib import Path
 from subprocess import CalledProcessError
 
 from assay.common.files import remove_tree
-from assay.common.terminal import say
+from assay.common.terminal import say, show_on
 from assay.errors import AssayError
 from assay.execution.jobs import open_suite
 from assay.lifecycle.machine import make_ready
@@ -24,16 +24,16 @@ _POLL_SECONDS = 2
 
 
 class Controller:
-    """Holds the lock that its jobs probe, and shows what they say."""
+    """Holds a lock that a cluster's jobs test, and shows their progress on the terminal."""
 
     def __init__(self, study: Study) -> None:
         require_shared_locks(study)
         name = os.environ[_CONTROLLER] = secrets.token_hex(8)
         self._study = study
-        self._beacon = hold_controller_lock(study, name)
-        self._folder = _progress(study, name)
+        self._lock = hold_controller_lock(study, name)
+        self._folder = _progress_folder(study, name)
         self._folder.mkdir(parents=True)
-        self._shown = Counter[Path]()
+        self._bytes_shown = Counter[Path]()
         self._done = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
@@ -44,33 +44,33 @@ class Controller:
             return
         self._done.set()
         self._watcher.join()
-        self._show()
-        self._beacon.close()
+        self._show_progress()
+        self._lock.close()
         # NFS remembers that a name was missing, such as a failure's, until its folder is read.
         for folder in (self._study.cache, self._study.cache / "failures"):
             list(folder.glob("*"))
-        with suppress(CalledProcessError):  # a cancelled job may still be writing
+        with suppress(CalledProcessError):  # A cancelled job may still be writing.
             remove_tree(self._folder)
 
     def _watch(self) -> None:
         while not self._done.wait(_POLL_SECONDS):
             with suppress(OSError):
-                self._show()
+                self._show_progress()
 
-    def _show(self) -> None:
+    def _show_progress(self) -> None:
         for path in sorted(self._folder.glob("[!.]*")):
             last = path.suffix == ".done"
             with suppress(FileNotFoundError), path.open("rb") as file:
-                file.seek(self._shown[path.with_suffix("")])
+                file.seek(self._bytes_shown[path.with_suffix("")])
                 if lines := file.read().rpartition(b"\n")[0]:
-                    self._shown[path.with_suffix("")] += len(lines) + 1
+                    self._bytes_shown[path.with_suffix("")] += len(lines) + 1
                     say(lines.decode(errors="replace"))
             if last:
                 path.unlink()
 
 
 def enter_node(study: Study) -> None:
-    """Before a job writes to the record, or spends."""
+    """Check that this node shares the controller's locks and can run the study."""
     if not (controller := os.environ.get(_CONTROLLER)):
         raise AssayError(
             "A job did not get its controller's environment variables, and spent nothing. "
@@ -78,9 +78,9 @@ def enter_node(study: Study) -> None:
         )
     require_shared_locks(study)
     require_controller_lock(study, controller)
-    # A file for each job, since appends from several machines can overwrite each other.
-    path = _progress(study, controller) / secrets.token_hex(8)
-    os.dup2(os.open(path, os.O_CREAT | os.O_WRONLY | os.O_DSYNC, 0o666), 2)
+    # Each job has its own file, since appends from several machines can overwrite each other.
+    path = _progress_folder(study, controller) / secrets.token_hex(8)
+    show_on(os.open(path, os.O_CREAT | os.O_WRONLY | os.O_DSYNC, 0o666))
     atexit.register(_mark_done, path)
     allocation.enter()
     record = Record(study)
@@ -91,10 +91,10 @@ def enter_node(study: Study) -> None:
 
 
 def _mark_done(path: Path) -> None:
-    """So that the controller reads only the files of running jobs."""
+    """Mark a job's progress file, so that the controller deletes it after one last read."""
     with suppress(OSError):
         path.rename(path.with_suffix(".done"))
 
 
-def _progress(study: Study, controller: str) -> Path:
+def _progress_folder(study: Study, controller: str) -> Path:
     return study.cache / "progress" / controller

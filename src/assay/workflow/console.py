@@ -2,15 +2,11 @@
 
 import atexit
 import logging
-import re
 import signal
 
-from snakemake.logging import logger
-
 from assay.common.terminal import say
-from assay.errors import printable
-from assay.execution.budget import HALTED
-from assay.execution.jobs import INTERRUPTED, begin_invocation, has_failures, take_failures
+from assay.errors import Halted, Interrupted, printable
+from assay.execution.jobs import begin_invocation, has_failures, take_failures
 from assay.messages.status import describe_halt, describe_losses, describe_spend
 from assay.record.backup import Displaced
 from assay.record.cache import open_record
@@ -20,12 +16,8 @@ from assay.tables.output.cautions import cautions
 from assay.tables.output.provenance import provenance, results_are_current
 from assay.tables.output.report_files import REPORT
 from assay.tables.output.summary import answer
+from assay.workflow.internals import filter_console, is_routine
 
-_ROUTINE_EVENTS = ("job_info", "job_started", "job_finished", "progress", "resources_info")
-_ROUTINE_LINES = re.compile(
-    "Select jobs|Touching|Removing output|Using shell|Rules claiming|Activating conda"
-    r"|Job \d+ has been submitted|Submitted job"
-)
 _UNEXPLAINED = (
     "A job was cancelled, was killed or could not be submitted: see above. "
     "Finished runs are kept; run the same command to go on."
@@ -33,11 +25,13 @@ _UNEXPLAINED = (
 
 
 def say_last(text: str) -> None:
-    """Below all that Snakemake has to say."""
+    """Print this at exit, below all that Snakemake has to say."""
     atexit.register(say, "\n" + printable(text))
 
 
 class Console:
+    """Hides Snakemake's routine lines, and ends an invocation with its results or failures."""
+
     def __init__(self, study: Study, *, verbose: bool) -> None:
         self._study = study
         self._verbose = verbose
@@ -47,12 +41,11 @@ class Console:
         begin_invocation(self._study)
         if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
             signal.signal(signal.SIGINT, self._on_ctrl_c)
-        for handler in logger.handlers:
-            if handler.name == "DefaultStreamHandler" and not self._verbose:
-                handler.addFilter(self._is_news)
+        if not self._verbose:
+            filter_console(self._is_worth_showing)
 
     def on_success(self) -> None:
-        take_failures(self._study)  # of jobs that a cluster started again
+        take_failures(self._study)  # Discard those of jobs that a cluster started again.
         record, results = open_record(self._study), self._study.root / "results"
         if not results_are_current(record):
             return
@@ -78,11 +71,15 @@ class Console:
         say_last("\n".join(lines))
 
     def on_error(self, *, on_cluster: bool) -> None:
-        messages = take_failures(self._study) or [INTERRUPTED] * self._interrupted
-        self._explained = bool(messages)
+        failures = take_failures(self._study)
+        if self._interrupted and not failures:
+            failures = [Interrupted()]
+        self._explained = bool(failures)
+        messages = [str(failure) for failure in failures]
         try:
-            if HALTED in messages and (record := open_record(self._study)).state.halt:
-                messages[messages.index(HALTED)] = describe_halt(record)
+            for position, failure in enumerate(failures):
+                if isinstance(failure, Halted) and (record := open_record(self._study)).state.halt:
+                    messages[position] = describe_halt(record)
         except Displaced as error:
             messages.append(str(error))
         # Jobs that met the same trouble may each have added a line of their own to it.
@@ -95,13 +92,12 @@ class Console:
             say_last("\n\n".join(messages) or _UNEXPLAINED)
 
     def _on_ctrl_c(self, *_: object) -> None:
-        """A job that it ends before it has begun cannot say so itself."""
+        """Remember the interrupt, since a job that it ends while starting leaves no message."""
         self._interrupted = True
         raise KeyboardInterrupt
 
-    def _is_news(self, line: logging.LogRecord) -> bool:
-        """Jobs report their own progress, and explain their own failures."""
+    def _is_worth_showing(self, line: logging.LogRecord) -> bool:
+        """Filter Snakemake's lines, since jobs report their own progress and failures."""
         if self._explained or self._interrupted or has_failures(self._study):
             return False
-        event = getattr(line, "event", None)
-        return event not in _ROUTINE_EVENTS and not _ROUTINE_LINES.match(str(line.msg))
+        return not is_routine(line)

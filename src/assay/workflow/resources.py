@@ -1,6 +1,7 @@
-"""What a block's job asks of a cluster: enough for every retry of every key to reach its caps."""
+"""The memory and time that a job asks for: enough for every try of every key to reach its caps."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from assay.execution.outages import PATIENCE
@@ -12,19 +13,24 @@ from assay.study.keys import Block
 from assay.study.operations import Operations
 from assay.study.plan import MAX_RETRIES
 
-_OWN_MB = 2560
-"""For Snakemake, a worker whose transcript is at its limit, and a sandbox that overshoots."""
+OWN_MB = 2560
+"""The memory for Snakemake, a worker whose transcript is at its limit, and overshoot."""
 _JOB_SECONDS = 300
-"""To start, and to wait for its turn."""
+"""The time for a job to start, and to wait for its turn."""
 _SANDBOX_SECONDS = 180
-"""To stage a workspace, start its sandbox and take its patch."""
+"""The time to stage a workspace, start its sandbox and take its patch."""
 _TRIES = 1 + MAX_RETRIES
 
 
 @dataclass(frozen=True)
 class Resources:
-    mem_mb: int = _OWN_MB
+    mem_mb: int = OWN_MB
     minutes: int = _JOB_SECONDS // 60
+
+
+def qualifying_mb(design: Design) -> int:
+    """Return the memory that the sandboxes of one task may take while it is being qualified."""
+    return _most_sandboxes(design.environments.values()) * design.limits.memory_mb
 
 
 def to_run(design: Design, operations: Operations, block: Block) -> Resources:
@@ -37,7 +43,7 @@ def to_run(design: Design, operations: Operations, block: Block) -> Resources:
 
 
 def to_grade(design: Design, operations: Operations, block: Block) -> Resources:
-    """Evidence is scored with no sandbox."""
+    """Return what a block needs to be graded. Evidence is scored with no sandbox."""
     patches = 0 if design.has_packets else len(design.keys(block))
     return _enough(design, block, [(design.limits, design.limits.test_seconds)] * patches, 0)
 
@@ -45,20 +51,24 @@ def to_grade(design: Design, operations: Operations, block: Block) -> Resources:
 def _enough(
     design: Design, block: Block, turns: list[tuple[Limits, float]], waiting_seconds: float
 ) -> Resources:
-    """Each of `turns` is one sandbox, and the seconds that it may take. They do not overlap."""
+    """Add up `turns`, which run one after another. Each is a sandbox's limits and its seconds."""
     environments = _environments(design, block)
-    # Each service has a sandbox's limits, and so have the migrations.
-    sandboxes = 1 + max(len(each.services) + bool(each.services) for each in environments)
+    sandboxes = _most_sandboxes(environments)
     starting = max(sum(it.start_seconds for it in each.services) for each in environments)
     seconds = _TRIES * sum(_SANDBOX_SECONDS + starting + cap for _, cap in turns)
     return Resources(
-        _OWN_MB + sandboxes * max((limits.memory_mb for limits, _ in turns), default=0),
+        OWN_MB + sandboxes * max((limits.memory_mb for limits, _ in turns), default=0),
         math.ceil((_JOB_SECONDS + waiting_seconds + seconds) / 60),
     )
 
 
+def _most_sandboxes(environments: Iterable[Environment]) -> int:
+    """Count a job's sandbox, one for each service, and one for the services' migrations."""
+    return 1 + max((len(it.services) + bool(it.services) for it in environments), default=0)
+
+
 def _environments(design: Design, block: Block) -> list[Environment]:
-    """Until its pool is locked, a block's task may be any."""
+    """Return the environment of a block's task, or all of them until its pool is locked."""
     if task := design.tasks.get(block.task):
         return [design.environments[task.environment]]
     return list(design.environments.values())

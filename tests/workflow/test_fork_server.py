@@ -12,8 +12,8 @@ from assay.common.launch import HAND_OVER
 
 CONTROLLER = f"""
 import os, sys
-from assay.workflow.fork_server import start_warm_process
-start_warm_process(lambda: setattr(sys, "prepared", getattr(sys, "prepared", 0) + 1))
+from assay.workflow.fork_server import start_fork_server
+start_fork_server(lambda: setattr(sys, "prepared", getattr(sys, "prepared", 0) + 1))
 print(os.environ["{ADDRESS}"], flush=True)
 sys.stdin.read()
 """
@@ -84,8 +84,8 @@ def test_a_job_is_told_when_its_command_is_terminated(job):
     process.communicate()
 
 
-def test_python_counts_one_thread_in_the_warm_process(controller, job):
+def test_python_counts_one_thread_in_the_fork_server(controller, job):
     """Before each fork it splits this file at spaces, and reads the twentieth field."""
     job(PREPARED).communicate()
-    (warm,) = psutil.Process(controller.pid).children()
-    assert Path(f"/proc/{warm.pid}/stat").read_text().split()[19] == "1"
+    (server,) = psutil.Process(controller.pid).children()
+    assert Path(f"/proc/{server.pid}/stat").read_text().split()[19] == "1"
