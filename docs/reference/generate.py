@@ -11,6 +11,7 @@ import click
 
 from assay.cli import main
 from assay.study.config.settings_page import settings_page
+from assay.tables.reference import columns_page
 
 _COMMANDS_INTRODUCTION = """\
 # Commands
@@ -76,7 +77,11 @@ def _default(option: click.Option) -> str:
 
 def pages() -> dict[Path, str]:
     """Return the text that each generated page should have."""
-    texts = {"settings.md": settings_page(), "commands.md": commands_page()}
+    texts = {
+        "settings.md": settings_page(),
+        "commands.md": commands_page(),
+        "columns.md": columns_page(),
+    }
     return {Path(__file__).with_name(name): text for name, text in texts.items()}
 
 

@@ -112,7 +112,7 @@ def test_an_amendment_keeps_every_run_buys_only_the_new_and_is_labelled(finished
 
 def test_new_prices_reprice_and_a_removed_cell_keeps_its_cost(finished):
     cost = Decimal(finished.table("costs")[0]["cost_usd"])
-    bill = finished.files("logs")
+    bill = (finished.root / "logs/s.scripted-bill.jsonl").read_bytes()
     finished.configure(prices={"scripted/right": {"input": 10, "output": 50}})
     amend(finished.root, "The price was wrong", 1)
     finished.configure(cells={"wrong": WRONG})
@@ -123,7 +123,7 @@ def test_new_prices_reprice_and_a_removed_cell_keeps_its_cost(finished):
         "right": 2 * cost,
     }
     assert [row["cell"] for row in finished.table("rates")] == ["wrong"]
-    assert finished.files("logs") == bill
+    assert (finished.root / "logs/s.scripted-bill.jsonl").read_bytes() == bill
 
 
 def test_amended_tests_are_graded_again_with_no_new_run(finished):

@@ -43,8 +43,8 @@ def test_a_fixed_analysis_keeps_every_run_is_recorded_and_shows_both_figures(fin
     fixed.mkdir()
     subprocess.run(["cp", "-a", pins.PACKAGE, fixed], check=True)
     for name in ("Snakefile", "rules", "scripts", "profiles"):
-        (fixed / "assay/workflow").mkdir(exist_ok=True)
-        subprocess.run(["cp", "-a", pins.PACKAGE.parents[1] / name, fixed / "assay/workflow"])
+        (fixed / "assay/shipped").mkdir(exist_ok=True)
+        subprocess.run(["cp", "-a", pins.PACKAGE.parents[1] / name, fixed / "assay/shipped"])
     rates = fixed / "assay/tables/definitions/rates.py"
     rates.write_text(rates.read_text().replace("rate = means.mean if", "rate = means.mean / 2 if"))
     before = finished.record().ledger.path.read_bytes()

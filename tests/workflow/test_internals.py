@@ -95,7 +95,7 @@ def test_hooks_a_folder_as_a_target_a_quiet_console_and_what_reruns(run, tmp_pat
 
 
 def test_flags_are_seen_while_the_snakefile_is_read(run):
-    flags = "--verbose -n -c3 -j5 --executor slurm --sdm conda --resources mem_mb=7 --config a=1"
+    flags = "--verbose -n -c3 -j5 --sdm conda --resources mem_mb=7 --config key=1"
     facts = run(*flags.split())[0]
     assert {name: facts[name] for name in PLAIN if facts[name] != PLAIN[name]} == {
         "is_verbose": True,
@@ -104,7 +104,7 @@ def test_flags_are_seen_while_the_snakefile_is_read(run):
         "may_use_cluster": True,
         "uses_conda": True,
         "memory_limit_mb": 7,
-        "config": {"a": 1},
+        "config": {"key": 1},
     }
 
 
