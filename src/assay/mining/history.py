@@ -19,6 +19,8 @@ _TIP = "refs/mined"
 
 @dataclass(frozen=True)
 class GitCommit:
+    """One commit of the history. `people` are its author and its committer."""
+
     id: str
     parents: tuple[str, ...]
     day: date

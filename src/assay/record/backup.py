@@ -54,7 +54,7 @@ class Backup:
 
     def catch_up(self, ledger: BinaryIO) -> None:
         """Copy what is new in the open ledger. The caller holds its lock."""
-        with suppress(OSError), self._path.open("a+b") as copy:  # the next entry tries again
+        with suppress(OSError), self._path.open("a+b") as copy:  # The next entry tries again.
             size = copy.tell()
             if size and os.pread(copy.fileno(), 1, size - 1) != b"\n":
                 size = copy.truncate(0)

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import ClassVar, Literal
 
 from msgspec import Raw, Struct
+from msgspec.json import Decoder
 
 from assay.study.keys import Block, Key
 from assay.study.pins import Pins
@@ -260,6 +261,8 @@ class Recovery(Body, frozen=True):
 
 
 BODIES: dict[str, type[Body]] = {body.tag: body for body in Body.__subclasses__()}
+ENTRY_DECODER = Decoder(Entry)
+BODY_DECODERS = {tag: Decoder(body) for tag, body in BODIES.items()}
 
 
 def blob_of(files: tuple[Blob, ...], kind: str) -> Blob | None:

@@ -3,15 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-import msgspec
-
 from assay.common.files import sha256
-from assay.record.entries import BODIES, Entry
+from assay.record.entries import BODY_DECODERS, ENTRY_DECODER
 from assay.record.replay import State
 from assay.record.store import Record
-
-_ENTRY = msgspec.json.Decoder(Entry)
-_BODIES = {name: msgspec.json.Decoder(body) for name, body in BODIES.items()}
 
 
 def head_at(record: Record, size: int) -> str | None:
@@ -30,7 +25,7 @@ def records_at(record: Record, sizes: Iterable[int]) -> Iterator[Record]:
     state, done = State(), 0
     with record.ledger.path.open("rb") as lines:
         for size in sizes:
-            for entry in map(_ENTRY.decode, islice(lines, size - done)):
-                state.apply(entry, _BODIES[entry.type].decode(entry.body))
+            for entry in map(ENTRY_DECODER.decode, islice(lines, size - done)):
+                state.apply(entry, BODY_DECODERS[entry.type].decode(entry.body))
             done = size
             yield record.with_state(state)

@@ -21,7 +21,8 @@ from assay.study.keys import MAIN
 FOLDER = "imports"
 MAX_REPEATS = 1000
 
-Score = Annotated[float, Meta(ge=0, le=1)]
+UnitScore = Annotated[float, Meta(ge=0, le=1)]
+"""A score from 0 to 1."""
 Identity = tuple[str, str, str, str, int]
 """An imported run's key: its phase, task, decomposition, cell and repeat."""
 Settings = dict[str, dict[str, str]]
@@ -41,9 +42,9 @@ class Run(Struct, frozen=True, omit_defaults=True, gc=False):
     outcome: Outcome | None = None
     cause: str | None = None
     verdict: Verdict | None = None
-    score: Score | None = None
+    score: UnitScore | None = None
     """This is None if the run was never graded. For an evidence task it is the F1 of Output A."""
-    score_b: Score | None = None
+    score_b: UnitScore | None = None
     """The F1 of an evidence task's synthesis."""
     cost_usd: Decimal | None = None
     reported_cost_usd: Decimal | None = None

@@ -132,7 +132,7 @@ def _holds_head(record: Record, witness: Witness) -> bool:
 def _anchor_for(record: Record, witness: Witness) -> Anchor:
     if witness.git:
         return GitWitness(record, witness)
-    from assay.record.anchors.authority import Authority  # slow to import
+    from assay.record.anchors.authority import Authority  # It is slow to import.
 
     return Authority(record, witness)
 

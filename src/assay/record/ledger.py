@@ -16,7 +16,15 @@ from assay.common.files import locked, make_untracked, sync_folder, write_atomic
 from assay.errors import AssayError
 from assay.record.backup import Backup, has_bytes_at
 from assay.record.blobs import Blobs, damaged
-from assay.record.entries import BODIES, FORMAT_VERSION, Blob, Body, Entry, Recovery
+from assay.record.entries import (
+    BODY_DECODERS,
+    ENTRY_DECODER,
+    FORMAT_VERSION,
+    Blob,
+    Body,
+    Entry,
+    Recovery,
+)
 from assay.record.replay import BrokenRule, State
 from assay.study.layout import Study
 
@@ -24,8 +32,6 @@ MAX_LINE_BYTES = 64 << 20
 
 _TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
 _RETURN, _NEWLINE = b"\r\n"
-_ENTRY = msgspec.json.Decoder(Entry)
-_BODIES = {name: msgspec.json.Decoder(body) for name, body in BODIES.items()}
 
 
 @contextmanager
@@ -186,8 +192,8 @@ class Ledger:
         """Verify one line that was read, and apply it to the state."""
         number = self.size + 1
         try:
-            entry = _ENTRY.decode(line)
-            if entry.v != FORMAT_VERSION or entry.type not in _BODIES:
+            entry = ENTRY_DECODER.decode(line)
+            if entry.v != FORMAT_VERSION or entry.type not in BODY_DECODERS:
                 how = f"is a {entry.type!r} entry of format {entry.v}, which this Assay cannot read"
                 raise self._damaged(number, f"{how} (if a newer one wrote it, upgrade)")
             if entry.seq != self.size:
@@ -196,7 +202,7 @@ class Ledger:
                 raise self._damaged(number, "has a Windows line ending, which some copy gave it")
             if self.size and entry.prev != self.head:
                 raise self._damaged(self.size, f"is not the one that line {number} follows")
-            self.state.apply(entry, _BODIES[entry.type].decode(entry.body))
+            self.state.apply(entry, BODY_DECODERS[entry.type].decode(entry.body))
         except (msgspec.DecodeError, UnicodeDecodeError, ArithmeticError) as error:
             raise self._damaged(number, f"cannot be read: {error}") from None
         except BrokenRule as rule:

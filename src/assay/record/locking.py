@@ -13,7 +13,8 @@ from assay.errors import AssayError
 from assay.study.layout import Study
 
 MOUNTS = Path("/proc/self/mounts")
-_NFS = ("nolock", "local_lock=all", "local_lock=flock", "nocto")  # nocto: stale reads under a lock
+# With nocto, a read can be stale even under a lock.
+_NFS = ("nolock", "local_lock=all", "local_lock=flock", "nocto")
 _ONE_MACHINE_OPTIONS = {
     "nfs": _NFS,
     "nfs4": _NFS,

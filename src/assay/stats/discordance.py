@@ -45,6 +45,8 @@ class Agreement:
 
 @dataclass(frozen=True)
 class McNemar:
+    """The result of McNemar's test, with the counts of the pairs that only one cell passed."""
+
     first_only: int
     second_only: int
     p: float
@@ -55,6 +57,8 @@ class McNemar:
 
 @dataclass(frozen=True)
 class Durkalski:
+    """The result of Durkalski's test."""
+
     n_tasks: int
     chi_squared: float
     p: float

@@ -12,6 +12,8 @@ from assay.stats.sample import Sample
 
 @dataclass(frozen=True)
 class Equivalence:
+    """The result of a test of equivalence."""
+
     p: float
     """This includes the guard where one is needed, so it can be adjusted like any other p."""
     interval: Interval

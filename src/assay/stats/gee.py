@@ -18,6 +18,8 @@ _NEGLIGIBLE = 1e-6
 
 @dataclass(frozen=True)
 class Coefficient:
+    """The estimate of one term of the model."""
+
     log_odds: float
     standard_error: float
     """The uncorrected sandwich estimate, which is too small when tasks are few."""

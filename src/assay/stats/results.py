@@ -16,6 +16,8 @@ class NotEstimable:
 
 @dataclass(frozen=True)
 class Interval:
+    """A confidence interval, and the name of the method that gave it."""
+
     low: float
     high: float
     method: str
@@ -23,6 +25,8 @@ class Interval:
 
 @dataclass(frozen=True)
 class PValue:
+    """A p-value, and the name of the method that gave it."""
+
     p: float
     method: str
 

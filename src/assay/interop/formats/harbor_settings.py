@@ -37,6 +37,8 @@ class ModelInfo(Struct):
 
 
 class AgentInfo(Struct):
+    """The agent that ran, as a trial's result describes it."""
+
     name: str
     version: str | None = None
     model_info: ModelInfo | None = None
@@ -47,6 +49,8 @@ class AgentInfo(Struct):
 
 
 class TrialConfig(Struct):
+    """The settings that a trial was started with."""
+
     agent: dict[str, Any] = {}
     user_agent: dict[str, Any] | None = None
     environment: dict[str, Any] = {}

@@ -86,6 +86,8 @@ class _Results(Struct):
 
 
 class Header(Struct, kw_only=True):
+    """The fields of an Inspect log that describe the whole evaluation."""
+
     eval: _Eval
     status: str = "started"
     plan: _Plan = field(default_factory=_Plan)

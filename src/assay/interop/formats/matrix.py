@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from assay.errors import AssayError
 from assay.interop.reading import Count, SourceReading, verdict_of
 from assay.interop.source import Source, check_count, parse_json, read_text
-from assay.record.imports import MAX_REPEATS, Run, Score
+from assay.record.imports import MAX_REPEATS, Run, UnitScore
 
 
 class _Trials(Struct):
@@ -18,7 +18,7 @@ class _Trials(Struct):
 
 class _Row(Struct):
     subject_id: str
-    responses: dict[str, Score | bool | _Trials | None]
+    responses: dict[str, UnitScore | bool | _Trials | None]
 
 
 def read(source: Source) -> SourceReading | None:

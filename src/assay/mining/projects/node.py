@@ -41,6 +41,8 @@ _FOR_THE_COMPILER = re.compile(r"\.[cm]?tsx?$")
 
 
 class Node:
+    """The `Project` for Node."""
+
     def recipe(self, tree: Tree, package: str) -> Recipe:
         packages = _Packages(tree)
         top = packages.top(package)

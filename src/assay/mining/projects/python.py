@@ -37,6 +37,8 @@ _MUST_INSTALL = re.compile(
 
 
 class Python:
+    """The `Project` for Python."""
+
     def recipe(self, tree: Tree, package: str) -> Recipe:
         home = _project_folder(tree, f"{package}/")
         manifests = [join(home, name) for name in _MANIFESTS]

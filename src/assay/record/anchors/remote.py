@@ -25,6 +25,8 @@ _ONE_PACK = ("fetch.unpackLimit=1", "core.bigFileThreshold=1m")
 
 @dataclass(frozen=True)
 class WitnessCommit:
+    """One commit of a witness's branch."""
+
     id: str
     parents: tuple[str, ...]
     note: bytes

@@ -52,7 +52,7 @@ def assess(record: Record, trust: Trust) -> Assessment:
 
     It hashes no blobs, writes nothing in the study, and contacts only the reader's witnesses.
     """
-    from assay.record.anchors.checks import AnchorReport  # slow to import
+    from assay.record.anchors.checks import AnchorReport  # It is slow to import.
 
     if not record.frozen:
         raise damaged(f"{record.study.show(record.ledger.path)} has no entry")
