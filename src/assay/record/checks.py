@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from assay.record.entries import blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.study.design import Design
 

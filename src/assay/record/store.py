@@ -13,9 +13,10 @@ from msgspec.structs import replace
 from assay.common.files import locked, make_untracked
 from assay.record.blobs import Blobs
 from assay.record.entries import Blob, Start
+from assay.record.facts import Attempt
 from assay.record.imports import Imported
 from assay.record.ledger import Ledger
-from assay.record.replay import Attempt, State
+from assay.record.replay import State
 from assay.study.keys import MAIN, Block, Key
 from assay.study.layout import Study
 from assay.study.operations import Operations
