@@ -13,7 +13,7 @@ from support.study import CHECKOUT, shell_cell
 from assay.errors import AssayError
 from assay.execution.block import run_block
 from assay.execution.grade_block import grade_block
-from assay.lifecycle.corrections import Choice, regrade, void
+from assay.lifecycle.corrections import RunFilter, regrade, void
 from assay.lifecycle.freezing import amend
 from assay.lifecycle.invocation import prepare_invocation
 from assay.lifecycle.sealing import close
@@ -49,11 +49,11 @@ def edit(folder, name, change):
 
 def test_no_void_or_regrade_reopens_it(study):
     record = finish(study)
-    for choice in (Choice(phases=("synthesis",)), Choice(cells=("a",))):
+    for choice in (RunFilter(phases=("synthesis",)), RunFilter(cells=("a",))):
         with pytest.raises(AssayError, match="has its one primary synthesis"):
             void(study.root, choice, "why", dry_run=False)
     with pytest.raises(AssayError, match="a regrade would change nothing"):
-        regrade(study.root, Choice(), "why", dry_run=False)
+        regrade(study.root, RunFilter(), "why", dry_run=False)
     for attempt in record.state.runs():
         with pytest.raises(Exception, match="a synthesis locks itself and its packets"):
             study.record().ledger.append(Void((attempt.seq,)))
@@ -104,7 +104,7 @@ def test_a_seal_comes_before_synthesis_and_both_before_any_score(study):
     run_phase(study, "main")
     with pytest.raises(AssayError, match="synthesis is not sealed, so nothing is scored"):
         grade_block(record.study, Block("main", "t0", 1))
-    void(study.root, Choice(cells=("a",)), "Before any synthesis.", dry_run=False)
+    void(study.root, RunFilter(cells=("a",)), "Before any synthesis.", dry_run=False)
     assert table(finish(study), "completion", "voided_attempts", stage="packet") == [(1,), (0,)]
 
 
