@@ -5,7 +5,8 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from assay.workspaces.snapshot import JUNK_FILES, SetupOutputs
+from assay.common.files import CACHE_FILES
+from assay.workspaces.snapshot import SetupOutputs
 
 _LARGE_BYTES = 8 << 20
 _ENTRY_BYTES = 32 << 10
@@ -30,7 +31,7 @@ def beside(tree: Path, other: Path, within: Path = Path()) -> Iterator[Path]:
     """Yield the topmost paths that `other` has and `tree` lacks."""
     for entry in sorted((other / within).iterdir()):
         path = within / entry.name
-        if entry.name == ".git" or entry.name in JUNK_FILES:
+        if entry.name == ".git" or entry.name in CACHE_FILES:
             continue
         if not os.path.lexists(tree / path):
             yield path

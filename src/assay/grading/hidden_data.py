@@ -10,19 +10,18 @@ from pathlib import Path
 
 import msgspec
 
-from assay.common.files import fingerprint, sha256
+from assay.common.files import CACHE_FILES, fingerprint, sha256
 from assay.errors import AssayError
 from assay.sandboxes.base import Mount
 from assay.study.digests import Digests
 from assay.study.layout import Study
 from assay.study.secrets import opening
-from assay.workspaces.snapshot import JUNK_FILES
 
 DATA = "hidden"
 """The name of the folder in a task, and of its commitment in the plan."""
 HIDDEN = "/assay/hidden"
 """The tests find the data at this path."""
-_NOT_DATA = {".git", *JUNK_FILES}
+_NOT_DATA = {".git", *CACHE_FILES}
 
 
 def commitment(salt: bytes, task: str, name: str, content: bytes) -> str:

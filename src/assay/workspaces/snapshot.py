@@ -11,15 +11,13 @@ from typing import TypeVar
 
 import msgspec
 
-from assay.common.files import building_once, fingerprint, write_atomically
+from assay.common.files import CACHE_FILES, building_once, fingerprint, write_atomically
 from assay.common.git import git
 from assay.sandboxes.base import Layer
 from assay.sandboxes.layers import copy_tree
 from assay.study.layout import Study
 from assay.workspaces.inventory import Inventory, copy_listed, take_inventory
 from assay.workspaces.objects import init_repository
-
-JUNK_FILES = ("__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store")
 
 _LAYOUT = 2
 """Raise this when a snapshot's folder changes shape."""
@@ -154,8 +152,8 @@ def make_snapshot(study: Study, source: object, fill: Callable[[Path], str]) -> 
 
 
 def ignore_litter(tree: Path) -> None:
-    """Have git ignore JUNK_FILES, for code from no repository, which seldom has ignore rules."""
-    (tree / ".git/info/exclude").write_text("".join(f"{name}\n" for name in JUNK_FILES))
+    """Have git ignore CACHE_FILES, for code from no repository, which seldom has ignore rules."""
+    (tree / ".git/info/exclude").write_text("".join(f"{name}\n" for name in CACHE_FILES))
 
 
 def exclude_from_git(workspace: Path, paths: Collection[bytes]) -> None:

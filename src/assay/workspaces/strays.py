@@ -4,11 +4,11 @@ import os
 from collections import Counter
 from collections.abc import Collection
 
-from assay.workspaces.snapshot import JUNK_FILES
+from assay.common.files import CACHE_FILES
 
 SMALL_FOLDER_ENTRIES = 500
 SMALL_FOLDER_BYTES = 10 << 20
-_CACHES = frozenset(map(os.fsencode, (*JUNK_FILES, "node_modules", ".tox", ".nox", ".gradle")))
+_CACHES = frozenset(map(os.fsencode, (*CACHE_FILES, "node_modules", ".tox", ".nox", ".gradle")))
 _CACHE_MARKS = (b"CACHEDIR.TAG", b"pyvenv.cfg", b"conda-meta")
 
 
