@@ -77,7 +77,9 @@ def mine(
     from assay.mining.candidates import Scope
 
     days = since.date() if since else date.min, until.date() if until else date.max
-    click.echo(mining.mine(mining.Order(scope=Scope(path, *days, last), **order), root, cores))
+    click.echo(
+        mining.mine(mining.MiningOptions(scope=Scope(path, *days, last), **order), root, cores)
+    )
 
 
 @click.command()
@@ -91,9 +93,9 @@ def prompts(tasks: tuple[str, ...], writer: str | None, reviewer: str | None, ro
     The models' calls are recorded, and count against the stop-loss. They are not runs, so the
     study can be frozen again afterwards.
     """
-    from assay.mining.prompts import see_to_prompts
+    from assay.mining.prompts import check_prompts
 
-    click.echo(see_to_prompts(root, tasks, writer, reviewer))
+    click.echo(check_prompts(root, tasks, writer, reviewer))
 
 
 def relabel_before(command: click.Command) -> None:

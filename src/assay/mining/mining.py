@@ -28,7 +28,7 @@ from assay.study.yaml.file import load_schema, suggest
 
 
 @dataclass(frozen=True)
-class Order:
+class MiningOptions:
     """The options of `assay mine`."""
 
     repo: str
@@ -40,45 +40,49 @@ class Order:
     again: bool = False
 
 
-def mine(order: Order, current_study: Path, cores: int) -> str:
+def mine(options: MiningOptions, current_study: Path, cores: int) -> str:
     """Mine the tasks, and return the report to print. If none comes of it, raise the report."""
-    if order.test is not None and "{report}" not in order.test:
+    if options.test is not None and "{report}" not in options.test:
         raise AssayError("--test needs {report}, the path to which it must write JUnit XML.")
-    if order.environment and not re.match(load_schema("name")["pattern"], order.environment):
+    if options.environment and not re.match(load_schema("name")["pattern"], options.environment):
         raise AssayError(f"--environment must be {load_schema('name')['title']}.")
-    origin = find_origin(order.repo, order.revision)
-    destination = find_destination(order.into, current_study, Path(origin.location))
+    origin = find_origin(options.repo, options.revision)
+    destination = find_destination(options.into, current_study, Path(origin.location))
     root, is_new = destination.root, not destination.root.exists()
     try:
-        return _mine(order, origin, destination, cores)
+        return _mine(options, origin, destination, cores)
     finally:
         if is_new and not (root / CONFIG).exists():
             remove_tree(root)
 
 
-def _mine(order: Order, origin: MinedRepository, destination: Destination, cores: int) -> str:
-    root, package = destination.root, order.scope.path
+def _mine(
+    options: MiningOptions, origin: MinedRepository, destination: Destination, cores: int
+) -> str:
+    root, package = destination.root, options.scope.path
     study = Study(root, "")
     with locked(study.cache / "mining" / "lock", wait=False) as alone:
         if not alone:
             raise AssayError(f"Another `assay mine` is at work on {root}. Let it finish.")
         history = History(origin, study.cache / "mining" / fingerprint(origin.location)[:24])
-        candidates = find_candidates(history, order.scope)
+        candidates = find_candidates(history, options.scope)
         tree = history.tree(candidates[-1].commit.id)
         language = language_of(tree, package)
-        if not (language or order.test):
+        if not (language or options.test):
             where = f" in {package}" if package else ""
             raise AssayError(
-                f"{order.repo} has no Python or Node tests{where}. "
+                f"{options.repo} has no Python or Node tests{where}. "
                 "Name a command that writes JUnit XML to {report}, with --test."
             )
         if not (root / CONFIG).exists():
             recipe = PROJECTS[language or "python"].recipe(tree, package)
-            draft_study(root, order.environment or language or "default", recipe)
+            draft_study(root, options.environment or language or "default", recipe)
             say(f"Drafted {os.path.relpath(root / CONFIG)}.")
-        environment = _choose_environment(Config(root), order.environment, language)
+        environment = _choose_environment(Config(root), options.environment, language)
         family = plain_name(package.rpartition("/")[2] or origin.name, "task")
-        settings = MinerSettings(family, package, language, environment, order.test, order.again)
+        settings = MinerSettings(
+            family, package, language, environment, options.test, options.again
+        )
         with no_invocation(study):
             tally = MiningTally(destination.tasks)
             qualifier = Qualifier(destination, origin.location, environment)

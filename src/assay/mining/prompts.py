@@ -36,7 +36,7 @@ class _Revision:
     remark: str = ""
 
 
-def see_to_prompts(
+def check_prompts(
     root: Path, named: tuple[str, ...], writer: str | None, reviewer: str | None
 ) -> str:
     """Rewrite and review the prompts if cells are named, and return the report to print."""
