@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from assay.tasks.evidence.answers import Record
+from assay.tasks.evidence.answers import AnswerRecord
 from assay.tasks.evidence.corpus import Corpus
-from assay.tasks.evidence.gold import Entry, Gold
+from assay.tasks.evidence.gold import Gold, GoldEntry
 from assay.tasks.evidence.pooling import pool, read_packet, score_pool
 
 RECORDS = 100_000
@@ -44,9 +44,9 @@ def measure(folder: Path, texts: list[str], documents: int, hits: bool) -> float
     for number, text in enumerate(texts):
         entity, document = f"Item{number}", f"{number // each}.txt"
         excerpt = text[500 - draw.randint(0, 150) : 511 + draw.randint(0, 150)]
-        entries.append(Entry(entity, "listed", (document,)))
+        entries.append(GoldEntry(entity, "listed", (document,)))
         # A miss that is wrong only in its last character is the slowest to rule out.
-        records.append(Record(entity, document, excerpt if hits else excerpt + "!"))
+        records.append(AnswerRecord(entity, document, excerpt if hits else excerpt + "!"))
     gold, output = Gold(entries), msgspec.json.encode(records)
     wall, cpu = time.perf_counter(), time.process_time()
     pooled = pool([read_packet("1", "completed", output)])

@@ -6,7 +6,7 @@ from tasks.test_kattis import DOUBLE, problem
 from assay.bundles.opening import open_bundle
 from assay.bundles.publishing import publish
 from assay.bundles.regrading import regrade
-from assay.bundles.tasks import Means, reopen
+from assay.bundles.tasks import RegradeOptions, reopen
 from assay.bundles.verifying import verify
 from assay.errors import AssayError
 from assay.record.anchors.trust import Trust
@@ -24,7 +24,7 @@ def without_source(bundle):
 
 
 def test_an_open_bundle_is_regraded_from_its_own_source(repository, blank_figures):
-    verified = verify(repository.opened, Trust(), Means())
+    verified = verify(repository.opened, Trust(), RegradeOptions())
     assert "4 verdicts: the same" in " ".join(verified.checked)
     assert "The scoring itself" not in str(verified)
 
@@ -32,13 +32,13 @@ def test_an_open_bundle_is_regraded_from_its_own_source(repository, blank_figure
 def test_a_false_verdict_is_found_on_the_readers_copy_of_the_source(repository, opened):
     bundle, root = without_source(opened(repository.opened)), repository.study.root
     with pytest.raises(AssayError, match=r"source of task t0\. Name it with --source"):
-        regrade(bundle, Means((root / "tasks",)))
+        regrade(bundle, RegradeOptions((root / "tasks",)))
     key, attempt = next(
         each for each in bundle.record.state.final.items() if each[0].cell == "idle"
     )
     attempt.grade = replace(attempt.grade, verdict="pass")
     with pytest.raises(AssayError, match=f"ledger: {key} was pass, and is now fail\\.$"):
-        regrade(bundle, Means((root / "app", root / "repo")))
+        regrade(bundle, RegradeOptions((root / "app", root / "repo")))
 
 
 def test_another_tools_task_opens_only_whole_and_is_regraded(folder, opened, blank_figures):
@@ -49,11 +49,11 @@ def test_another_tools_task_opens_only_whole_and_is_regraded(folder, opened, bla
     assert [path.name for path in out.glob("tasks/*/*")] == ["prompt.md"]
     assert not (out / "data").exists()
     publish(folder.root, out, [*kinds, "source"])
-    assert regrade(opened(out), Means()).checked[0].startswith("1 verdict: the same")
+    assert regrade(opened(out), RegradeOptions()).checked[0].startswith("1 verdict: the same")
 
 
 def test_evidence_is_scored_again_with_no_sandbox(evidence, opened):
-    found = regrade(opened(evidence.opened), Means(sandbox="none"))
+    found = regrade(opened(evidence.opened), RegradeOptions(sandbox="none"))
     assert found.checked[0].startswith("1 output: scored again") and not found.unchecked
 
 
@@ -62,20 +62,22 @@ def test_a_false_f1_is_found_on_the_readers_copy_of_the_corpus(evidence, opened)
     ((output, scored),) = bundle.record.state.scores.items()
     bundle.record.state.scores[output] = type(scored)(replace(scored.score, f1_a=1.0), scored.files)
     with pytest.raises(AssayError, match=r"had the F1s 1\.0 and 0\.66\d+, and now 0\.66"):
-        regrade(bundle, Means((evidence.study.root / "tasks",)))
+        regrade(bundle, RegradeOptions((evidence.study.root / "tasks",)))
 
 
 def test_a_closed_bundle_names_what_a_regrade_lacks(repository, opened):
     with pytest.raises(AssayError, match="needs gold, tests, commands, patches, which"):
-        regrade(opened(repository.closed), Means())
+        regrade(opened(repository.closed), RegradeOptions())
 
 
 def test_tests_get_a_real_sandbox_and_none_of_the_readers_variables(repository, opened):
     bundle = opened(repository.opened)
     with pytest.raises(AssayError, match="only in a real sandbox"):
-        reopen(bundle, Means(sandbox="none"))
+        reopen(bundle, RegradeOptions(sandbox="none"))
     greedy = Environment(host=True, setup="env", secrets=("READERS_TOKEN",))
     bundle.record.plan.design.environments["python"] = greedy
     with pytest.raises(AssayError, match="add --run-setup"):
-        reopen(bundle, Means())
-    assert reopen(bundle, Means(run_setup=True)).design.environments["python"].secrets == ()
+        reopen(bundle, RegradeOptions())
+    assert (
+        reopen(bundle, RegradeOptions(run_setup=True)).design.environments["python"].secrets == ()
+    )

@@ -12,7 +12,7 @@ from unittest import mock
 from assay.bundles.publishing import publish
 from assay.lifecycle.freezing import amend, freeze
 from assay.report import writing
-from assay.tasks.evidence.gold import Entry
+from assay.tasks.evidence.gold import GoldEntry
 from assay.tasks.evidence.synthetic import write_task
 from support import evidence
 from support.rechained import STORED
@@ -110,7 +110,7 @@ def run_repository_study(root, shop, **config):
 def run_evidence_study(root):
     names = ("Plantedtree", "Birch")
     documents = {f"{name}.txt": f"planted-document: {name} is hardy.\n" for name in names}
-    gold = [Entry(name, "planted-criterion", (f"{name}.txt",)) for name in names]
+    gold = [GoldEntry(name, "planted-criterion", (f"{name}.txt",)) for name in names]
     write_task(root / "tasks/t0", "planted-prompt", documents, gold, {"D1": ["planted-packet"]})
     script = f"corpus search planted''-query; {evidence.writes(evidence.found(names[0]))}"
     synthesis = shell_cell(evidence.COPY, variance={"cells": 1, "calls": 1})

@@ -13,7 +13,7 @@ from assay.record.integrity import anchor
 from assay.study.config.reader import Config
 from assay.tables.data.analysis import Analysis
 from assay.tables.frames import build_table
-from assay.tasks.evidence.gold import Entry
+from assay.tasks.evidence.gold import GoldEntry
 from assay.tasks.evidence.synthetic import write_task
 from support.study import IMAGE, shell_cell
 
@@ -44,7 +44,7 @@ def by_packet(*scripts):
 
 
 def add_task(folder, name, **packets):
-    gold = [Entry(each, CRITERION, (f"{each}.txt",)) for each in NAMES]
+    gold = [GoldEntry(each, CRITERION, (f"{each}.txt",)) for each in NAMES]
     plans = {plan: [f"Packet {n + 1}." for n in range(count)] for plan, count in packets.items()}
     write_task(folder.root / "tasks" / name, "Find the hardy trees.", DOCUMENTS, gold, plans)
 

@@ -2,7 +2,7 @@
 
 import json
 
-from assay.tasks.evidence.gold import Entry
+from assay.tasks.evidence.gold import GoldEntry
 from assay.tasks.evidence.synthetic import split_reading, write_task
 from support.data import public
 
@@ -14,7 +14,9 @@ def licence_task(folder, *criteria, packets=3, **settings):
     documents = {path.name: path.read_bytes().decode() for path in sorted(source.glob("docs/*"))}
     rows = map(json.loads, (source / "gold.jsonl").read_bytes().splitlines())
     gold = [
-        Entry(row["entity"], row["criterion"], row["evidence_docs"], aliases.get(row["entity"], ()))
+        GoldEntry(
+            row["entity"], row["criterion"], row["evidence_docs"], aliases.get(row["entity"], ())
+        )
         for row in rows
         if row["criterion"] in criteria
     ]

@@ -14,6 +14,7 @@ from assay.lifecycle.freezing import freeze
 from assay.study.config.reader import Config
 from assay.study.digests import Digests
 from assay.tasks import ENTRY_POINTS, KINDS, load_kind
+from assay.tasks.kind import TaskKind
 from assay.tasks.loading import load_tasks
 
 TOY = """
@@ -159,6 +160,12 @@ def test_a_broken_kind_is_named(install, target, said):
     install({"broken": target})
     with pytest.raises(AssayError, match=f"task kind broken .*{said}"):
         load_kind("broken")
+
+
+@pytest.mark.parametrize("name", ["data/text.txt", "hidden", "settings"])
+def test_a_kind_cannot_list_a_file_that_could_not_be_published(name):
+    with pytest.raises(ValueError, match="plain name"):
+        type("Nested", (TaskKind,), {"files": (name,)})
 
 
 def test_a_package_cannot_replace_one_of_assays_kinds(install):

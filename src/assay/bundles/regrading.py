@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from assay.bundles.kinds import KINDS, kinds_of_file
 from assay.bundles.opening import Bundle
-from assay.bundles.tasks import Means, Reopened, reopen
+from assay.bundles.tasks import BundleSuite, RegradeOptions, reopen
 from assay.common.terminal import say
 from assay.errors import AssayError
 from assay.execution.jobs import Interrupts, run_interruptibly
@@ -32,7 +32,7 @@ class Regraded:
     unchecked: list[str] = field(default_factory=list)
 
 
-def regrade(bundle: Bundle, means: Means) -> Regraded:
+def regrade(bundle: Bundle, options: RegradeOptions) -> Regraded:
     """Score every run again, and raise unless each comes out as the ledger has it."""
     record, found = bundle.record, Regraded()
     design = record.plan.design
@@ -40,7 +40,7 @@ def regrade(bundle: Bundle, means: Means) -> Regraded:
         raise AssayError("its results were all imported, so it has no tasks to regrade them on.")
     if lacking := [kind for kind in KINDS if kind in _needs(bundle) - {*bundle.manifest.included}]:
         raise AssayError(f"--regrade needs {', '.join(lacking)}, which its author has withheld.")
-    suite = reopen(bundle, means)
+    suite = reopen(bundle, options)
     differences = _rescore(bundle, suite, found)
     differences += run_interruptibly(partial(_retest, bundle, suite, found))
     pinned = record.plan.environments
@@ -76,7 +76,7 @@ def _needs(bundle: Bundle) -> set[str]:
     return needed
 
 
-def _rescore(bundle: Bundle, suite: Reopened, found: Regraded) -> list[str]:
+def _rescore(bundle: Bundle, suite: BundleSuite, found: Regraded) -> list[str]:
     """Score each pooled output again, and describe those that differ."""
     record, differences = bundle.record, []
     design, state = record.plan.design, record.state
@@ -100,7 +100,7 @@ def _rescore(bundle: Bundle, suite: Reopened, found: Regraded) -> list[str]:
 
 
 async def _retest(
-    bundle: Bundle, suite: Reopened, found: Regraded, interrupts: Interrupts
+    bundle: Bundle, suite: BundleSuite, found: Regraded, interrupts: Interrupts
 ) -> list[str]:
     """Grade each attempt that has a verdict again, and describe those that differ."""
     record, differences = bundle.record, []

@@ -28,19 +28,19 @@ _COMMITS = "commits.git"
 
 
 @dataclass(frozen=True)
-class Means:
+class RegradeOptions:
     """What the reader brings to a regrade."""
 
     sources: tuple[Path, ...] = ()
     """Repositories, folders or corpora, where the bundle withholds them."""
     sandbox: str | None = None
     images: dict[str, str] = field(default_factory=dict)
-    """For an environment, an image to use in place of the plan's."""
+    """Images to use in place of the plan's, by environment."""
     run_setup: bool = False
 
 
 @dataclass(frozen=True)
-class Reopened(Suite):
+class BundleSuite(Suite):
     """A suite that reads its files from a bundle, where they have already been checked."""
 
     bundle: Bundle
@@ -53,7 +53,7 @@ class Reopened(Suite):
         if content != self.read(task, name):
             raise AssayError(f"the {name} of task {task} cannot be laid out on this machine.")
 
-    def with_source(self, task: str) -> "Reopened":
+    def with_source(self, task: str) -> "BundleSuite":
         """Lay out the task's hidden data and its source in the scratch study."""
         spec, place = self.design.tasks[task], self.study.root / "tasks" / task
         if DATA in spec.files:
@@ -96,12 +96,12 @@ class Reopened(Suite):
         return None
 
 
-def reopen(bundle: Bundle, means: Means) -> Reopened:
+def reopen(bundle: Bundle, options: RegradeOptions) -> BundleSuite:
     """Open a bundle's tasks, with a sandbox and environments if their grading needs them."""
     plan = bundle.record.plan
     # A setup has the network, and would be handed whichever variables the bundle names.
     environments = {name: replace(it, secrets=()) for name, it in plan.design.environments.items()}
-    for name, image in means.images.items():
+    for name, image in options.images.items():
         if name not in environments:
             raise AssayError(f"--image names {name}, but it has only {', '.join(environments)}.")
         environments[name] = replace(environments[name], image=image, dockerfile=None)
@@ -109,15 +109,15 @@ def reopen(bundle: Bundle, means: Means) -> Reopened:
     sandbox, pinned_environments = load_sandbox("none"), dict[str, PinnedEnvironment]()
     if any(kind.runs_tests for kind in kinds_in(design).values()):
         with_setup = [name for name, each in environments.items() if each.setup]
-        if with_setup and not means.run_setup:
+        if with_setup and not options.run_setup:
             raise AssayError(
                 f"environment {with_setup[0]} has a setup, which would run the author's code with "
                 "your network and your package indexes' addresses. To allow that, add --run-setup."
             )
-        sandbox = _choose_sandbox(design, means.sandbox, plan.sandbox)
+        sandbox = _choose_sandbox(design, options.sandbox, plan.sandbox)
         for name, environment in environments.items():
             pinned = plan.environments[name]
-            if name not in means.images and sandbox.has(pinned):
+            if name not in options.images and sandbox.has(pinned):
                 pinned_environments[name] = pinned
             elif environment.dockerfile and not environment.host:
                 raise AssayError(
@@ -127,8 +127,8 @@ def reopen(bundle: Bundle, means: Means) -> Reopened:
             else:
                 pinned_environments[name] = sandbox.provide_again(environment, None, pinned)
     operations = Operations("tasks", {}, {}, {}, None)
-    sources = tuple(each.resolve() for each in means.sources)
-    return Reopened(
+    sources = tuple(each.resolve() for each in options.sources)
+    return BundleSuite(
         bundle.record.study, design, operations, sandbox, pinned_environments, bundle, sources
     )
 

@@ -11,7 +11,7 @@ from assay.bundles.kinds import KINDS
 from assay.bundles.manifest import MANIFEST, Tools
 from assay.bundles.opening import Bundle, open_bundle
 from assay.bundles.regrading import regrade
-from assay.bundles.tasks import Means
+from assay.bundles.tasks import RegradeOptions
 from assay.errors import AssayError, IntegrityError, printable
 from assay.record.anchors.trust import (
     SELF_ATTESTED,
@@ -66,7 +66,7 @@ class Verified:
 
 
 def verify(
-    root: Path, trust: Trust, means: Means | None = None, rebuilt: Path | None = None
+    root: Path, trust: Trust, means: RegradeOptions | None = None, rebuilt: Path | None = None
 ) -> Verified:
     """Verify a bundle, and regrade it if given the means. Any failure is an `IntegrityError`.
 
@@ -89,7 +89,7 @@ def verify(
     raise IntegrityError(_one_line(f"Refused {root}: {cause}"))
 
 
-def _verify(bundle: Bundle, trust: Trust, means: Means | None) -> Verified:
+def _verify(bundle: Bundle, trust: Trust, means: RegradeOptions | None) -> Verified:
     record, manifest = bundle.record, bundle.manifest
     found = assess(record, trust)
     compared = _recompute(bundle)

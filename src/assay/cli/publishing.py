@@ -148,9 +148,9 @@ def verify(
     if (sources or sandbox or images or run_setup) and not regrade:
         raise click.UsageError("--source, --sandbox, --image and --run-setup go with --regrade.")
     from assay.bundles import verifying
-    from assay.bundles.tasks import Means
+    from assay.bundles.tasks import RegradeOptions
     from assay.record.anchors.trust import Trust
 
     trust = Trust(tsa_roots, witnesses, keys, plan_hash)
-    means = Means(sources, sandbox, images, run_setup) if regrade else None
+    means = RegradeOptions(sources, sandbox, images, run_setup) if regrade else None
     click.echo(verifying.verify(bundle, trust, means, rebuild))

@@ -29,7 +29,7 @@ from assay.tasks.evidence.prompts import for_planner
 from assay.tasks.evidence.task import Decomposition, EvidenceTask
 
 DECOMPOSE = "_decompose"
-"""The phase of these checks."""
+"""The phase under which the record keeps the planner's calls."""
 MOST_OUTPUT_TOKENS = 8192
 
 
@@ -43,7 +43,10 @@ class Drafts:
 
 
 def decompose(root: Path, named: tuple[str, ...], name: str, packets: int) -> Drafts:
-    """Draft each task's decomposition. No file changes until every answer is in."""
+    """Draft a decomposition of each task, and return the text to print.
+
+    No file changes until every answer is in.
+    """
     config = Config(root)
     with no_invocation(config.study):
         tasks = _choose(config, named, name)
@@ -52,24 +55,22 @@ def decompose(root: Path, named: tuple[str, ...], name: str, packets: int) -> Dr
         if record.state.closed:
             raise AssayError("The study is closed, so nothing more can be bought in it.")
         log_invocation(study_state, 1, to_call=True)
-        dossiers, drafts = [EvidenceTask(open_suite(record), task) for task in tasks], {}
+        opened, drafts = [EvidenceTask(open_suite(record), task) for task in tasks], {}
         try:
-            for number, evidence_task in enumerate(dossiers, 1):
-                say(f"[{number}/{len(tasks)}] {evidence_task.name}")
-                drafts[evidence_task.name] = _draft(
-                    record, name, for_planner(evidence_task.prompt, packets)
-                )
+            for number, each in enumerate(opened, 1):
+                say(f"[{number}/{len(tasks)}] {each.name}")
+                drafts[each.name] = _draft(record, name, for_planner(each.prompt, packets))
         finally:
             anchor(record)
-        for evidence_task in dossiers:
-            if draft := drafts[evidence_task.name]:
-                _write_down(evidence_task.folder / "task.yaml", name, draft)
+        for each in opened:
+            if draft := drafts[each.name]:
+                _write_down(each.folder / "task.yaml", name, draft)
     failed = [task for task in tasks if not drafts[task]]
     return Drafts(record, [task for task in tasks if drafts[task]], failed)
 
 
 def read_draft(text: str) -> Decomposition | None:
-    """The last JSON object of the right shape, since a model's reasoning comes before it."""
+    """Return the last JSON object of the right shape, since a model's reasoning comes first."""
     for start in reversed([at for at, character in enumerate(text) if character == "{"]):
         with suppress(ValueError, RecursionError, msgspec.ValidationError):
             draft = msgspec.convert(json.JSONDecoder().raw_decode(text, start)[0], Decomposition)
@@ -80,6 +81,7 @@ def read_draft(text: str) -> Decomposition | None:
 
 
 def _choose(config: Config, named: tuple[str, ...], name: str) -> list[str]:
+    """List the tasks to draft for: those named, or else all that lack this decomposition."""
     design = validate_study(config.study.root).declaration.design
     if not design.has_packets:
         raise AssayError("The study has no evidence task to decompose.")
@@ -99,6 +101,7 @@ def _choose(config: Config, named: tuple[str, ...], name: str) -> list[str]:
 
 
 def _draft(record: Record, name: str, question: str) -> Decomposition | None:
+    """Ask the planner, unless the record has its answer. Return None if that is of no use."""
     model = record.plan.design.cells[PLANNER].model or ""
     question = f"{question}\n\n(Plan {name}, by {model})"
     if draft := _recorded(record, question):
@@ -118,7 +121,7 @@ def _draft(record: Record, name: str, question: str) -> Decomposition | None:
 
 
 def _recorded(record: Record, question: str) -> Decomposition | None:
-    """A plan that the record holds is never bought again."""
+    """Find the draft that the record holds for a question, so that it is never bought again."""
     for attempt in record.state.attempts.values():
         transcript, finish = blob_of(attempt.files, "transcript"), attempt.finish
         if attempt.start.key.phase == DECOMPOSE and transcript and finish:
@@ -130,7 +133,7 @@ def _recorded(record: Record, question: str) -> Decomposition | None:
 
 
 def _write_down(path: Path, name: str, draft: Decomposition) -> None:
-    """The first is added at the end, which keeps the file's comments."""
+    """Add a decomposition to task.yaml. The first is appended, which keeps the file's comments."""
     values = YamlFile(path, str(path)).read(load_schema(EVIDENCE))
     text = decode_text(path.read_bytes()).replace("\r\n", "\n")
     added = {

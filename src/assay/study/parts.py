@@ -13,16 +13,16 @@ from assay.common.files import fingerprint
 from assay.study.keys import MAIN, Block, Key
 
 EVIDENCE = "evidence"
-"""The kind of task."""
+"""The kind of task that makes a design one with packets."""
 SYNTHESIS = "synthesis"
 """The name of the phase, and of the cell that runs it."""
 PLANNER = "planner"
 ROLES = (SYNTHESIS, PLANNER)
 """The cells of an evidence study that are not compared."""
 PRIMARY = 1
-"""The call whose answer is Output B."""
+"""The number of the synthesis whose answer is Output B."""
 
-_JOINT = "+"  # which no cell's or decomposition's name can hold
+_SEPARATOR = "+"  # which no cell's or decomposition's name can hold
 
 
 class Variance(Struct, frozen=True):
@@ -34,22 +34,23 @@ class Variance(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Parts:
-    """All that a design plans of them. A study of other tasks has none."""
+    """The packets, syntheses and outputs that a design plans. A study of other tasks has none."""
 
     packet_counts: dict[str, dict[str, int]]
-    """By task and decomposition."""
+    """How many packets there are, by task and decomposition."""
     repeats: dict[str, int]
-    """By worker."""
+    """How many repeats each worker's cell has."""
     variance: Variance | None
-    """None if the study has no synthesis."""
+    """This is None if the study has no synthesis."""
     seed: str
 
     def keys(self, block: Block) -> list[Key]:
+        """List a block's syntheses or its packets, according to its phase."""
         parts = self.syntheses if block.phase == SYNTHESIS else self.packets
         return [key for output in self.outputs(block) for key in parts(output)]
 
     def outputs(self, block: Block) -> list[Key]:
-        """What is scored of a task and repeat, in either phase's block."""
+        """List what is scored of a task and repeat. Either phase's block gives the same."""
         return [
             output_key(block.task, cell, block.repeat, decomposition)
             for decomposition in self.packet_counts[block.task]
@@ -71,7 +72,7 @@ class Parts:
         return [packet_key(output, number) for number in range(1, count + 1)]
 
     def syntheses(self, output: Key) -> list[Key]:
-        """The primary one first."""
+        """List an output's syntheses, the primary one first."""
         if self.variance is None:
             return []
         extra = self.variance.calls if output in self.variance_subset else 0
@@ -79,7 +80,7 @@ class Parts:
 
     @cached_property
     def variance_subset(self) -> frozenset[Key]:
-        """Drawn from the seed, so before anyone has seen an answer."""
+        """The outputs that are synthesized again. The seed decides, before any answer is seen."""
         size = self.variance.cells if self.variance else 0
         drawn: dict[str, list[Key]] = {}
         for output in sorted(self.all_outputs(), key=lambda key: fingerprint(self.seed, str(key))):
@@ -95,7 +96,7 @@ class Parts:
         return dict(sorted(found.items()))
 
     def count(self) -> int:
-        """Of the keys, without listing them: there may be too many."""
+        """Count the keys without listing them, since there may be too many."""
         runs = sum(self.repeats.values())
         packets = runs * sum(sum(counts.values()) for counts in self.packet_counts.values())
         if self.variance is None:
@@ -106,16 +107,16 @@ class Parts:
 
 
 def output_key(task: str, cell: str, repeat: int, decomposition: str) -> Key:
-    """Names what is scored: one worker's packets of one decomposition. It has no attempts."""
+    """Name what is scored: one worker's packets of one decomposition. It has no attempts."""
     return Key(MAIN, task, cell, repeat, decomposition)
 
 
 def packet_key(output: Key, number: int) -> Key:
-    return replace(output, part=f"{output.part}{_JOINT}{number}")
+    return replace(output, part=f"{output.part}{_SEPARATOR}{number}")
 
 
 def synthesis_key(output: Key, call: int = PRIMARY) -> Key:
-    part = _JOINT.join((output.part, output.cell, str(call)))
+    part = _SEPARATOR.join((output.part, output.cell, str(call)))
     return Key(SYNTHESIS, output.task, SYNTHESIS, output.repeat, part)
 
 
@@ -124,12 +125,12 @@ def is_synthesis(key: Key) -> bool:
 
 
 def output_of(key: Key) -> Key:
-    """Of a packet or a synthesis."""
-    decomposition, *rest = key.part.split(_JOINT)
+    """Return the output that a packet or a synthesis belongs to."""
+    decomposition, *rest = key.part.split(_SEPARATOR)
     cell = rest[0] if is_synthesis(key) else key.cell
     return output_key(key.task, cell, key.repeat, decomposition)
 
 
 def number_of(key: Key) -> int:
-    """A packet's place in its decomposition, or a synthesis's call. Both count from 1."""
-    return int(key.part.rpartition(_JOINT)[2])
+    """Return a packet's place in its decomposition, or a synthesis's. Both count from 1."""
+    return int(key.part.rpartition(_SEPARATOR)[2])

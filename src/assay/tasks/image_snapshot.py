@@ -1,4 +1,4 @@
-"""A task whose code is whatever its image has in the working directory."""
+"""Makes the snapshot of a task whose code is whatever its image has in the working directory."""
 
 import asyncio
 import shutil
@@ -39,7 +39,7 @@ git -C "$0" pack-objects -q --revs --stdout < {OUTBOX}/head > {OUTBOX}/history.p
 
 
 def in_own_thread(work: Callable[[], T]) -> T:
-    """For work that runs an event loop, when the caller's thread may have one running."""
+    """Run work that starts an event loop, since the caller's thread may have one running."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(work).result()
 
@@ -47,7 +47,11 @@ def in_own_thread(work: Callable[[], T]) -> T:
 def snapshot_of_image(
     task: OpenTask, base: str | None = None, advice: str = "", uploads: Path | None = None
 ) -> Snapshot:
-    """What git would track. The environment supplies the rest, such as compiled extensions."""
+    """Return the files of the image's working directory that git would track.
+
+    The environment supplies the rest, such as compiled extensions. If the image has no checkout of
+    `base`, the error ends with `advice`. The files of `uploads` are copied over the image's own.
+    """
     workdir = task.environment.workdir or WORKSPACE
 
     def fill(tree: Path) -> str:
@@ -78,6 +82,7 @@ def _copy(task: OpenTask, workdir: str, uploads: Path | None, scratch: Path) -> 
 
 
 def _take_history(out: Path, tree: Path) -> str | None:
+    """Move the image's git history into `tree`, and return its HEAD if it had one."""
     if not (out / "history.pack").exists():
         return None
     pack = shutil.move(out / "history.pack", tree / ".git/objects/pack/pack-image.pack")
@@ -88,11 +93,13 @@ def _take_history(out: Path, tree: Path) -> str | None:
 
 
 def _is_near(tree: Path, head: str, base: str) -> bool:
+    """Say whether `head` is the base, or only an image's setup commits beyond it."""
     recent = git(tree, "rev-list", "--first-parent", f"-{_SETUP_COMMITS + 1}", head)
     return any(commit.startswith(base) for commit in recent.decode().split())
 
 
 def _commit(files: Path, tree: Path, head: str | None) -> str:
+    """Commit the copied files on top of `head`, or return `head` if it holds just those."""
     ignore_litter(tree)
     in_files = partial(git, files, f"--git-dir={tree.absolute()}/.git", "--work-tree=.")
     if head:

@@ -5,6 +5,7 @@ Its methods are in the order of a task's life: load, prepare, qualify, run, grad
 
 import asyncio
 import inspect
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ import msgspec
 
 from assay.common.files import fingerprint, sha256, write_atomically
 from assay.errors import AssayError
-from assay.grading.hidden_data import list_digests
+from assay.grading.hidden_data import DATA, list_digests
 from assay.grading.qualification import Declared, qualify
 from assay.grading.runner import Expected, PreparedTask
 from assay.grading.verdicts import Graded, Grader
@@ -36,6 +37,9 @@ from assay.workspaces.task_files import MAX_PROMPT_BYTES
 SUITE = "config/suite.yaml"
 SETTINGS, KIND_CODE = "settings", "task-kind.py"
 """Parts of a task that the plan commits to as if they were its files."""
+
+PLAIN_NAME = re.compile(r"\w[\w.+@=,-]{0,149}")
+"""What a task, or a file that its plan names, may be called. These become paths in a bundle."""
 
 _COMMON_SETTINGS = ("kind", "environment", "labels", "published", "canaries")
 
@@ -115,6 +119,12 @@ class TaskKind(ABC):
     """What a bundle must include for `assay verify --regrade`."""
     source_folder: str | None = None
     """The flat folder, within a task's own, that is its source. None if `repo` names that."""
+
+    def __init_subclass__(cls) -> None:
+        """Refuse `files` that a plan could hold, but that a bundle could not."""
+        for name in cls.files:
+            if not PLAIN_NAME.fullmatch(name) or name in (SETTINGS, KIND_CODE, DATA):
+                raise ValueError(f"{cls.__name__}.files cannot hold {name!r}: use a plain name.")
 
     # Loading. Every command does this, so it must be quick and use no network.
 

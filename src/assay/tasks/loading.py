@@ -1,6 +1,5 @@
 """Finds a study's tasks, asks each one's kind to describe it, and commits to its files."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,11 +18,18 @@ from assay.study.tasks import ExternalSource, Source, Task
 from assay.study.yaml.file import YamlFile, suggest
 from assay.tasks import DEFAULT_KIND, KINDS, kind_names, load_kind
 from assay.tasks.checkouts import locate_repo
-from assay.tasks.kind import KIND_CODE, SETTINGS, SUITE, FoundTask, Refused, has_task_yaml
+from assay.tasks.kind import (
+    KIND_CODE,
+    PLAIN_NAME,
+    SETTINGS,
+    SUITE,
+    FoundTask,
+    Refused,
+    has_task_yaml,
+)
 from assay.tasks.suite_file import SuiteFile, own_environments
 from assay.workspaces.task_files import refuse_large
 
-_ID = re.compile(r"\w[\w.+@=,-]{0,149}")
 _TASK_YAML = "task.yaml"
 
 
@@ -48,7 +54,7 @@ def load_tasks(config: Config, salt: bytes, digests: Digests) -> dict[str, Loade
     suite_file, loader = SuiteFile(config, formats), _Loader(config, root, salt, digests)
     loaded, refusals = {}, []
     for name in config.sample(suite_file.chosen()):
-        if not _ID.fullmatch(name):
+        if not PLAIN_NAME.fullmatch(name):
             shown = printable(config.study.show(root / name))
             raise AssayError(f"{shown}: name a task with letters, digits and . _ - + @ = , only.")
         try:

@@ -1,10 +1,10 @@
 import pytest
 
-from assay.tasks.evidence.answers import MAX_OUTPUT_BYTES, Record, read_answer
+from assay.tasks.evidence.answers import MAX_OUTPUT_BYTES, AnswerRecord, read_answer
 
 ITEM = '{"entity": "\xc4x", "document": "a", "excerpt": "see ``` x", "confidence": 0.9}'
 LIST = f"[{ITEM}]"
-RECORD = Record("\xc4x", "a", "see ``` x")
+RECORD = AnswerRecord("\xc4x", "a", "see ``` x")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
@@ -31,7 +31,7 @@ def test_empty_output_is_an_answer_with_no_records(data):
 
 def test_bad_record_is_kept_without_spoiling_the_rest():
     data = f'[{ITEM}, null, {{"entity": "\\ud800", "excerpt": {"9" * 5000}}}]'.encode()
-    assert read_answer(data) == (RECORD, Record("", "", ""), Record("?", "", ""))
+    assert read_answer(data) == (RECORD, AnswerRecord("", "", ""), AnswerRecord("?", "", ""))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from assay.errors import AssayError
 from assay.study.digests import Digests
 from assay.tasks.evidence.corpus import Corpus
-from assay.tasks.evidence.gold import Entry, Gold, read_gold
+from assay.tasks.evidence.gold import Gold, GoldEntry, read_gold
 from assay.tasks.evidence.qualification import qualify
 
 ENTRY = {"entity": "Ax", "criterion": "red", "documents": ["a"]}
@@ -39,11 +39,11 @@ def test_qualification_names_every_offender(tmp_path):
     (tmp_path / "a").write_text("Ax, Bo and the LGPL")
     (tmp_path / "b").write_bytes(b"\xff")
     entries = [
-        Entry("Ax", "red", ("a",), ("X",)),
-        Entry("Bo", "Red", ("a", "gone"), ("x",)),
-        Entry("GPL", "red", ("a",)),
-        Entry("Ax", "red", ("a",)),
-        Entry("Ax", "round", ("a",)),
+        GoldEntry("Ax", "red", ("a",), ("X",)),
+        GoldEntry("Bo", "Red", ("a", "gone"), ("x",)),
+        GoldEntry("GPL", "red", ("a",)),
+        GoldEntry("Ax", "red", ("a",)),
+        GoldEntry("Ax", "round", ("a",)),
     ]
     with pytest.raises(AssayError) as refusal:
         qualify(Gold(entries), Corpus(tmp_path, "corpus"), "Find what is red.")

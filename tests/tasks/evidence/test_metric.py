@@ -2,22 +2,26 @@ import random
 
 import pytest
 
-from assay.tasks.evidence.answers import Record
-from assay.tasks.evidence.gold import Entry, Gold
+from assay.tasks.evidence.answers import AnswerRecord
+from assay.tasks.evidence.gold import Gold, GoldEntry
 from assay.tasks.evidence.metric import in_context, instability, score
 from assay.tasks.evidence.scanning import scan
 from assay.tasks.evidence.text import tidy
 
 CORPUS = {"a": "Ax is red and round. Bo is red. Zed is blue.", "b": "Ax, Bo and Zed are sold."}
 GOLD = Gold(
-    [Entry("Ax", "red", ("a",)), Entry("Ax", "round", ("a",)), Entry("Bo", "red", ("a",), ("B1",))]
+    [
+        GoldEntry("Ax", "red", ("a",)),
+        GoldEntry("Ax", "round", ("a",)),
+        GoldEntry("Bo", "red", ("a",), ("B1",)),
+    ]
 )
-BO = Record("Bo", "a", "Bo is red")
+BO = AnswerRecord("Bo", "a", "Bo is red")
 
 
 def judge(name, text, excerpt):
-    gold = Gold([Entry(name, "c", ("d",))])
-    return score(gold, {"d": text}, [Record(name, "d", excerpt)]).judgements[0]
+    gold = Gold([GoldEntry(name, "c", ("d",))])
+    return score(gold, {"d": text}, [AnswerRecord(name, "d", excerpt)]).judgements[0]
 
 
 @pytest.mark.parametrize(
@@ -59,40 +63,42 @@ def test_excerpt_is_shown_in_its_document():
 @pytest.mark.parametrize(
     ("record", "reason"),
     [
-        (Record(" b1 ", "a", "Bo is red", "any label"), "credited"),
-        (Record("Ax", "a", "Ax is", "ROUND"), "credited"),
-        (Record("Bo", "a", " "), "incomplete"),
-        (Record("Bo", "c", "Bo is red"), "unknown_document"),
-        (Record("Bo", "a", "Bo" * 1001), "excerpt_too_long"),
-        (Record("Bo", "a", "bo is red"), "not_verbatim"),
-        (Record("Zed", "a", "Zed is blue"), "unknown_entity"),
-        (Record("Bo", "a", "is red"), "entity_not_in_excerpt"),
-        (Record("Bo", "b", "Bo and Zed"), "wrong_document"),
-        (Record("Ax", "a", CORPUS["a"]), "criterion_needed"),
-        (Record("Ax", "a", "Ax is", "blue"), "wrong_criterion"),
+        (AnswerRecord(" b1 ", "a", "Bo is red", "any label"), "credited"),
+        (AnswerRecord("Ax", "a", "Ax is", "ROUND"), "credited"),
+        (AnswerRecord("Bo", "a", " "), "incomplete"),
+        (AnswerRecord("Bo", "c", "Bo is red"), "unknown_document"),
+        (AnswerRecord("Bo", "a", "Bo" * 1001), "excerpt_too_long"),
+        (AnswerRecord("Bo", "a", "bo is red"), "not_verbatim"),
+        (AnswerRecord("Zed", "a", "Zed is blue"), "unknown_entity"),
+        (AnswerRecord("Bo", "a", "is red"), "entity_not_in_excerpt"),
+        (AnswerRecord("Bo", "b", "Bo and Zed"), "wrong_document"),
+        (AnswerRecord("Ax", "a", CORPUS["a"]), "criterion_needed"),
+        (AnswerRecord("Ax", "a", "Ax is", "blue"), "wrong_criterion"),
     ],
 )
 def test_record_earns_one_pair_or_is_a_false_positive(record, reason):
     result = score(GOLD, CORPUS, [record])
     assert result.judgements[0].reason == reason
-    assert (result.f1, result.precision) == ((0.5, 1) if reason == "credited" else (0, 0))
+    assert (result.f1, len(result.false_claims)) == ((0.5, 0) if reason == "credited" else (0, 1))
 
 
 def test_repeating_a_claim_neither_pays_nor_costs():
-    zed = [Record("Zed", "a", "Zed"), Record("ZED", "b", "Zed")]
-    result = score(GOLD, CORPUS, [BO, Record("B1", "a", "Bo"), Record("Bo", "a", "typo"), *zed])
+    zed = [AnswerRecord("Zed", "a", "Zed"), AnswerRecord("ZED", "b", "Zed")]
+    result = score(
+        GOLD, CORPUS, [BO, AnswerRecord("B1", "a", "Bo"), AnswerRecord("Bo", "a", "typo"), *zed]
+    )
     assert result.judgements[1].reason == "duplicate"
-    assert (result.precision, result.recall) == (1 / 2, 1 / 3)
+    assert (len(result.credited), len(result.false_claims), len(result.missed)) == (1, 1, 2)
 
 
 def test_spraying_documents_or_criteria_costs():
-    labels = [Record("Ax", "a", "Ax", label) for label in ("red", "round", "blue", "flat")]
-    result = score(GOLD, CORPUS, [BO, Record("Bo", "b", "Bo"), *labels])
-    assert (result.recall, result.precision) == (1, 3 / 6)
+    labels = [AnswerRecord("Ax", "a", "Ax", label) for label in ("red", "round", "blue", "flat")]
+    result = score(GOLD, CORPUS, [BO, AnswerRecord("Bo", "b", "Bo"), *labels])
+    assert (len(result.credited), len(result.false_claims), len(result.missed)) == (3, 3, 0)
 
 
 def test_instability_is_the_mean_distance_between_answers():
-    one, two, none = (score(GOLD, CORPUS, r) for r in ([BO], [BO, Record("Z", "a", "Z")], []))
+    one, two, none = (score(GOLD, CORPUS, r) for r in ([BO], [BO, AnswerRecord("Z", "a", "Z")], []))
     assert instability([one]) is None
     assert instability([one, one]) == instability([none, none]) == 0
     assert instability([one, two, none]) == pytest.approx((1 / 2 + 1 + 1) / 3)

@@ -4,7 +4,7 @@ from itertools import product
 from typing import get_args
 
 from assay.record.entries import Outcome
-from assay.tasks.evidence.gold import Entry, Gold
+from assay.tasks.evidence.gold import Gold, GoldEntry
 from assay.tasks.evidence.pooling import (
     blind_evidence,
     pool,
@@ -14,7 +14,13 @@ from assay.tasks.evidence.pooling import (
 )
 
 CORPUS = {"a": "Ax is red and round. Bo is red.", "b": "Ax, Bo and Zed."}
-GOLD = Gold([Entry("Ax", "red", ("a",)), Entry("Ax", "round", ("a",)), Entry("Bo", "red", ("a",))])
+GOLD = Gold(
+    [
+        GoldEntry("Ax", "red", ("a",)),
+        GoldEntry("Ax", "round", ("a",)),
+        GoldEntry("Bo", "red", ("a",)),
+    ]
+)
 BO = {"entity": "Bo", "document": "a", "excerpt": "Bo is red"}
 
 

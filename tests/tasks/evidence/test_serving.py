@@ -10,7 +10,7 @@ import pytest
 
 from assay.tasks.evidence import corpus_client
 from assay.tasks.evidence.corpus import Corpus
-from assay.tasks.evidence.serving import URL_VARIABLE, Request, client_program, serve
+from assay.tasks.evidence.serving import URL_VARIABLE, CorpusRequest, client_program, serve
 
 
 def ask(corpus, **request):
@@ -78,7 +78,7 @@ def test_client_reads_the_corpus_and_nothing_else_over_a_socket(tmp_path):
             assert code == 1 and said.startswith("There is no document")
         server.shutdown()
     assert [served.status for served in log] == [200, 200, 200, 404, 404]
-    assert log[2].request == Request("read", "\xe9 1.txt", offset=5)
+    assert log[2].request == CorpusRequest("read", "\xe9 1.txt", offset=5)
 
 
 def test_client_has_only_python_37_syntax():

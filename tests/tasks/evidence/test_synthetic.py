@@ -2,7 +2,7 @@ import re
 
 import yaml
 
-from assay.tasks.evidence.answers import Record
+from assay.tasks.evidence.answers import AnswerRecord
 from assay.tasks.evidence.corpus import Corpus
 from assay.tasks.evidence.gold import read_gold
 from assay.tasks.evidence.metric import score
@@ -23,7 +23,7 @@ def test_suite_has_the_papers_shape_and_rewards_careful_reading(tmp_path):
         corpus = Corpus(task / "corpus", "corpus")
         qualify(gold, corpus, (task / "prompt.md").read_text())
         hasty = [
-            Record(NAME.search(line)[0], document, line)
+            AnswerRecord(NAME.search(line)[0], document, line)
             for document, text in corpus.items()
             for line in text.splitlines()
             if re.search("approv", line, re.IGNORECASE)

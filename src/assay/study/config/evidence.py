@@ -9,8 +9,8 @@ from assay.study.yaml.file import YamlFile
 
 def check_evidence(file: YamlFile, values: dict[str, Any], design: Design) -> None:
     if not design.has_packets:
-        for role in (role for role in ROLES if role in values):
-            raise file.error((role,), "this is for evidence tasks, and the study has none.")
+        if roles := [role for role in ROLES if role in values]:
+            raise file.error((roles[0],), "this is for evidence tasks, and the study has none.")
         return
     for name, task in design.tasks.items():
         if task.kind != EVIDENCE:
@@ -19,8 +19,9 @@ def check_evidence(file: YamlFile, values: dict[str, Any], design: Design) -> No
                 "averaged, so give each kind a study of its own."
             )
             raise file.error(("tasks",), cause)
-    for role in (role for role in ROLES if role in values["cells"]):
-        raise file.error(("cells", role), f"this name is kept for `{role}:`. Rename the cell.")
+    if taken := [role for role in ROLES if role in values["cells"]]:
+        cause = f"this name is kept for `{taken[0]}:`. Rename the cell."
+        raise file.error(("cells", taken[0]), cause)
     if values.get("phases"):
         cause = "an evidence study has the phases main and synthesis, and no others. Remove this."
         raise file.error(("phases",), cause)

@@ -13,7 +13,7 @@ from assay.common.files import decode_text
 MAX_OUTPUT_BYTES = 32 << 20
 MAX_RECORDS = 100_000
 MAX_SEPARATORS = 2_000_000
-"""Commas and opening brackets, counted before parsing: they bound its time and memory."""
+"""This bounds the time and memory of parsing. It counts commas and opening brackets."""
 MAX_DEPTH = 20
 MAX_FENCES = 100
 
@@ -22,7 +22,7 @@ _CLOSING = re.compile(r"(?:```|~~~)[ \t\r]*+$", re.MULTILINE)
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
 
 
-class Record(msgspec.Struct, frozen=True, order=True, omit_defaults=True, gc=False):
+class AnswerRecord(msgspec.Struct, frozen=True, order=True, omit_defaults=True, gc=False):
     """One citation, in the agent's words. A field that it left out, or gave no text, is empty."""
 
     entity: str
@@ -36,15 +36,20 @@ class Record(msgspec.Struct, frozen=True, order=True, omit_defaults=True, gc=Fal
 
 
 class ParseFailure(msgspec.Struct, frozen=True):
+    """An answer that cannot be read."""
+
     reason: str
-    """Quotes nothing that the agent wrote."""
+    """It quotes nothing that the agent wrote."""
 
 
-Answer = tuple[Record, ...] | ParseFailure
+Answer = tuple[AnswerRecord, ...] | ParseFailure
 
 
 def read_answer(data: bytes, packets: int = 1) -> Answer:
-    """A synthesis may be as large as the `packets` that it was given, together."""
+    """Read a JSON list of records, which may stand in a fenced block.
+
+    Each limit is multiplied by `packets`, since a synthesis may be as large as all that it read.
+    """
     if len(data) > MAX_OUTPUT_BYTES * packets:
         return ParseFailure(f"it is larger than {MAX_OUTPUT_BYTES * packets:,} bytes")
     try:
@@ -109,11 +114,11 @@ def _too_deep(value: Any) -> bool:
     return bool(level)
 
 
-def _record(item: object) -> Record:
+def _record(item: object) -> AnswerRecord:
     fields = item if isinstance(item, dict) else {}
-    return Record(*(_text(fields.get(name)) for name in Record.__struct_fields__))
+    return AnswerRecord(*(_text(fields.get(name)) for name in AnswerRecord.__struct_fields__))
 
 
 def _text(value: object) -> str:
-    """JSON can spell half a surrogate pair, which nothing later could encode."""
+    """Return a field as text. JSON can spell half a surrogate pair, which could not be encoded."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""

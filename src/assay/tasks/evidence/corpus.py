@@ -18,7 +18,7 @@ Documents = Mapping[str, str]
 
 
 class Corpus(Documents):
-    """Reads a document only when asked. An id is looked up, and never made into a path."""
+    """A task's documents, each read only when asked for. An id is never made into a path."""
 
     def __init__(self, folder: Path, shown: str) -> None:
         self._shown = shown
@@ -56,11 +56,11 @@ class Corpus(Documents):
         return None
 
     def holding(self, digest: str, digests: Digests) -> list[str]:
-        """The documents whose bytes have this digest."""
+        """List the documents whose bytes have this digest."""
         return [name for name, path in self._paths.items() if digests.of(path) == digest]
 
     def digest(self, digests: Digests) -> str:
-        """Of every id and its bytes. It reads no file that `digests` remembers."""
+        """Return a digest of every id and its bytes. No file that `digests` remembers is read."""
         return fingerprint({name: digests.of(path) for name, path in self._paths.items()})
 
     def __getitem__(self, document: str) -> str:

@@ -1,4 +1,4 @@
-"""Serves the corpus through an attempt's door, beside whatever else is behind it."""
+"""Serves the corpus to an agent, over the same stream that carries its model calls."""
 
 import asyncio
 import re
@@ -22,6 +22,8 @@ _LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,12})\r\n", re.IGNORECASE)
 
 
 class CorpusServer:
+    """Answers one attempt's `corpus` requests, and counts each as a tool call."""
+
     def __init__(
         self, corpus: Documents, journal: Journal, tools: ToolCount, stopping: asyncio.Event
     ) -> None:
@@ -35,17 +37,18 @@ class CorpusServer:
         self._handlers: set[asyncio.Task[None]] = set()
 
     def beside(self, other: Endpoint | None) -> Endpoint:
-        return partial(_Fork, self._door, other)
+        """Return an endpoint that takes corpus requests, and passes the rest to `other`."""
+        return partial(_Router, self._new_protocol, other)
 
     async def close(self) -> None:
-        """A request under way is still recorded: it may be why the agent ran out of time."""
+        """Stop serving. A request under way is still recorded: it may be why time ran out."""
         self._closed = True
         async with self._one_at_a_time:
             for handler in self._handlers:
                 handler.cancel()
         await asyncio.gather(*self._handlers, return_exceptions=True)
 
-    def _door(self) -> asyncio.Protocol:
+    def _new_protocol(self) -> asyncio.Protocol:
         return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._accept)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -70,7 +73,7 @@ class CorpusServer:
             writer.close()
 
     async def _answer(self, body: bytes) -> tuple[int, bytes]:
-        """Nothing is answered that is not on disk."""
+        """Return a request's status and answer, once the request is in the journal."""
         async with self._one_at_a_time:
             if self._closed:
                 raise ConnectionAbortedError
@@ -90,25 +93,27 @@ class CorpusServer:
             return served.status, answer
 
 
-class _Fork(asyncio.Protocol):
-    """Hands a connection on, once its first bytes say who it is for."""
+class _Router(asyncio.Protocol):
+    """Hands a connection on, once its first bytes say whom it is for."""
 
     def __init__(self, corpus: Endpoint, other: Endpoint | None) -> None:
         self._corpus = corpus
         self._other = other
-        self._heard = b""
+        self._received = b""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = transport
 
     def data_received(self, data: bytes) -> None:
-        self._heard += data
-        if _OPENING.startswith(self._heard):
+        self._received += data
+        if _OPENING.startswith(self._received):
             return
-        if (door := self._corpus if self._heard.startswith(_OPENING) else self._other) is None:
+        if (
+            endpoint := self._corpus if self._received.startswith(_OPENING) else self._other
+        ) is None:
             self._transport.close()
             return
-        protocol = door()
+        protocol = endpoint()
         self._transport.set_protocol(protocol)
         protocol.connection_made(self._transport)
-        protocol.data_received(self._heard)
+        protocol.data_received(self._received)

@@ -16,11 +16,15 @@ _Text = Annotated[str, msgspec.Meta(min_length=1, max_length=500)]
 
 
 class Pair(NamedTuple):
+    """An entity and a criterion that it meets. An answer is scored by the pairs that it earns."""
+
     entity: str
     criterion: str
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class GoldEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One item of gold.json: a pair, the documents that show it, and the entity's other names."""
+
     entity: _Text
     criterion: _Text
     documents: Annotated[tuple[_Text, ...], msgspec.Meta(min_length=1)]
@@ -34,14 +38,14 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Gold:
     """The entries, indexed. An alias belongs to its entity, whichever entry gives it."""
 
-    def __init__(self, entries: Iterable[Entry], shown: str = "gold.json") -> None:
+    def __init__(self, entries: Iterable[GoldEntry], shown: str = "gold.json") -> None:
         self.entries = tuple(entries)
         self.shown = shown
         self.pairs = frozenset(entry.pair for entry in self.entries)
         self.names: dict[str, set[str]] = defaultdict(set)
-        """For each entity, the keys of its name and aliases."""
+        """The keys of each entity's name and aliases."""
         self.bindings: dict[tuple[str, str], dict[str, Pair]] = defaultdict(dict)
-        """For an entity and a document, the pairs that it shows, by their criterion's key."""
+        """The pairs that a document shows for an entity, by their criterion's key."""
         for entry in self.entries:
             self.names[entry.entity].update(map(name_key, (entry.entity, *entry.aliases)))
             for document in entry.documents:
@@ -51,6 +55,7 @@ class Gold:
 
 
 def read_gold(data: bytes, shown: str) -> Gold:
+    """Read gold.json. One error names every faulty entry."""
     if len(data) > MAX_GOLD_BYTES:
         raise AssayError(f"{shown} is larger than the limit of {MAX_GOLD_BYTES:,} bytes.")
     try:
@@ -76,17 +81,17 @@ def read_gold(data: bytes, shown: str) -> Gold:
 
 
 class _Object(dict[str, object]):
-    """Remembers a repeated field, of which JSON would silently keep the last."""
+    """A JSON object that notes a repeated field, of which `json` would silently keep the last."""
 
     def __init__(self, fields: list[tuple[str, object]]) -> None:
         super().__init__(fields)
         self.repeats = len(fields) > len(self)
 
 
-def _entry(item: object) -> Entry:
+def _entry(item: object) -> GoldEntry:
     if isinstance(item, _Object) and item.repeats:
         raise ValueError("a field is given twice; keep one")
-    entry = msgspec.convert(item, Entry)
+    entry = msgspec.convert(item, GoldEntry)
     for text in (entry.entity, entry.criterion, *entry.aliases, *entry.documents):
         if not text.encode().strip() or not name_key(text):  # encoding refuses a lone surrogate
             raise ValueError("a name, criterion or document is blank")

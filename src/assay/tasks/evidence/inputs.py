@@ -15,7 +15,7 @@ from assay.study.keys import Key
 from assay.study.parts import number_of, output_of
 from assay.tasks.agent_io import AgentInputs
 from assay.tasks.evidence import prompts
-from assay.tasks.evidence.answers import Record as Citation
+from assay.tasks.evidence.answers import AnswerRecord
 from assay.tasks.evidence.citing import cite
 from assay.tasks.evidence.corpus_server import PATH, CorpusServer
 from assay.tasks.evidence.pooling import blind_evidence
@@ -88,6 +88,6 @@ def synthesis_inputs(record: Record, task: EvidenceTask, key: Key) -> AgentInput
     return AgentInputs(prompt, env, add_files=add_files, scripted_commands=scripted_commands)
 
 
-def _answer(records: list[Citation], look: str) -> tuple[str, ...]:
+def _answer(records: list[AnswerRecord], look: str) -> tuple[str, ...]:
     """Return commands that answer only if `look` works, so that a rehearsal tests that too."""
     return write_commands(msgspec.json.encode(records), f'{look} && {{decode}} > "$ASSAY_OUTPUT"')

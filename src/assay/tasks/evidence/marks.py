@@ -10,29 +10,35 @@ from msgspec import Struct
 from assay.record.entries import Outcome, ZeroCause
 from assay.tasks.evidence.corpus import Documents
 from assay.tasks.evidence.metric import in_context
-from assay.tasks.evidence.pooling import Output, Pool
+from assay.tasks.evidence.pooling import AnswerPool, ScoredPool
 
 MOST_IN_CONTEXT = 2_000
-"""Records of one output that are stored with their surroundings."""
+"""How many records of one output are stored with their surroundings."""
 
 
 class Mark(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One record of an answer, with the reason that it was or was not credited."""
+
     entity: str
     document: str
     excerpt: str
     reason: str
     criterion: str = ""
-    """As the agent gave it."""
+    """The criterion, as the agent gave it."""
     context: tuple[str, str, str] | None = None
-    """From the document: what comes before the excerpt, the excerpt, and what comes after."""
+    """The document's text before the excerpt, the excerpt, and the text after it."""
 
 
 class Exclusion(Struct, frozen=True):
+    """A packet or a synthesis whose answer was left out of the pool."""
+
     part: str
     outcome: Outcome | None
 
 
 class Marked(Struct, frozen=True):
+    """The score of Output A or Output B, with a mark for each record."""
+
     f1: float | None
     zero_cause: ZeroCause | None
     excluded: tuple[Exclusion, ...]
@@ -44,14 +50,17 @@ class Marked(Struct, frozen=True):
 
 
 class Marks(Struct, frozen=True):
+    """The marks of a worker's pooled evidence (`a`) and of its synthesis (`b`)."""
+
     a: Marked
     b: Marked | None
-    """None if the study has no synthesis."""
+    """This is None if the study has no synthesis."""
     variance_f1: tuple[float | None, ...] = ()
-    """Of the synthesis's extra calls, which count towards no result but instability."""
+    """The F1 of each extra synthesis. These count towards no result but instability."""
 
 
-def mark(corpus: Documents, pooled: Pool, output: Output) -> Marked:
+def mark(corpus: Documents, pooled: AnswerPool, output: ScoredPool) -> Marked:
+    """Turn a pool's score into the form that is stored."""
     excluded = tuple(Exclusion(packet.name, packet.outcome) for packet in pooled.excluded)
     if (score := output.score) is None:
         return Marked(output.f1, output.zero_cause, excluded)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from assay.tasks.evidence.answers import Record
+from assay.tasks.evidence.answers import AnswerRecord
 from assay.tasks.evidence.corpus import Documents
 from assay.tasks.evidence.gold import Gold, Pair
 from assay.tasks.evidence.scanning import scan
@@ -34,8 +34,8 @@ Claim = tuple[str, ...]
 """What a record asserts. Records that make one claim count once."""
 
 
-class Place(Struct, frozen=True, gc=False):
-    """Byte offsets into a document's tidied text. `in_context` shows them."""
+class ExcerptSpan(Struct, frozen=True, gc=False):
+    """Where an excerpt is, in bytes of its document's tidied text. `in_context` shows it."""
 
     document: str
     start: int
@@ -43,28 +43,23 @@ class Place(Struct, frozen=True, gc=False):
 
 
 class Judgement(Struct, frozen=True, gc=False):
-    record: Record
+    """What the metric made of one record."""
+
+    record: AnswerRecord
     reason: Reason
     pair: Pair | None
     """The gold pair that the record is about, whether or not it earned it."""
-    place: Place | None
+    place: ExcerptSpan | None
 
 
-class Score(Struct, frozen=True):
+class PairScore(Struct, frozen=True):
+    """The pairs that some records earn and miss, and their false claims."""
+
     judgements: tuple[Judgement, ...]
-    """One for each record, in their order."""
+    """There is one for each record, in their order."""
     credited: frozenset[Pair]
     missed: frozenset[Pair]
     false_claims: frozenset[Claim]
-
-    @property
-    def precision(self) -> float | None:
-        claims = len(self.credited) + len(self.false_claims)
-        return len(self.credited) / claims if claims else None
-
-    @property
-    def recall(self) -> float:
-        return len(self.credited) / (len(self.credited) + len(self.missed))
 
     @property
     def f1(self) -> float:
@@ -75,7 +70,7 @@ class Score(Struct, frozen=True):
 class _Citation(Struct, gc=False):
     """A record while it is being judged."""
 
-    record: Record
+    record: AnswerRecord
     key: str
     entity: str | None
     document: str
@@ -84,12 +79,13 @@ class _Citation(Struct, gc=False):
     named: bool = False
 
 
-def _cite(record: Record, gold: Gold) -> _Citation:
+def _cite(record: AnswerRecord, gold: Gold) -> _Citation:
     key, document = name_key(record.entity), composed(record.document.strip())
     return _Citation(record, key, gold.entities.get(key), document, tidy(record.excerpt))
 
 
-def score(gold: Gold, corpus: Documents, records: Iterable[Record]) -> Score:
+def score(gold: Gold, corpus: Documents, records: Iterable[AnswerRecord]) -> PairScore:
+    """Judge each record against the gold key and the corpus."""
     citations = [_cite(record, gold) for record in records]
     by_document = defaultdict(list)
     for citation in citations:
@@ -108,7 +104,7 @@ def score(gold: Gold, corpus: Documents, records: Iterable[Record]) -> Score:
         claims.add(claim)
         judgements.append(Judgement(citation.record, reason, pair, _place(citation)))
     false_claims = frozenset(claims - {("pair", *pair) for pair in credited})
-    return Score(tuple(judgements), frozenset(credited), gold.pairs - credited, false_claims)
+    return PairScore(tuple(judgements), frozenset(credited), gold.pairs - credited, false_claims)
 
 
 def _locate(text: bytes, citations: list[_Citation], gold: Gold) -> None:
@@ -137,6 +133,7 @@ def _locate(text: bytes, citations: list[_Citation], gold: Gold) -> None:
 
 
 def _fault(citation: _Citation, corpus: Documents) -> Reason | None:
+    """Return what is wrong with a record's excerpt, if anything."""
     if not citation.record.complete:
         return "incomplete"
     if citation.document not in corpus:
@@ -149,7 +146,7 @@ def _fault(citation: _Citation, corpus: Documents) -> Reason | None:
 
 
 def _bind(citation: _Citation, gold: Gold) -> tuple[Claim, Pair | None, Reason | None]:
-    """The record's claim, with the one pair that it can earn or else why there is none."""
+    """Return the record's claim, with the one pair that it can earn or else why there is none."""
     entity = citation.entity
     if entity is None:
         return ("entity", citation.key), None, "unknown_entity"
@@ -162,10 +159,12 @@ def _bind(citation: _Citation, gold: Gold) -> tuple[Claim, Pair | None, Reason |
     return ("criterion", entity, label), None, "wrong_criterion" if label else "criterion_needed"
 
 
-def _place(citation: _Citation) -> Place | None:
+def _place(citation: _Citation) -> ExcerptSpan | None:
     if citation.start is None:
         return None
-    return Place(citation.document, citation.start, citation.start + len(citation.excerpt.encode()))
+    return ExcerptSpan(
+        citation.document, citation.start, citation.start + len(citation.excerpt.encode())
+    )
 
 
 def _around(text: bytes, start: int, end: int, margin: int) -> tuple[str, str]:
@@ -174,9 +173,9 @@ def _around(text: bytes, start: int, end: int, margin: int) -> tuple[str, str]:
 
 
 def in_context(
-    corpus: Documents, places: Iterable[Place], margin_bytes: int = 200
-) -> dict[Place, tuple[str, str, str]]:
-    """For each place: the text before it, the excerpt, and the text after it."""
+    corpus: Documents, places: Iterable[ExcerptSpan], margin_bytes: int = 200
+) -> dict[ExcerptSpan, tuple[str, str, str]]:
+    """Return, for each place, the text before it, the excerpt, and the text after it."""
     by_document = defaultdict(list)
     for place in places:
         by_document[place.document].append(place)
@@ -189,8 +188,8 @@ def in_context(
     return shown
 
 
-def instability(syntheses: Sequence[Score]) -> float | None:
-    """The mean Jaccard distance between their sets of claims; unknown for fewer than two."""
+def instability(syntheses: Sequence[PairScore]) -> float | None:
+    """Return the mean Jaccard distance between their sets of claims, or None for fewer than two."""
     answers = [
         {("credited", *pair) for pair in each.credited} | each.false_claims for each in syntheses
     ]

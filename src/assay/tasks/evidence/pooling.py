@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from assay.record.entries import Outcome, ZeroCause
 from assay.record.outputs import pool_status
-from assay.tasks.evidence.answers import ParseFailure, Record, read_answer
+from assay.tasks.evidence.answers import AnswerRecord, ParseFailure, read_answer
 from assay.tasks.evidence.corpus import Documents
 from assay.tasks.evidence.gold import Gold
-from assay.tasks.evidence.metric import Score, score
+from assay.tasks.evidence.metric import PairScore, score
 
 
 class Packet(Struct, frozen=True):
@@ -19,29 +19,33 @@ class Packet(Struct, frozen=True):
 
     name: str
     outcome: Outcome | None
-    """None for one that was planned and has no final attempt."""
-    records: tuple[Record, ...] = ()
+    """This is None if it was planned, and has no final attempt."""
+    records: tuple[AnswerRecord, ...] = ()
     detail: str = ""
 
 
-class Pool(Struct, frozen=True):
+class AnswerPool(Struct, frozen=True):
+    """The records of all the packets that completed."""
+
     status: Literal["pooled", "no_survivors", "synthesis_failed", "missing"]
-    records: tuple[Record, ...]
-    """Distinct, and in canonical order."""
+    records: tuple[AnswerRecord, ...]
+    """These are distinct, and sorted."""
     survivors: int
     excluded: tuple[Packet, ...]
-    """Each with its outcome and detail, and without records."""
+    """The packets that did not complete, each with its outcome and without records."""
 
 
-class Output(Struct, frozen=True):
+class ScoredPool(Struct, frozen=True):
+    """The score of a pool."""
+
     f1: float | None
-    """None for a missing cell, which is never a zero."""
+    """This is None if the pool is missing, which never counts as a zero."""
     zero_cause: ZeroCause | None
-    score: Score | None
+    score: PairScore | None
 
 
 def read_packet(name: str, outcome: Outcome | None, output: bytes, packets: int = 1) -> Packet:
-    """`completed` becomes `parse_failure` if the output cannot be read. See `read_answer`."""
+    """Read a packet's answer. If it cannot be read, the outcome becomes `parse_failure`."""
     if outcome not in ("completed", "parse_failure"):
         return Packet(name, outcome)
     answer = read_answer(output, packets)
@@ -50,8 +54,8 @@ def read_packet(name: str, outcome: Outcome | None, output: bytes, packets: int 
     return Packet(name, outcome, answer)
 
 
-def pool(packets: Iterable[Packet]) -> Pool:
-    """Takes every planned packet of a cell, whether or not it ran."""
+def pool(packets: Iterable[Packet]) -> AnswerPool:
+    """Pool the records of an output's packets. Pass every planned one, whether or not it ran."""
     planned = sorted(packets, key=lambda packet: packet.name)
     survivors = [packet for packet in planned if packet.outcome == "completed"]
     excluded = tuple(
@@ -60,18 +64,18 @@ def pool(packets: Iterable[Packet]) -> Pool:
         if packet.outcome != "completed"
     )
     if (status := pool_status([packet.outcome for packet in planned])) == "missing":
-        return Pool(status, (), len(survivors), excluded)
+        return AnswerPool(status, (), len(survivors), excluded)
     records = tuple(sorted({record for packet in survivors for record in packet.records}))
-    return Pool(status, records, len(survivors), excluded)
+    return AnswerPool(status, records, len(survivors), excluded)
 
 
-def blind_evidence(evidence: Pool) -> bytes:
-    """The synthesizer's input: a JSON list with one record a line, and no trace of its packet."""
+def blind_evidence(evidence: AnswerPool) -> bytes:
+    """Return the synthesizer's input: JSON with one record a line, and no trace of its packet."""
     return b"[\n%s\n]\n" % b",\n".join(map(msgspec.json.encode, evidence.records))
 
 
-def pool_synthesis(evidence: Pool, synthesis: Packet | None) -> Pool:
-    """Output B's pool. Only `pooled` evidence is synthesized; any other status carries over."""
+def pool_synthesis(evidence: AnswerPool, synthesis: Packet | None) -> AnswerPool:
+    """Return Output B's pool. Only `pooled` evidence is synthesized; other statuses carry over."""
     if evidence.status != "pooled":
         return evidence
     pooled = pool([synthesis] if synthesis else [])
@@ -80,10 +84,11 @@ def pool_synthesis(evidence: Pool, synthesis: Packet | None) -> Pool:
     return pooled
 
 
-def score_pool(gold: Gold, corpus: Documents, pooled: Pool) -> Output:
+def score_pool(gold: Gold, corpus: Documents, pooled: AnswerPool) -> ScoredPool:
+    """Score a pool, and say why if it scores zero."""
     if pooled.status == "missing":
-        return Output(None, None, None)
+        return ScoredPool(None, None, None)
     result = score(gold, corpus, pooled.records)
     if pooled.status != "pooled":
-        return Output(result.f1, pooled.status, result)
-    return Output(result.f1, None if result.credited else "miss", result)
+        return ScoredPool(result.f1, pooled.status, result)
+    return ScoredPool(result.f1, None if result.credited else "miss", result)

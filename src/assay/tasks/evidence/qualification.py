@@ -10,7 +10,7 @@ from assay.tasks.evidence.text import composed, holds_name, name_key
 
 
 def qualify(gold: Gold, corpus: Documents, instructions: str) -> None:
-    """Raises one error that names every offender. `instructions` is all that workers are told."""
+    """Raise one error that names every fault. `instructions` is all that workers are told."""
     faults = [
         *(f"{gold.shown}: {fault}." for fault in _ambiguities(gold)),
         *(f"{gold.shown}: {fault}." for fault in _untold_criteria(gold, name_key(instructions))),
@@ -39,6 +39,7 @@ def _ambiguities(gold: Gold) -> Iterator[str]:
 
 
 def _untold_criteria(gold: Gold, instructions: str) -> Iterator[str]:
+    """Name each criterion that workers must give, but that no prompt tells them."""
     needed = {key for bound in gold.bindings.values() if len(bound) > 1 for key in bound}
     for key in sorted(needed):
         if not holds_name(instructions, key):
@@ -49,7 +50,7 @@ def _untold_criteria(gold: Gold, instructions: str) -> Iterator[str]:
 
 
 def _unsupported(gold: Gold, corpus: Documents) -> Iterator[str]:
-    """Every listed document must be able to earn its pair: citing any one of them is right."""
+    """Name each listed document that cannot earn its pair. Citing any one of them must be right."""
     citing = defaultdict(list)
     for number, entry in enumerate(gold.entries, 1):
         place = f"{gold.shown}: entry {number} ({entry.entity!r}, {entry.criterion!r})"

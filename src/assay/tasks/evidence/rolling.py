@@ -41,7 +41,7 @@ class _Chunk:
 
 
 def _hash_each(excerpts: list[bytes], window: int) -> tuple[Hashes, Hashes]:
-    """Of their first `window` bytes, and of the whole of each."""
+    """Return the hashes of the excerpts' first `window` bytes, and those of the whole excerpts."""
     heads, wholes = [], []
     step = _CHUNK_BYTES // (2 * window)
     for first in range(0, len(excerpts), step):
@@ -81,6 +81,7 @@ class _Group:
         return hashes.view(np.int64)
 
     def candidates(self, chunk: _Chunk) -> Iterator[tuple[int, int]]:
+        """Yield the start and length of each span whose hash is that of a waiting excerpt."""
         slots = self._slots(chunk.windows(self._window))
         starts = np.flatnonzero(self._is_head.take(slots, mode="wrap"))
         rows = self._rows.take(slots.take(starts))
@@ -99,6 +100,7 @@ class _Group:
 def scan_by_hash(
     text: bytes, by_window: Mapping[int, list[bytes]], visit: Callable[[bytes, int], bool]
 ) -> None:
+    """Do as `scanning.scan` does, for excerpts that are grouped by their window's size."""
     groups = [_Group(window, excerpts) for window, excerpts in by_window.items()]
     overlap = 2 * max(by_window)
     for offset in range(0, len(text), _CHUNK_BYTES):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 
 Visit = Callable[[bytes, int], bool]
-"""Told of an excerpt and where it starts; says whether that is the last place it needs."""
+"""It is called with an excerpt and where it starts, and returns True if it needs no later place."""
 
 _FEW_EXCERPTS = 24
 _FEW_BYTES = 32_000

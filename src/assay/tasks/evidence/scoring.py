@@ -7,7 +7,7 @@ from assay.study.parts import SYNTHESIS
 from assay.study.pins import grading_pin
 from assay.tasks.evidence.marks import Marks, mark
 from assay.tasks.evidence.metric import instability
-from assay.tasks.evidence.pooling import Pool, pool_synthesis, score_pool
+from assay.tasks.evidence.pooling import AnswerPool, pool_synthesis, score_pool
 from assay.tasks.evidence.stored import evidence_of, packet_of
 from assay.tasks.evidence.task import EvidenceTask
 
@@ -41,7 +41,7 @@ def score_output(record: Record, task: EvidenceTask, output: Key) -> tuple[Score
     return score, marks
 
 
-def _syntheses(record: Record, output: Key, evidence: Pool) -> list[Pool]:
+def _syntheses(record: Record, output: Key, evidence: AnswerPool) -> list[AnswerPool]:
     """Return the pool of each synthesis of an output, the primary one first.
 
     If closing the study cut a block's syntheses short, all are missing: pairs must stay whole.
@@ -50,5 +50,5 @@ def _syntheses(record: Record, output: Key, evidence: Pool) -> list[Pool]:
     keys = design.parts.syntheses(output)
     never_began = state.closed and SYNTHESIS not in state.started
     if keys and (never_began or not state.is_finished(design, keys[0].block)):
-        return [Pool("missing", (), 0, ())]
+        return [AnswerPool("missing", (), 0, ())]
     return [pool_synthesis(evidence, packet_of(record, key)) for key in keys]

@@ -22,7 +22,9 @@ PAGE_CHARACTERS = 12_000
 MARGIN_CHARACTERS = 120
 
 
-class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class CorpusRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What the `corpus` command posts."""
+
     verb: Literal["list", "search", "read"]
     document: Annotated[str, Meta(max_length=255)] = ""
     query: Annotated[str, Meta(max_length=200)] = ""
@@ -32,8 +34,8 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 class Served(Struct, frozen=True):
     """What is stored of one request. It holds an agent's text, so it belongs in a blob."""
 
-    request: Request | None
-    """None if it could not be read."""
+    request: CorpusRequest | None
+    """This is None if the request could not be read."""
     status: int
     answer_bytes: int
     started: float | None = None
@@ -41,12 +43,12 @@ class Served(Struct, frozen=True):
 
 
 def serve(corpus: Documents, body: bytes) -> tuple[bytes, Served]:
-    """The plain text to answer with, and its HTTP status in what is to be recorded."""
+    """Return the plain text that answers a request, and what to record, with the HTTP status."""
     request = None
     try:
         if len(body) > MAX_REQUEST_BYTES:
             raise ValueError(f"it is larger than {MAX_REQUEST_BYTES:,} bytes")
-        request = msgspec.json.decode(body, type=Request)
+        request = msgspec.json.decode(body, type=CorpusRequest)
     except (msgspec.DecodeError, ValueError) as error:
         status, text = 400, f"Bad request: {str(error)[:200]}. See `corpus --help`."
     else:
@@ -56,12 +58,12 @@ def serve(corpus: Documents, body: bytes) -> tuple[bytes, Served]:
 
 
 def client_program(python: Sequence[str]) -> bytes:
-    """The executable `corpus`, for a sandbox in which the command `python` starts a Python."""
+    """Return the executable `corpus`, for a sandbox in which `python` starts a Python."""
     source = Path(__file__).with_name("corpus_client.py").read_text()
     return f'#!/bin/sh\nexec {shlex.join([*python, "-c", source])} "$@"\n'.encode()
 
 
-def _answer(corpus: Documents, request: Request) -> tuple[int, str]:
+def _answer(corpus: Documents, request: CorpusRequest) -> tuple[int, str]:
     document, offset = composed(request.document), request.offset
     if request.verb == "list":
         return 200, _page(islice(corpus, offset, None), offset, PAGE_DOCUMENTS, "documents")
@@ -88,10 +90,10 @@ def _show(document: str, match: re.Match[str]) -> str:
 
 
 def _page(lines: Iterator[str], offset: int, size: int, noun: str) -> str:
-    """Of `lines` that begin at `offset`."""
+    """Return one page of `lines`, which begin at `offset`, with a line that says what follows."""
     page = list(islice(lines, size + 1))
     if not page:
-        return f"[no {'more ' * bool(offset)}{noun}]"
+        return f"[no more {noun}]" if offset else f"[no {noun}]"
     more = f"more with --offset {offset + size}" if len(page) > size else "the end"
     shown = page[:size]
     return "\n".join([*shown, f"[{noun} {offset + 1} to {offset + len(shown)}; {more}]"])

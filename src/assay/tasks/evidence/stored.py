@@ -7,15 +7,16 @@ from assay.record.replay import Attempt
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.study.parts import is_synthesis, output_of
-from assay.tasks.evidence.pooling import Packet, Pool, pool, read_packet
+from assay.tasks.evidence.pooling import AnswerPool, Packet, pool, read_packet
 
 
-def evidence_of(record: Record, output: Key) -> Pool:
-    """Output A, and the synthesizer's input."""
+def evidence_of(record: Record, output: Key) -> AnswerPool:
+    """Pool an output's packets. That is Output A, and the synthesizer's input."""
     return pool(packet_of(record, key) for key in record.plan.design.parts.packets(output))
 
 
 def packet_of(record: Record, key: Key) -> Packet:
+    """Return how a packet or a synthesis ended, with its records if it completed."""
     attempt, outcome = record.state.final.get(key), record.state.outcome_of(key)
     if attempt is None or outcome != "completed":
         return Packet(key.part, outcome)
@@ -28,7 +29,7 @@ def answer_of(record: Record, attempt: Attempt) -> bytes:
 
 
 def size_in_packets(record: Record, key: Key) -> int:
-    """A synthesis may be as large as all that it was given."""
+    """Return how many packets' limits an answer gets: for a synthesis, all that it read."""
     return sum(_survivals(record, output_of(key))) if is_synthesis(key) else 1
 
 

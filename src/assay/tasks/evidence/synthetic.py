@@ -9,7 +9,7 @@ import msgspec
 import yaml
 
 from assay.tasks.evidence.corpus import Documents
-from assay.tasks.evidence.gold import Entry
+from assay.tasks.evidence.gold import GoldEntry
 from assay.tasks.evidence.prompts import MERGE
 
 _SUBJECTS = (
@@ -47,11 +47,11 @@ def write_task(
     folder: Path,
     prompt: str,
     documents: Documents,
-    gold: Iterable[Entry],
+    gold: Iterable[GoldEntry],
     packets: Mapping[str, Sequence[str]],
     **settings: object,
 ) -> None:
-    """One evidence task's folder. `packets` has each decomposition's prompts."""
+    """Write one evidence task's folder. `packets` has each decomposition's prompts."""
     (folder / "corpus").mkdir(parents=True)
     plans = {name: {"packets": list(each), "synthesis": MERGE} for name, each in packets.items()}
     files = {
@@ -67,7 +67,7 @@ def write_task(
 
 
 def split_reading(documents: Sequence[str], packets: int) -> list[str]:
-    """Prompts that share the documents out."""
+    """Return prompts that deal the documents out to this many packets."""
     return [
         f"Report only on these documents: {', '.join(documents[first::packets])}."
         for first in range(packets)
@@ -75,7 +75,7 @@ def split_reading(documents: Sequence[str], packets: int) -> list[str]:
 
 
 def write_suite(folder: Path, environment: str = "python", seed: int = 0) -> None:
-    """Twelve task folders under `folder`. D1 has 5 packets each; two tasks add a D2 of 4 and 5."""
+    """Write twelve tasks. Each has a D1 of 5 packets, and two also have a D2, of 5 and of 4."""
     for number, (thing, use) in enumerate(_SUBJECTS):
         documents, gold = _invent(random.Random(f"{seed} {thing}"), thing, use)
         bulletins = [name for name in documents if name.startswith("bulletin")]
@@ -96,7 +96,7 @@ def _by_initial() -> list[str]:
     return [f"Report only on products whose names start with {span}." for span in spans]
 
 
-def _invent(draw: random.Random, thing: str, use: str) -> tuple[dict[str, str], list[Entry]]:
+def _invent(draw: random.Random, thing: str, use: str) -> tuple[dict[str, str], list[GoldEntry]]:
     stems = draw.sample([start + end for start in _STARTS for end in _ENDS], 16)
     names = [f"{stem}-{draw.randint(2, 9)}.0" for stem in stems]
     approved = names[: draw.randint(7, 10)]
@@ -113,7 +113,7 @@ def _invent(draw: random.Random, thing: str, use: str) -> tuple[dict[str, str], 
             called = codes[name] if draw.random() < 0.3 else name
             findings[document].append(form.format(name=called, use=use))
         if name in approved:
-            gold.append(Entry(name, f"approved for {use}", tuple(cited), (codes[name],)))
+            gold.append(GoldEntry(name, f"approved for {use}", tuple(cited), (codes[name],)))
     pages = {name: draw.sample(lines, len(lines)) for name, lines in findings.items()}
     pages["catalogue.txt"] = [f"{name} is the {thing} {codes[name]}." for name in sorted(names)]
     return {name: "\n\n".join([_BANNER, *lines]) + "\n" for name, lines in pages.items()}, gold

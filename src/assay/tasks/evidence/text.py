@@ -19,11 +19,12 @@ _LONG_CHARACTERS = 2_000
 
 
 def composed(text: str) -> str:
+    """Return text in Unicode's composed form, in which each accented letter has one spelling."""
     return unicodedata.normalize("NFC", text)
 
 
 def tidy(text: str) -> str:
-    """The form in which an excerpt must be verbatim: composed, and with plain single spaces."""
+    """Return the form in which an excerpt must be verbatim: composed, with plain single spaces."""
     text = composed(text)
     if len(text) < _LONG_CHARACTERS:
         text = " ".join(text.split())
@@ -37,16 +38,17 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
+    """Remove the differences of letter case, and of characters that look alike."""
     return text.lower() if text.isascii() else composed(text.casefold()).translate(_LOOKALIKES)
 
 
 def name_key(name: str) -> str:
-    """The form in which names and criteria are compared."""
+    """Return the form in which names and criteria are compared."""
     return fold(tidy(name))
 
 
 def query_pattern(query: str) -> re.Pattern[str]:
-    """Matches the literal text in any case and however it is wrapped. It never backtracks."""
+    """Return a pattern for the literal text, in any case and wrapping. It never backtracks."""
     parts: list[str] = []
     for character in tidy(query):
         if parts and _NO_BOUNDARIES.match(character) and parts[-1] != r"\s++":
@@ -56,7 +58,7 @@ def query_pattern(query: str) -> re.Pattern[str]:
 
 
 def holds_name(text: str, name: str, before: str = "", after: str = "") -> bool:
-    """Whether `name` stands whole in `text`, given the text's neighbours. All are folded."""
+    """Say whether `name` stands whole in `text`, given the text's neighbours. All are folded."""
     whole = before + text + after
     limit = len(before) + len(text)
     start = whole.find(name, len(before), limit)
@@ -70,7 +72,7 @@ def holds_name(text: str, name: str, before: str = "", after: str = "") -> bool:
 
 
 def _joins(edge: str, outside: str) -> bool:
-    """Whether the characters beyond a name's edge, nearest first, carry the word on."""
+    """Say whether the characters beyond a name's edge, nearest first, carry the word on."""
     neighbour = outside[1:] if outside.startswith(("-", ".")) else outside[:1]
     if not neighbour or neighbour == " ":
         return False

@@ -12,8 +12,8 @@ from msgspec import Struct, field
 from assay.common.files import is_junk_file
 from assay.tasks.kind import SUITE, Refused, read_text
 
-# In any case, but not Python's `from x import y` in a script.
 _HEREDOC = re.compile(r"""(?ms)(?<=\s)\d*<<-?[ \t]*["']?([^\s"'<]+).*?^\t*\1\r?$""")
+# This matches FROM in any letter case, but not Python's `from x import y` in a script.
 _STAGE = re.compile(r"(?m)^\s*(?:FROM\s|(?i:from)\s(?!.*\bimport\b))")
 
 
@@ -41,6 +41,8 @@ class _Environment(_Phase):
 
 
 class TaskConfig(Struct):
+    """The parts of task.toml that Assay reads."""
+
     metadata: dict[str, Any] = {}
     environment: _Environment = field(default_factory=_Environment)
     agent: _Phase = field(default_factory=_Phase)
@@ -57,6 +59,7 @@ def read_config(folder: Path) -> TaskConfig:
 
 
 def refuse_unsupported(folder: Path, config: TaskConfig, offline: bool) -> None:
+    """Raise `Refused` with every feature of the task that Assay cannot honour."""
     place, verifier = config.environment, config.verifier
     phases = (place, config.agent, verifier, config.solution)
     online = place.allow_internet or {each.network_mode for each in phases} - {None, "no-network"}
@@ -95,7 +98,7 @@ def _has_crlf(script: Path) -> bool:
 
 
 def instructions(folder: Path, name: str) -> list[str]:
-    """The arguments of each such line, in the last stage of the task's Dockerfile."""
+    """Return the arguments of each such instruction in the last stage of the task's Dockerfile."""
     path = folder / "environment/Dockerfile"
     # A heredoc's lines are no instructions, though SQL's `FROM` or a `workdir = x` looks like one.
     stage = _STAGE.split(_HEREDOC.sub("", read_text(path)))[-1] if path.is_file() else ""
@@ -104,6 +107,7 @@ def instructions(folder: Path, name: str) -> list[str]:
 
 
 def workdir_of(folder: Path, config: TaskConfig) -> str | None:
+    """Return the working directory that task.toml or the Dockerfile names."""
     steps = [each.strip("\"'") for each in instructions(folder, "WORKDIR")]
     return config.environment.workdir or (
         posixpath.normpath(posixpath.join("/", *steps)) if steps else None

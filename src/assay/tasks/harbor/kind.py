@@ -1,4 +1,4 @@
-"""A Harbor task whose result lives in the workspace. A full reward is a pass."""
+"""The kind `harbor`: a Harbor task whose result is in the workspace. A full reward is a pass."""
 
 import asyncio
 import re
@@ -70,7 +70,7 @@ class HarborKind(TaskKind):
         return Description(declared=Declared((REWARD,), ()), environment=environment, labels=labels)
 
     def read(self, path: Path, task: str, source: Source, name: str) -> bytes:
-        """Harbor, too, keeps canary lines from the agent."""
+        """Return the prompt without its canary lines, which Harbor also keeps from the agent."""
         return _CANARIES.sub("", read_text(path / "instruction.md")).encode()
 
     def prepare(self, task: OpenTask) -> PreparedTask:
@@ -89,6 +89,8 @@ class HarborKind(TaskKind):
 
 @dataclass
 class _Judge(Judge):
+    """Runs the task's tests/test.sh, and reads the reward that it writes."""
+
     config: TaskConfig
     flaw: str
     """Why its solution gave no patch, if it gave none."""
@@ -133,13 +135,14 @@ class _Judge(Judge):
 
 
 def _logs(scratch: Path) -> Mount:
+    """Make the folders that Harbor's scripts expect under /logs."""
     for name in ("verifier", "agent", "artifacts"):
         (scratch / "logs" / name).mkdir(parents=True)
     return Mount(scratch / "logs", "/logs", writable=True)
 
 
 def _command(folder: Path, script: str) -> tuple[str, ...]:
-    """Its folder is mounted read-only, so it cannot be made executable."""
+    """Run a script by its interpreter, since a read-only mount cannot be made executable."""
     with (folder / script).open(errors="replace") as file:
         first = file.readline()
     interpreter = first[2:].strip().split(maxsplit=1) if first.startswith("#!") else ["bash"]
@@ -147,7 +150,7 @@ def _command(folder: Path, script: str) -> tuple[str, ...]:
 
 
 def _solve(task: OpenTask, bare: PreparedTask, config: TaskConfig) -> tuple[bytes, str]:
-    """What its solution does to the workspace, or else why there is no such patch."""
+    """Return the patch that the task's solution makes, or else why there is none. It is cached."""
     assert task.hidden
     if not (task.hidden.folder / "solution/solve.sh").is_file():
         return b"", "it has no solution/solve.sh, so nothing shows that it can be solved here."

@@ -58,7 +58,7 @@ def read_rewards(logs: Path, text_file: str) -> list[float]:
 
 
 def is_locked(logs: Path, text_file: str) -> bool:
-    """Whether the verifier could have been kept from writing one of its files."""
+    """Say whether the verifier could have been kept from writing one of its files."""
     folder = logs / "verifier"
     places = {
         folder: stat.S_IFDIR,

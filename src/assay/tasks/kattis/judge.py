@@ -28,7 +28,7 @@ from assay.grading.runner import (
 from assay.sandboxes.base import Mount
 from assay.sandboxes.jobs import OUTBOX, Job, JobResult
 from assay.sandboxes.scratch import new_scratch
-from assay.tasks.kattis.package import Case, Package
+from assay.tasks.kattis.package import Case, ProblemPackage
 from assay.tasks.kattis.programs import LANGUAGES, PROGRAM, validator_commands
 from assay.tasks.kattis.validator import accepts, read_flags
 
@@ -42,7 +42,9 @@ _SIGXCPU = 128 + 24
 
 @dataclass
 class KattisJudge(Judge):
-    package: Package
+    """Builds the one solution file, and runs it on each case until one fails."""
+
+    package: ProblemPackage
     seconds: float
     languages: tuple[str, ...]
     gold_passes: bool
@@ -71,6 +73,7 @@ class KattisJudge(Judge):
         return await self._judge(prepared, found[0].run(found[0].file), workspace, stop)
 
     async def try_gold(self, prepared: PreparedTask, stop: asyncio.Event) -> GradingRun:
+        """Judge the jury's solution or, if the problem came with none, the jury's answers."""
         if self.gold_passes:
             return await super().try_gold(prepared, stop)
         return await self._judge(prepared, None, None, stop)
@@ -78,8 +81,10 @@ class KattisJudge(Judge):
     async def _judge(
         self, prepared: PreparedTask, command: str | None, given: Path | None, stop: asyncio.Event
     ) -> GradingRun:
-        """`given` is the command's folder. With no command it is the output, or None for the
-        jury's answers."""
+        """Judge every case. `given` is the folder of the program that `command` runs.
+
+        With no command, `given` is the output for every case, or None for the jury's answers.
+        """
         lines, fault = [], None
         with new_scratch() as builds:
             validators = [
@@ -107,7 +112,7 @@ class KattisJudge(Judge):
         scratch: Path,
         stop: asyncio.Event,
     ) -> tuple[str | None, float]:
-        """What went wrong, if anything, and the CPU time."""
+        """Run the solution on one case. Return what went wrong, if anything, and the CPU time."""
         limits = self.package.limits
         most_bytes = max(limits.output << 20, 2 * case.answer.stat().st_size)
         whole = math.ceil(self.seconds)
@@ -142,13 +147,14 @@ class KattisJudge(Judge):
     async def _build(
         self, prepared: PreparedTask, program: Path, scratch: Path, stop: asyncio.Event
     ) -> tuple[Path, str]:
+        """Build a custom validator, and return its folder and the command that runs it."""
         build, run = validator_commands(program)
         scratch.mkdir()
         with new_scratch() as building:
             workspace = building / "workspace"
             workspace.mkdir()
             source = Mount(program.resolve(), f"{PROGRAM}/{program.name}")
-            files = shlex.quote(source.target) + "/." * program.is_dir()
+            files = shlex.quote(f"{source.target}/." if program.is_dir() else source.target)
             script = f"cp -RL {files} . && chmod -R u+w . && {build}"
             seconds = prepared.limits.test_seconds
             job = Job(("/bin/sh", "-c", script), prepared.limits, seconds, mounts=(source,))
@@ -166,6 +172,7 @@ class KattisJudge(Judge):
         validators: list[tuple[Path, str]],
         stop: asyncio.Event,
     ) -> str | None:
+        """Return why an output is wrong, or None if it is accepted."""
         if not validators:
             right = await asyncio.to_thread(accepts, case.answer, output, read_flags(case.flags))
             return None if right else "wrong answer"
@@ -195,6 +202,6 @@ def _is_plain(path: Path) -> bool:
 
 
 def _cpu_seconds(ending: JobResult) -> float:
-    """From the shell's `times`. A line that the solution adds can only raise it."""
+    """Read the CPU time from the shell's `times`. A line from the solution can only raise it."""
     lines = ([float(part) for part in found] for found in _TIMES.findall(ending.stdout))
     return max((60 * (a + c) + b + d for a, b, c, d in lines), default=0.0)

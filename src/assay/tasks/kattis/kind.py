@@ -1,4 +1,4 @@
-"""A contest problem as a task: the agent gets the statement and the samples, and writes a file."""
+"""The kind `kattis`: a contest problem, for which the agent writes one solution file."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from assay.grading.runner import PreparedTask
 from assay.study.tasks import ExternalSource, Source
 from assay.tasks.checkouts import patch_writing, snapshot_of_files
 from assay.tasks.kattis.judge import ACCEPTED, KattisJudge
-from assay.tasks.kattis.package import Package, read_package
+from assay.tasks.kattis.package import ProblemPackage, read_package
 from assay.tasks.kattis.programs import LANGUAGES, accepted_solution, validator_commands
 from assay.tasks.kind import SUITE, Description, FoundTask, Refused, TaskKind
 from assay.tasks.suite import OpenTask
@@ -33,6 +33,7 @@ class KattisKind(TaskKind):
         return Description(source, Declared((ACCEPTED,), ()), published=package.published)
 
     def read(self, path: Path, task: str, source: Source, name: str) -> bytes:
+        """Make the prompt from the statement, the limits and the allowed languages."""
         assert isinstance(source, ExternalSource)
         package = read_package(path)
         choices = "".join(
@@ -67,7 +68,7 @@ class KattisKind(TaskKind):
         )
 
 
-def _starting_files(package: Package) -> dict[str, bytes]:
+def _starting_files(package: ProblemPackage) -> dict[str, bytes]:
     return {".gitignore": _BUILT_FILES} | {
         f"samples/{case.name.removeprefix('sample/')}{path.suffix}": path.read_bytes()
         for case in package.samples

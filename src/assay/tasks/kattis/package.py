@@ -28,7 +28,7 @@ _STATEMENTS = ("problem.en.md", "problem.en.tex", "problem.tex", "problem.*.md",
 
 
 class PackageLimits(Struct, frozen=True):
-    """Seconds and MiB. The defaults are the format's typical ones."""
+    """A problem's limits, in seconds and MiB. The defaults are the format's typical ones."""
 
     time_limit: float | None = None
     memory: int = 2048
@@ -48,7 +48,7 @@ class _Metadata(Struct):
 
 
 class _Settings(Struct):
-    """Of a group of cases, or of one."""
+    """The settings of one case, or of a group of cases."""
 
     output_validator_flags: str | None = None
     output_validator_args: list[str | float] | None = None
@@ -57,6 +57,8 @@ class _Settings(Struct):
 
 @dataclass(frozen=True)
 class Case:
+    """One test case, with the flags for its validator."""
+
     name: str
     input: Path
     answer: Path
@@ -64,13 +66,15 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Package:
+class ProblemPackage:
+    """All that Assay uses of a problem."""
+
     statement: str
     limits: PackageLimits
     cases: tuple[Case, ...]
     """The samples come first."""
     validators: tuple[Path, ...]
-    """Empty for the default one."""
+    """The programs that check an output. With none, the default validator does."""
     published: date | None
     """The earliest day that the package allows."""
 
@@ -79,8 +83,8 @@ class Package:
         return [case for case in self.cases if case.name.startswith("sample/")]
 
 
-def read_package(folder: Path) -> Package:
-    """Raises Refused."""
+def read_package(folder: Path) -> ProblemPackage:
+    """Read a problem's folder, or raise `Refused` if it cannot be judged here."""
     metadata = _parse(folder / "problem.yaml", _Metadata)
     types = metadata.type.split() if isinstance(metadata.type, str) else metadata.type
     modes = {*types, *metadata.validation.split()}
@@ -100,7 +104,7 @@ def read_package(folder: Path) -> Package:
     for flags in () if validators else {case.flags for case in cases}:
         read_flags(flags)
     limits = metadata.limits or PackageLimits()
-    return Package(
+    return ProblemPackage(
         _statement(folder),
         msgspec.structs.replace(limits, time_limit=limits.time_limit or _judges_limit(folder)),
         cases,
@@ -110,6 +114,7 @@ def read_package(folder: Path) -> Package:
 
 
 def programs_in(folder: Path) -> list[Path]:
+    """List a folder's entries, without those that the format says to ignore."""
     return sorted(path for path in folder.glob("*") if _is_part(path.name))
 
 
@@ -126,6 +131,8 @@ def _parse(path: Path, shape: Any) -> Any:
 
 
 def _cases(data: Path, common: tuple[str, ...]) -> tuple[Case, ...]:
+    """List the cases, each with the `common` flags and those of its nearest settings file."""
+
     @cache
     def flags_in(path: Path) -> tuple[str, ...] | None:
         settings = _parse(path, _Settings) if path.is_file() else _Settings()
@@ -161,7 +168,7 @@ def _cases(data: Path, common: tuple[str, ...]) -> tuple[Case, ...]:
 
 
 def _check_encoding(case: Case) -> None:
-    """The format allows neither, and either would fail a solution that is right."""
+    """Refuse a byte order mark, or CRLF where spaces count. Either would fail a right solution."""
     for path in (case.input, case.answer):
         with path.open("rb") as file:
             start = file.read(4096)
@@ -184,7 +191,7 @@ def _statement(folder: Path) -> str:
 
 
 def _judges_limit(folder: Path) -> float | None:
-    """A legacy package has no time limit of its own, but DOMjudge keeps one beside it."""
+    """Read the time limit that DOMjudge keeps beside a legacy package, which has none itself."""
     patterns = {".timelimit": r"\s*", "domjudge-problem.ini": r"\s*timelimit\s*=\s*['\"]?"}
     for name, start in patterns.items():
         text = read_text(folder / name) if (folder / name).is_file() else ""

@@ -13,9 +13,11 @@ PROGRAM = "/assay/program"
 
 @dataclass(frozen=True)
 class Language:
+    """A language that solutions and validators may be written in."""
+
     title: str
     file: str
-    """The solution's name."""
+    """The name that a solution in it must have."""
     suffixes: tuple[str, ...]
     compiler: str | None = None
 
@@ -41,7 +43,7 @@ LANGUAGES = {
 
 
 def accepted_solution(folder: Path, languages: tuple[str, ...]) -> tuple[str, bytes] | None:
-    """The jury's first that is one file in a language of the study: its new name, and its text."""
+    """Return the new name and the text of the jury's first one-file solution in these languages."""
     for language in (LANGUAGES[name] for name in languages):
         for path in programs_in(folder / "submissions/accepted"):
             files = programs_in(path) if path.is_dir() else [path]
@@ -53,10 +55,10 @@ def accepted_solution(folder: Path, languages: tuple[str, ...]) -> tuple[str, by
 
 
 def validator_commands(program: Path) -> tuple[str, str]:
-    """How to build it, in a folder that holds its files, and how to run it."""
+    """Return the commands that build a validator, in a folder of its files, and that run it."""
     names = [path.name for path in programs_in(program)] if program.is_dir() else [program.name]
     if {"build", "run"} & {*names}:
-        build = "chmod +x build && ./build && " * ("build" in names)
+        build = "chmod +x build && ./build && " if "build" in names else ""
         return f"{build}chmod +x run", f"{PROGRAM}/run"
     for language in LANGUAGES.values():
         sources = [name for name in names if Path(name).suffix in language.suffixes]

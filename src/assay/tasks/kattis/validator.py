@@ -21,6 +21,8 @@ _TOLERANCES = {
 
 @dataclass(frozen=True)
 class Flags:
+    """The validator's options. A negative tolerance is one that is not set."""
+
     case_sensitive: bool = False
     space_change_sensitive: bool = False
     absolute: float = -1
@@ -40,6 +42,7 @@ def read_flags(words: Sequence[str]) -> Flags:
 
 
 def accepts(answer: Path, output: Path, flags: Flags) -> bool:
+    """Say whether an output has the same tokens as the jury's answer."""
     if filecmp.cmp(answer, output, shallow=False):
         return True
     pairs = zip_longest(_tokens(answer, flags), _tokens(output, flags), fillvalue=b"")
@@ -59,7 +62,7 @@ def _number(token: bytes) -> float | None:
 
 
 def _tokens(path: Path, flags: Flags) -> Iterator[bytes]:
-    """With the runs of white space between them, if those matter."""
+    """Yield a file's tokens, with the runs of white space between them if those matter."""
     pattern = re.compile(rb"\S+|\s+")
     unfinished = b""
     with path.open("rb") as file:

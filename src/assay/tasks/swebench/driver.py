@@ -17,10 +17,11 @@ _UNUSED = {
     "requests": (),
     "tqdm": ("tqdm",),
 }
-"""It imports these to fetch data sets and show progress. Its scripts and parsers need none."""
+"""The package imports these to fetch data and show progress. Its scripts and parsers need none."""
 
 
 def prepare(package: str, *others: str) -> None:
+    """Make the package's harness importable without its heavy dependencies."""
     sys.path[:0] = others
     for name, members in _UNUSED.items():
         sys.modules[name] = ModuleType(name)
@@ -32,10 +33,12 @@ def prepare(package: str, *others: str) -> None:
 
 
 def official(name: str) -> Any:
+    """Import a module of the package's harness."""
     return import_module(f"swebench.harness.{name}")
 
 
 def spec_of(record: dict[str, Any]) -> Any:
+    """Return the object that the package's grading takes as a record's test spec."""
     if record["eval_script"]:
         return official("utils").make_test_spec(record)
     fail_only = record["repo"] in official("constants").FAIL_ONLY_REPOS
@@ -43,6 +46,7 @@ def spec_of(record: dict[str, Any]) -> Any:
 
 
 def script(record: dict[str, Any]) -> dict[str, Any]:
+    """Return a record's evaluation script, or say what the package lacks to run it."""
     if record["eval_script"]:
         if record["log_parser"] not in official("log_parsers").PARSER_REGISTRY:
             return {"lacks": f"the log parser {record['log_parser']}"}
@@ -59,6 +63,7 @@ def script(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def judge(record: dict[str, Any], log: str) -> dict[str, Any]:
+    """Return each test's status in a log, and the required tests that count against the patch."""
     grading, spec = official("grading"), spec_of(record)
     with tempfile.NamedTemporaryFile("w") as file:
         file.write(log)

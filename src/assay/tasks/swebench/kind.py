@@ -1,4 +1,4 @@
-"""A SWE-bench record as a task, judged by the official script and log parser."""
+"""The kind `swebench`: a SWE-bench record, judged by the official script and log parser."""
 
 import asyncio
 import re
@@ -117,10 +117,12 @@ class SwebenchKind(TaskKind):
 
 @dataclass
 class _Judge(Judge):
+    """Runs the official script, and reads its log with the official parser."""
+
     record: Instance
     before: str
     after: str
-    """The official script, around the bench's command."""
+    """`before` and `after` are the parts of the official script around the test command."""
     takes_plant = True
     silence = "the official log parser found no result on the gold"
     advice = " Its tests get no network here."
@@ -160,7 +162,7 @@ class _Judge(Judge):
 
 
 def _is_among(name: str, reported_names: set[str]) -> bool:
-    """Some published names are cut short in the middle of their parameters."""
+    """Say whether a test was reported. Some published names are cut short in their parameters."""
     if name.count("[") > name.count("]"):
         return any(each.startswith(name) for each in reported_names)
     return name in reported_names
@@ -171,6 +173,7 @@ def _has_marks(script: str) -> bool:
 
 
 def _script(task: OpenTask, record: Instance) -> str:
+    """Return a record's official script, which is cached in the study."""
     path = task.study.cache / "swebench" / fingerprint(record, grading_pin())
     if not path.exists():
         answer = ask(record)
@@ -181,7 +184,7 @@ def _script(task: OpenTask, record: Instance) -> str:
 
 
 def _test_id(record: Instance, name: str) -> str:
-    """It names the test's module where that is known, so that a plant can be put beside it."""
+    """Return a test's id. It names the module if it can, so that a plant can be put there."""
     if found := _UNITTEST_NAME.fullmatch(name):
         return f"{found[2]}::{found[1]}"
     owner = "tests"

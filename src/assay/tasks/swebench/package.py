@@ -25,20 +25,23 @@ _UNIDIFF = Release("0.7.5", "c93bf2265cc1ba2a520e415ab05da587370bc2a3ae9e0414329
 _DRIVER = Path(__file__).with_name("driver.py")
 
 
-class Answer(Struct, frozen=True):
+class DriverAnswer(Struct, frozen=True):
+    """What the driver says: a record's script, or its reading of a log."""
+
     script: str = ""
     lacks: str = ""
+    """What the package would need to run the record, if it cannot."""
     statuses: dict[str, str] = {}
     unmet: frozenset[str] | None = None
-    """The required tests that count against the patch. None if the log shows no results."""
+    """The required tests that count against the patch, or None if the log shows no results."""
 
 
 def release_for(record: Instance) -> Release:
     return _FOR_NEW if record.eval_script else _FOR_OLD
 
 
-def ask(record: Instance, log: str | None = None, seconds: float | None = None) -> Answer:
-    """For the script, or with a log for the results."""
+def ask(record: Instance, log: str | None = None, seconds: float | None = None) -> DriverAnswer:
+    """Ask the official package for a record's script or, given a log, for the results in it."""
     folders = (_unpacked("swebench", release_for(record)), _unpacked("unidiff", _UNIDIFF))
     question = {"record": record} | ({} if log is None else {"log": log})
     try:
@@ -50,11 +53,13 @@ def ask(record: Instance, log: str | None = None, seconds: float | None = None) 
             start_new_session=True,
         )
     except subprocess.TimeoutExpired:
-        return Answer()  # some parsers take quadratic time, and the patch's code wrote the log
+        return (
+            DriverAnswer()
+        )  # some parsers take quadratic time, and the patch's code wrote the log
     if done.returncode:
         said = printable(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
         raise SandboxError(f"The swebench package failed on {record.instance_id}: {said}")
-    return msgspec.json.decode(done.stdout, type=Answer)
+    return msgspec.json.decode(done.stdout, type=DriverAnswer)
 
 
 def _unpacked(package: str, release: Release) -> Path:

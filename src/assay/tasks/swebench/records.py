@@ -19,11 +19,11 @@ _OTHER_SUITES = {
     "SWE-rebench": {"install_config"},
     "Multi-SWE-bench": {"fix_patch", "f2p_tests"},
 }
-"""Fields that only the records of each have."""
+"""The fields that only the records of each relative of SWE-bench have."""
 
 
 class Instance(Struct, frozen=True):
-    """The fields that Assay uses. Only new records have the last five."""
+    """The fields of a record that Assay uses. Only new records have the last five."""
 
     instance_id: str
     repo: Annotated[str, Meta(pattern=r"\A\w[\w.-]*/[\w.-]+\Z")]
@@ -43,6 +43,7 @@ class Instance(Struct, frozen=True):
 
 
 def read_records(path: Path) -> dict[str, Instance]:
+    """Return a file's records by id. The last file is cached for as long as it is unchanged."""
     if (status := path.stat()).st_size > MAX_BYTES:
         raise AssayError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GB. Split it.")
     return _read(path, (status.st_ino, status.st_size, status.st_ctime_ns))
@@ -83,7 +84,7 @@ def _convert(row: Any, place: str) -> Instance:
 
 
 def _other_suite(row: dict[str, Any]) -> str | None:
-    """The relative of SWE-bench that a record is from, unless it brings its own script."""
+    """Name the relative of SWE-bench that a record is from, unless it brings its own script."""
     if row.get("eval_script"):
         return None
     fields = {name for name, value in row.items() if value is not None}
