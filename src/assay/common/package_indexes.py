@@ -66,7 +66,7 @@ def _pip_settings() -> dict[str, str]:
         Path(sys.prefix),
     )
     parser = configparser.RawConfigParser()
-    for path in (*(folder / "pip.conf" for folder in folders), named or os.devnull):
+    for path in (*(folder / "pip.conf" for folder in folders), Path(named or os.devnull)):
         with suppress(configparser.Error, UnicodeDecodeError):
             parser.read(path)
     return {

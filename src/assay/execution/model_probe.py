@@ -1,4 +1,4 @@
-"""Puts one question to a model, through the door of a real run, and records it as a check."""
+"""Puts one question to a model, through the same gateway as a run, and records it as a check."""
 
 import asyncio
 import re
@@ -6,7 +6,6 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import msgspec
 
@@ -17,6 +16,8 @@ from assay.execution.jobs import Interrupts
 from assay.execution.recovery import recover
 from assay.execution.result import AttemptResult, finish_attempt
 from assay.gateway.conversation import turns_of
+from assay.gateway.dialects import DIALECTS
+from assay.gateway.dialects.base import HttpRequest, Prompt
 from assay.gateway.failures import classify
 from assay.gateway.journal import Journal
 from assay.gateway.traffic import Traffic
@@ -30,26 +31,27 @@ from assay.study.keys import Block, Key
 
 PATIENCE_SECONDS = 180
 REJECTED: Cause = "rejected"
-"""The cause, when a server will not take a request of this shape."""
-_STOPS_A_LEG = ("drift", "machine", "gateway")
-_OF_AN_ACCOUNT = re.compile(r"\b(key|token|signature|authenticat|credit|quota)", re.IGNORECASE)
-
-Request = tuple[str, dict[str, Any]]
-"""A path and a body."""
+"""The cause when a server will not take a request of this shape."""
+_STOPS_AN_INVOCATION = ("drift", "machine", "gateway")
+_ACCOUNT_WORDS = re.compile(r"\b(key|token|signature|authenticat|credit|quota)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Query:
+    """A question for one of a cell's models, and the phase under which it is recorded."""
+
     phase: str
     cell: str
     model: str
-    """`provider/name`: the cell's own, or one of its others."""
+    """The cell's own model or one of its others, as `provider/name`."""
     text: str
     most_output_tokens: int
 
 
 @dataclass(frozen=True)
 class Answer:
+    """How one try at a query ended, and what the model said."""
+
     result: AttemptResult
     text: str = ""
     call: Call | None = None
@@ -59,12 +61,15 @@ class Answer:
     @property
     def stops_the_leg(self) -> bool:
         cause = self.result.cause
-        return self.decisive if cause == "account" else cause in _STOPS_A_LEG
+        return self.decisive if cause == "account" else cause in _STOPS_AN_INVOCATION
 
 
 @contextmanager
 def checking(record: Record, phase: str) -> Iterator[Budget]:
-    """As a block's job would: alone, after any dead predecessor, and within the stop-loss."""
+    """Claims a phase's checks as a job claims a block, and yields the budget to spend from.
+
+    So a check runs alone, after the recovery of any dead worker, and within the stop-loss.
+    """
     block = Block(phase, NO_TASK, 1)
     with record.claim(block, wait=True):
         recover(record, block)
@@ -78,10 +83,14 @@ def checking(record: Record, phase: str) -> Iterator[Budget]:
 async def ask(
     record: Record, query: Query, judge: Callable[[Answer], Finding], interrupts: Interrupts
 ) -> tuple[Answer, Finding]:
-    """A server may offer only one of its API's routes. Those that refuse are not billed."""
-    requests, barred = _requests(record, query), True
+    """Asks a query, and records each try with the finding that `judge` makes of its answer.
+
+    A server may offer only one of its API's routes, so each is tried until one takes the request.
+    Those that refuse are not billed.
+    """
+    requests, all_barred = _requests(record, query), True
     for request in requests:
-        decisive = barred and request is requests[-1]
+        decisive = all_barred and request is requests[-1]
         interrupts.check()
         with checking(record, query.phase) as budget:
             answer, finding = await _try(
@@ -90,39 +99,33 @@ async def ask(
         interrupts.check()
         if answer.result.cause not in (REJECTED, "account"):
             break
-        barred &= answer.result.cause == "account"
+        all_barred &= answer.result.cause == "account"
     return answer, finding
 
 
-def _requests(record: Record, query: Query) -> list[Request]:
-    """With no setting that a reasoning model might refuse. The harness's own route is first."""
-    design, most = record.plan.design, query.most_output_tokens
-    cell, name = design.cells[query.cell], query.model.partition("/")[2]
-    said = {"model": name, "messages": [{"role": "user", "content": query.text}]}
-    if design.apis[cell.provider] == "anthropic":
-        return [("/v1/messages", said | {"max_tokens": most})]
-    if design.apis[cell.provider] == "gemini":
-        contents = [{"role": "user", "parts": [{"text": query.text}]}]
-        body = {"contents": contents, "generationConfig": {"maxOutputTokens": most}}
-        methods = ("generateContent", "streamGenerateContent?alt=sse")
-        return [(f"/v1beta/models/{name}:{method}", body) for method in methods]
-    # OpenAI's reasoning models refuse max_tokens, and other servers may ignore its successor.
-    limit = "max_completion_tokens" if takes_responses(cell) else "max_tokens"
-    asked = {"model": name, "input": said["messages"], "max_output_tokens": most, "store": False}
-    routes: list[Request] = [
-        ("/v1/chat/completions", said | {limit: most}),
-        ("/v1/responses", asked),
-    ]
-    on_chat = cell.harness == "shell-loop" and query.cell not in record.plan.clients
-    by_model = takes_responses(cell) and not on_chat
-    by_maker = cell.harness.startswith("codex") or (cell.harness, name[:5]) == ("grok", "grok-")
-    return routes[::-1] if by_model or by_maker else routes
+def _requests(record: Record, query: Query) -> list[HttpRequest]:
+    """Returns every way to ask in the provider's API, with the harness's own dialect first."""
+    cell, name = record.plan.design.cells[query.cell], query.model.partition("/")[2]
+    prompt = Prompt(name, query.text, query.most_output_tokens, takes_responses(cell))
+    first = "responses" if _speaks_responses(record, query) else "chat"
+    dialects = [each for each in DIALECTS if each.api == record.plan.design.apis[cell.provider]]
+    dialects.sort(key=lambda dialect: dialect.name != first)
+    return [request for dialect in dialects for request in dialect.requests_for(prompt)]
+
+
+def _speaks_responses(record: Record, query: Query) -> bool:
+    """Returns whether the cell's harness would use Responses, given both of OpenAI's APIs."""
+    cell, name = record.plan.design.cells[query.cell], query.model.partition("/")[2]
+    if cell.harness.startswith("codex") or (cell.harness == "grok" and name.startswith("grok-")):
+        return True
+    only_chat = cell.harness == "shell-loop" and query.cell not in record.plan.clients
+    return takes_responses(cell) and not only_chat
 
 
 async def _try(
     record: Record,
     query: Query,
-    request: Request,
+    request: HttpRequest,
     decisive: bool,
     judge: Callable[[Answer], Finding],
     budget: Budget,
@@ -141,26 +144,28 @@ async def _try(
         answer = Answer(AttemptResult.of("machine", str(error)))
     answer = replace(answer, decisive=decisive)
     finding = judge(answer)
-    # With no largest call: so small a one would shrink what the cell's blocks reserve.
+    # No largest call is recorded. So small a one would shrink what the cell's blocks reserve.
     result = replace(answer.result, wall_seconds=round(clock.seconds, 3))
     finish_attempt(record, seq, result.with_files(finding=msgspec.json.encode(finding)))
     return answer, finding
 
 
-async def _post(door: Endpoint, request: Request, stop: asyncio.Event) -> None:
-    """Only waits for the answer. What it says is read from the journal, as the record has it."""
+async def _post(endpoint: Endpoint, request: HttpRequest, stop: asyncio.Event) -> None:
+    """Sends the request and waits. The answer is read from the journal, as the record has it."""
     path, body = request[0], msgspec.json.encode(request[1])
     near, far = socket.socketpair()
-    await asyncio.get_running_loop().connect_accepted_socket(door, far)
+    await asyncio.get_running_loop().connect_accepted_socket(endpoint, far)
     reader, writer = await asyncio.open_connection(sock=near)
-    head = f"POST {path} HTTP/1.1\r\nhost: door\r\nconnection: close\r\ncontent-length: {len(body)}"
+    head = (
+        f"POST {path} HTTP/1.1\r\nhost: assay\r\nconnection: close\r\ncontent-length: {len(body)}"
+    )
     writer.write(f"{head}\r\n\r\n".encode() + body)
 
-    async def hear() -> None:
+    async def read_to_end() -> None:
         with suppress(ConnectionError):
             await reader.read()
 
-    waits = [asyncio.create_task(hear()), asyncio.create_task(stop.wait())]
+    waits = [asyncio.create_task(read_to_end()), asyncio.create_task(stop.wait())]
     await asyncio.wait(waits, timeout=PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
     for each in waits:
         each.cancel()
@@ -174,9 +179,9 @@ def _read(journal: Journal, traffic: Traffic, interrupts: Interrupts) -> Answer:
     if stop := traffic.stop or traffic.trouble:
         # Some servers forbid every client but the agents that they know.
         said = turns[-1].text if turns else ""
-        picky = call and call.status == 403 and not _is_about_the_account(said)
+        refuses_client = call and call.status == 403 and not _is_about_the_account(said)
         note = stop.note or "The stop-loss leaves no room for it."
-        cause = REJECTED if picky else stop.cause
+        cause = REJECTED if refuses_client else stop.cause
         return Answer(AttemptResult.of(cause, note), call=call)
     if traffic.rejection:
         return Answer(AttemptResult.of(REJECTED, traffic.rejection.said), call=call)
@@ -187,5 +192,5 @@ def _read(journal: Journal, traffic: Traffic, interrupts: Interrupts) -> Answer:
 
 
 def _is_about_the_account(said: str) -> bool:
-    """Going by its words alone, and not by its status."""
-    return classify(400, said) == "account" or bool(_OF_AN_ACCOUNT.search(said))
+    """Returns whether an error's words, whatever its status, blame the account."""
+    return classify(400, said) == "account" or bool(_ACCOUNT_WORDS.search(said))

@@ -41,7 +41,10 @@ async def open_gateway(
     tools: ToolCount | None = None,
     play: Callable[[Script], tuple[str, ...]] | None = None,
 ) -> AsyncIterator[Gateway]:
-    """`play` gives a scripted model's commands, where those are not to apply `gold`."""
+    """Opens the gateway of attempt `seq`, and closes it once its calls in flight have ended.
+
+    `play` gives a scripted model's commands, where those are not to apply `gold`.
+    """
     design, key = record.plan.design, record.state.attempts[seq].start.key
     cell = design.cell_of(key)
     assert cell.model
@@ -75,7 +78,7 @@ async def open_gateway(
 
 
 def _bill(study: Study, provider: str, reply: Reply) -> None:
-    """The scripted model's own count, to check the record against as one would a real bill."""
+    """Logs the scripted model's own count, to check the record against as with a real bill."""
     path = study.root / "logs" / f"{study.name}.scripted-bill.jsonl"
     path.parent.mkdir(exist_ok=True)
     with path.open("ab") as bill:

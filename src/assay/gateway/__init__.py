@@ -1,1 +1,1 @@
-"""The sandbox's only door. It holds the real key and meters every call."""
+"""The gateway holds the real key, and meters every model call of an agent. Start at `server.py`."""

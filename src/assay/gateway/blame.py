@@ -1,4 +1,4 @@
-"""Which of a provider's failures an agent got past, and which may have ended its run."""
+"""Tracks which of a provider's failures an agent got past, and which may have ended its run."""
 
 import time
 from dataclasses import dataclass
@@ -35,6 +35,7 @@ class Blame:
         self._last_paid_by: str | None = None
 
     def note_trouble(self, trouble: Stop) -> None:
+        """Notes a failure that any later answer gets the agent past."""
         self._traffic.trouble, self._troubled_at = trouble, time.monotonic()
 
     def note_rejection(self, rejection: Rejection) -> None:
@@ -43,16 +44,16 @@ class Blame:
     def note_failure(self, exchange: Exchange) -> None:
         stop = explain_failure(exchange)
         self.note_trouble(stop)
-        self.note_setback(exchange.question, exchange.began, stop)
+        self.note_setback(exchange.request, exchange.began, stop)
 
     def note_stall(self, exchange: Exchange) -> None:
-        """The agent gave up on a call of which nothing had come for a while."""
+        """Notes that the agent gave up on a call from which nothing had come for a while."""
         note = f"The agent gave up on a call after {exchange.idle_seconds:.0f} s with no output."
         stop = _SUSPENDED if suspensions.since(exchange.began) else Stop("provider", note)
-        self.note_setback(exchange.question, exchange.began, stop)
+        self.note_setback(exchange.request, exchange.began, stop)
 
     def note_answer(self, exchange: Exchange) -> None:
-        """A call that began before a failure or a rejection does not get the agent past it."""
+        """Notes an answer. It gets the agent past only those failures that came before it began."""
         fault, paid_by = exchange.fault, exchange.credential.name
         if exchange.awaited:
             self._traffic.answered_since = max(self._traffic.answered_since, exchange.began)
@@ -70,19 +71,23 @@ class Blame:
             note = f"{paid_by} cannot go on from where {self._last_paid_by} was: {exchange.said}"
             self.note_trouble(Stop("failover", note))
 
-    def note_setback(self, question: ModelRequest, began: float, stop: Stop) -> None:
-        turns = len(question.turns)
-        setback = _Setback(turns, question.fingerprint(turns), began, stop)
+    def note_setback(self, request: ModelRequest, began: float, stop: Stop) -> None:
+        """Notes a request that got no answer, and which conversation it belonged to."""
+        turns = len(request.turns)
+        setback = _Setback(turns, request.fingerprint(turns), began, stop)
         others = [each for each in self._setbacks if each.fingerprint != setback.fingerprint]
         self._keep([*others, setback])
 
     def _forget_setbacks(self, exchange: Exchange) -> None:
-        """With calls in parallel, only an answer in the same conversation makes up for one."""
+        """Drops the setbacks that an answer makes up for.
+
+        With calls in parallel, only an answer in the same conversation does.
+        """
 
         def is_made_up_for(setback: _Setback) -> bool:
             return exchange.began > setback.began and (
                 not self.parallel
-                or exchange.question.fingerprint(setback.turns) == setback.fingerprint
+                or exchange.request.fingerprint(setback.turns) == setback.fingerprint
             )
 
         self._keep([each for each in self._setbacks if not is_made_up_for(each)])
@@ -93,7 +98,7 @@ class Blame:
 
 
 def explain_failure(exchange: Exchange) -> Stop:
-    """How the attempt ends, if the agent never gets past this failed call."""
+    """Returns how the attempt ends, if the agent never gets past this failed call."""
     if exchange.rate_limit:
         return Stop("rate_limit", describe_rate_limit(exchange.rate_limit, exchange.said))
     if suspensions.since(exchange.began) and exchange.status in (None, 200):

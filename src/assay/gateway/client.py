@@ -1,4 +1,4 @@
-"""Gets a question answered: waits its turn, fails over, and retries, all unseen by the agent."""
+"""Gets a request answered: waits its turn, fails over and retries, all unseen by the agent."""
 
 import asyncio
 import time
@@ -31,6 +31,11 @@ _WATCH_SECONDS = 0.2
 
 
 class RetryingClient:
+    """Sends one attempt's requests to the provider, with the same retries for every harness.
+
+    Time that is lost to the provider's failures is given back on the agent's clock.
+    """
+
     def __init__(
         self,
         upstream: Upstream,
@@ -54,12 +59,13 @@ class RetryingClient:
         self._cut_at = 0.0
 
     def end(self, stop: Stop) -> None:
+        """Ends the attempt, unless the agent has already ended. The first reason is kept."""
         if not self.closed:
             self.traffic.stop = self.traffic.stop or stop
             self._stopping.set()
 
     def close(self) -> list[Exchange]:
-        """The agent has ended. Returns the calls in flight that it had not given up on before."""
+        """Notes that the agent has ended, and returns the calls that it was still waiting for."""
         waited_for = [each for each in self.exchanges if each.abandoned_at is None]
         for exchange in waited_for:
             if _has_stalled(exchange):
@@ -67,12 +73,13 @@ class RetryingClient:
         self.closed = True
         return waited_for
 
-    async def ask_free(self, question: ModelRequest) -> web.Response:
+    async def send_free(self, request: ModelRequest) -> web.Response:
+        """Sends a request that is not billed. It fails over, but is not metered or retried."""
         keyring, may_renew = self._upstream.keyring, True
         while True:
             credential = await self._choose_credential()
             try:
-                async with await self._upstream.post(question.outgoing, credential) as response:
+                async with await self._upstream.post(request.outgoing, credential) as response:
                     status, body = response.status, await self._upstream.read(response, free=True)
             except (aiohttp.ClientError, TimeoutError, *MALFORMED):
                 raise Refusal(502, "The provider did not answer.") from None
@@ -84,11 +91,12 @@ class RetryingClient:
             keyring.refused(credential, on_one_line(status, text), may_renew=may_renew)
             may_renew &= credential.name != COMMAND
 
-    async def ask(self, question: ModelRequest) -> web.StreamResponse:
-        patience, may_renew = Backoff(self._upstream.provider.retry_seconds), True
+    async def send(self, request: ModelRequest) -> web.StreamResponse:
+        """Tries a request until its answer can go to the agent. Raises Stop if it never can."""
+        backoff, may_renew = Backoff(self._upstream.provider.retry_seconds), True
         while True:
-            exchange = await self._try(question)
-            self._stop_if_hopeless(exchange)
+            exchange = await self._try(request)
+            self._stop_if_final(exchange)
             if exchange.fault not in ("transient", "account"):
                 self._note_answer(exchange)
                 self._require_room_for_tools(exchange)
@@ -104,13 +112,13 @@ class RetryingClient:
             self._note_failure(exchange)
             if exchange.shown or exchange.abandoned_at:
                 return await exchange.deliver()
-            wait = patience.next_wait(exchange.retry_after, throttled=bool(exchange.rate_limit))
+            wait = backoff.next_wait(exchange.retry_after, throttled=bool(exchange.rate_limit))
             if wait is None:
                 raise explain_failure(exchange)
             await self._clock.pause(wait)
 
-    def _stop_if_hopeless(self, exchange: Exchange) -> None:
-        """No other credential would help, and no other try."""
+    def _stop_if_final(self, exchange: Exchange) -> None:
+        """Raises Stop for a failure that no other credential and no other try would get past."""
         stop = exchange.drift or exchange.runaway
         # A 404 before any answer is a wrong address or model, however it is worded.
         lost = exchange.fault == "account" or (exchange.status == 404 and not self._meter.served)
@@ -124,7 +132,7 @@ class RetryingClient:
             raise stop
 
     def _require_room_for_tools(self, exchange: Exchange) -> None:
-        """The agent never gets the whole of an answer that asks for a call too many."""
+        """Raises Stop, and breaks the answer off, if it asks for more tool calls than the cap."""
         try:
             self._meter.tools.check()
         except Stop:
@@ -150,7 +158,7 @@ class RetryingClient:
             raise explain_failure(exchange)
 
     async def _choose_credential(self) -> Credential:
-        """A command may take a while, and the agent's time must not run out meanwhile."""
+        """Picks a credential, off the agent's clock, since a key command may take a while."""
         choosing = asyncio.create_task(self._upstream.keyring.choose())
         try:
             await asyncio.sleep(0)
@@ -161,17 +169,19 @@ class RetryingClient:
             choosing.cancel()
             await asyncio.wait([choosing])
 
-    async def _try(self, question: ModelRequest) -> Exchange:
-        def wanted() -> bool:
-            return not (self.closed or self._stopping.is_set() or question.http.transport is None)
+    async def _try(self, request: ModelRequest) -> Exchange:
+        """Makes one try: waits for money, waits in the queue, and then sends the request."""
 
-        # Before the queue, or a call that waits for money would hold up those that have it.
-        await self._afford(question, wanted)
+        def wanted() -> bool:
+            return not (self.closed or self._stopping.is_set() or request.http.transport is None)
+
+        # Money comes first, or a call that waits for it would hold up the whole queue.
+        await self._wait_to_afford(request, wanted)
         queued, called = awake_time(), False
         try:
             async with self._queue.turn(self._clock, wanted):
                 called = True
-                return await self._exchange(question, wanted)
+                return await self._exchange(request, wanted)
         finally:
             if not called and (waited := awake_time() - queued) > LONG_QUEUE_SECONDS:
                 note = (
@@ -180,23 +190,24 @@ class RetryingClient:
                 )
                 self.blame.note_trouble(Stop("queue", note))
 
-    async def _afford(self, question: ModelRequest, wanted: Callable[[], bool]) -> None:
-        began, since_awake = time.monotonic(), awake_time()
+    async def _wait_to_afford(self, request: ModelRequest, wanted: Callable[[], bool]) -> None:
+        began, began_awake = time.monotonic(), awake_time()
         try:
-            await self._meter.afford(question, wanted)
+            await self._meter.wait_to_afford(request, wanted)
         except asyncio.CancelledError:
-            if (waited := awake_time() - since_awake) > LONG_QUEUE_SECONDS:
+            if (waited := awake_time() - began_awake) > LONG_QUEUE_SECONDS:
                 note = (
                     f"The agent gave up on a call after a wait of {waited:.0f} s for room under "
                     "its run cap or the stop-loss. Raise run_usd or stop_loss_usd."
                 )
-                self.blame.note_setback(question, began, Stop("queue", note))
+                self.blame.note_setback(request, began, Stop("queue", note))
             raise
 
-    async def _exchange(self, question: ModelRequest, wanted: Callable[[], bool]) -> Exchange:
+    async def _exchange(self, request: ModelRequest, wanted: Callable[[], bool]) -> Exchange:
+        """Records the call, makes it, and writes what came back to the transcript."""
         credential = await self._choose_credential()
-        call = await self._meter.admit(question, credential.name, wanted)
-        exchange = Exchange(question, credential, call, self._upstream, self._meter, self.end)
+        call = await self._meter.admit(request, credential.name, wanted)
+        exchange = Exchange(request, credential, call, self._upstream, self._meter, self.end)
         self.blame.parallel |= any(each.awaited for each in self.exchanges)
         self.exchanges.add(exchange)
         watching = asyncio.create_task(self._watch(exchange))
@@ -206,7 +217,7 @@ class RetryingClient:
             watching.cancel()
             self.exchanges.discard(exchange)
             text = exchange.received.decode(errors="replace")
-            answer = ResponseLine(question.number, call.number, exchange.status, text)
+            answer = ResponseLine(request.number, call.number, exchange.status, text)
             self._journal.write_transcript(answer)
         return exchange
 
@@ -223,5 +234,5 @@ class RetryingClient:
 
 
 def _has_stalled(exchange: Exchange) -> bool:
-    """An agent's own timeout also fires when it wakes from a suspension."""
+    """Returns whether the agent's own timeout may have fired, as it does after a suspension."""
     return exchange.idle_seconds >= STALL_SECONDS or bool(since(exchange.began))

@@ -1,4 +1,4 @@
-"""A provider's credentials, in the order of their use. Only their names leave this process."""
+"""Chooses among a provider's credentials, in their order. Only their names are ever recorded."""
 
 import asyncio
 import os
@@ -18,13 +18,14 @@ from assay.gateway.traffic import Stop
 from assay.study.providers import Provider
 
 COMMAND = "key_command"
+"""The name of the credential that the provider's `key_command` prints."""
 TOKEN_SECONDS = 300
 """How long a command's token is used before the command is run again."""
 COMMAND_SECONDS = 60
 
 
 class AwsKeys(msgspec.Struct, frozen=True, rename="pascal"):
-    """As a `credential_process` prints them."""
+    """AWS credentials, in the form that a `credential_process` prints."""
 
     access_key_id: str
     secret_access_key: str
@@ -33,8 +34,10 @@ class AwsKeys(msgspec.Struct, frozen=True, rename="pascal"):
 
 @dataclass(frozen=True)
 class Credential:
+    """One key or set of AWS keys, with the name under which calls record it."""
+
     name: str | None
-    """None for a provider that takes no key."""
+    """Its variable's name, or `COMMAND`. It is None for a provider that takes no key."""
     key: str | None = field(default=None, repr=False)
     aws: AwsKeys | None = field(default=None, repr=False)
 
@@ -45,28 +48,30 @@ class Credential:
 
 @dataclass(frozen=True)
 class DeadList:
-    """Tells the other workers of a leg which credentials have been refused."""
+    """Tells the other workers of an invocation which credentials have been refused."""
 
     folder: Path
-    leg: int
+    invocation_seq: int
 
     def __contains__(self, name: str) -> bool:
         with suppress(FileNotFoundError):
-            return (self.folder / name).read_text() == str(self.leg)
+            return (self.folder / name).read_text() == str(self.invocation_seq)
         return False
 
     def add(self, name: str) -> None:
-        write_atomically(self.folder / name, str(self.leg).encode())
+        write_atomically(self.folder / name, str(self.invocation_seq).encode())
 
     def discard(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)
 
 
 class _Unusable(Exception):
-    pass
+    """Raised when the key command gives no token."""
 
 
 class Keyring:
+    """One attempt's view of a provider's credentials, and of which have been refused."""
+
     def __init__(
         self,
         provider: Provider,
@@ -81,10 +86,10 @@ class Keyring:
         self._provider = provider
         self._dead_list = dead_list
         self._command_folder = command_folder
-        self._names = (*provider.key_env, *[COMMAND] * bool(provider.key_command))
+        self._names = (*provider.key_env, COMMAND) if provider.key_command else provider.key_env
         self._ready: dict[str, Credential] = {}
         self._dead: dict[str, str] = {}
-        self._doubted: set[str] = set()
+        self._dead_elsewhere: set[str] = set()
         self._token_expires = 0.0
         self._one_command = asyncio.Lock()
         for name in provider.key_env:
@@ -100,12 +105,15 @@ class Keyring:
             self.redactor.add(value)
 
     async def choose(self) -> Credential:
-        """One that another worker found dead comes last: to be refused again costs nothing."""
+        """Returns the first credential that has not been refused, or raises Stop.
+
+        One that only another worker found dead comes last, since to be refused again costs nothing.
+        """
         if not self._names:
             return Credential(None)
         while alive := [name for name in self._names if name not in self._dead]:
-            self._doubted.update(name for name in alive if name in self._dead_list)
-            name = min(alive, key=self._doubted.__contains__)
+            self._dead_elsewhere.update(name for name in alive if name in self._dead_list)
+            name = min(alive, key=self._dead_elsewhere.__contains__)
             try:
                 return await self._token() if name == COMMAND else self._ready[name]
             except _Unusable as error:
@@ -114,20 +122,24 @@ class Keyring:
         raise Stop("account", f"No credential is left.{reasons}")
 
     def refused(self, credential: Credential, said: str, *, may_renew: bool) -> None:
-        """`may_renew` is whether a fresh token is worth a try."""
+        """Notes that the provider refused a credential.
+
+        With `may_renew`, a command's token is fetched again and not given up.
+        """
         if credential.name is None:
             note = f"The provider wants a credential, and has no key_env or {COMMAND}: {said}"
             raise Stop("account", note)
         if credential.name == COMMAND and may_renew:
-            if self._ready[COMMAND] is credential:  # or a call beside this one has renewed it
+            if self._ready[COMMAND] is credential:  # If not, another call has renewed it.
                 self._token_expires = 0.0
             return
         self._dead[credential.name] = f"{credential.name} was refused: {said}"
         self._dead_list.add(credential.name)
 
     def worked(self, credential: Credential) -> None:
-        if credential.name in self._doubted and credential.name not in self._dead:
-            self._doubted.remove(credential.name)
+        """Notes that a credential paid for a call, which takes it off the dead list."""
+        if credential.name in self._dead_elsewhere and credential.name not in self._dead:
+            self._dead_elsewhere.remove(credential.name)
             self._dead_list.discard(credential.name)
 
     async def _token(self) -> Credential:
@@ -138,7 +150,7 @@ class Keyring:
         return self._ready[COMMAND]
 
     async def _run_command(self) -> bytes:
-        """What it prints is never shown: when it fails, nothing tells which part is a secret."""
+        """Runs the key command. Its output is never shown, since any part may be a secret."""
         try:
             process = await asyncio.create_subprocess_exec(
                 *self._provider.key_command,

@@ -1,4 +1,4 @@
-"""Whether an answer came from the model, and the back end, that its request named."""
+"""Checks that an answer came from the model, and the back end, that its request named."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _SNAPSHOT = re.compile(
     rf"[-@]((20\d\d-?)?{_MONTH}-?{_DAY}|{_MONTH}-20\d\d|2\d{_MONTH}|0\d\d)\Z", re.ASCII
 )
 _SAME_MODEL = re.compile(r"(-latest|:(free|nitro|floor|exacto))\Z")
-"""Endings that choose a snapshot or a route, and that the answer leaves out."""
+"""Matches the endings that choose a snapshot or a route, and that the answer leaves out."""
 _CLAUDE_VERSION = r"(?P<major>\d)(?:[-.](?P<minor>\d))?(?!\d)"
 _CLAUDE_NAMES = (
     re.compile(rf"\bclaude-(?P<size>[a-z]+)-{_CLAUDE_VERSION}"),
@@ -24,12 +24,15 @@ _BACKEND_NAMES = {
     "mancer": "Mancer 2",
     "sakana": "Sakana AI",
 }
-"""A request takes a slug, and an answer gives a name. These differ by more than punctuation."""
+"""The names in answers that differ by more than punctuation from the slugs in requests."""
 
 
 @lru_cache(maxsize=256)
 def is_same_model(requested: str, served: str) -> bool:
-    """A dated snapshot is the model that it is of, unless the request named another date."""
+    """Returns whether the served model is the one that was requested.
+
+    A dated snapshot counts as its model, unless the request named another date.
+    """
     requested, served = spelled_alike(requested), spelled_alike(served)
     family = _SAME_MODEL.sub("", requested)
     if served in (requested, family):
@@ -41,7 +44,7 @@ def is_same_model(requested: str, served: str) -> bool:
 
 
 def spelled_alike(model: str) -> str:
-    """One spelling of a name. Claude's size and version come in either order, and 4.0 is 4."""
+    """Returns one spelling of a name. Claude's size and version come in either order; 4.0 is 4."""
     model = model.removeprefix("models/")
     for pattern in _CLAUDE_NAMES:
         if found := pattern.search(model):
@@ -52,7 +55,7 @@ def spelled_alike(model: str) -> str:
 
 
 def snapshots(served: Iterable[str]) -> list[str]:
-    """One name for each snapshot. A name with no date is not counted beside its own snapshot."""
+    """Returns one name for each snapshot. An undated name is dropped beside its own snapshot."""
     spelled = {name: spelled_alike(name) for name in served}
     undated = {_SNAPSHOT.sub("", each) for each in spelled.values() if _SNAPSHOT.search(each)}
     return sorted(
@@ -61,7 +64,7 @@ def snapshots(served: Iterable[str]) -> list[str]:
 
 
 def _is_alias(requested: str, served: str) -> bool:
-    """Whether the request gave a short name for the model, as `gpt-5.6` is for `gpt-5.6-sol`.
+    """Returns whether the request used a short name, as `gpt-5.6` is for `gpt-5.6-sol`.
 
     The price snapshot knows these, but it also files different models under one price. So the
     served name must be the snapshot's own, and must have every word of the requested one.
@@ -75,12 +78,16 @@ def _is_alias(requested: str, served: str) -> bool:
     return listed_name(alias.partition(":")[0]) == name
 
 
-def pin(backend: str) -> Json:
-    """An account's own settings can widen `only`, but not `order`."""
+def pin_backend(backend: str) -> Json:
+    """Returns the fields that hold OpenRouter to one back end.
+
+    An account's own settings can widen `only`, but not `order`.
+    """
     return {"provider": {"order": [backend], "only": [backend], "allow_fallbacks": False}}
 
 
 def backend_of(event: Json) -> str | None:
+    """Returns the back end that an OpenRouter answer or event names, if any."""
     match event:
         case {"openrouter_metadata": {"endpoints": {"available": list(endpoints)}}}:
             chosen = (each["provider"] for each in endpoints if each.get("selected"))
@@ -93,20 +100,25 @@ def backend_of(event: Json) -> str | None:
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedOrigin:
+    """The model and back end that an answer must come from, with their other accepted names."""
+
     model: str
     served_as: tuple[str, ...] = ()
     backend: str | None = None
     deployment: str | None = None
 
     def served_model(self, in_header: str | None, in_body: str | None) -> str | None:
-        """The one that is wrong, if either is. Azure's bodies may only repeat the deployment."""
+        """Returns the model that served a call: the wrong one, if header and body disagree.
+
+        Azure's bodies may only repeat the deployment's name.
+        """
         if in_header and (in_body in (None, self.deployment) or not self._accepts(in_header)):
             return in_header
         return in_body
 
-    def objection(self, model: str | None, backend: str | None, *, finished: bool) -> str | None:
-        """For the user, if what an answer has said of itself so far is not what was asked for."""
+    def mismatch(self, model: str | None, backend: str | None, *, finished: bool) -> str | None:
+        """Returns a note for the user, if the answer so far is not from where it should be."""
         if model and not self._accepts(model):
             return (
                 f"The provider was asked for {self.model}, and served {model:.200}. If that is "

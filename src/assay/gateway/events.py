@@ -1,4 +1,4 @@
-"""Server-sent events."""
+"""Splits and parses a stream of server-sent events."""
 
 import re
 from collections.abc import AsyncIterable, AsyncIterator
@@ -12,7 +12,7 @@ BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
 
 async def split_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """Each event as soon as it is whole, byte for byte."""
+    """Yields each event as soon as it is whole, byte for byte."""
     buffer = bytearray()
     async for chunk in chunks:
         searched = max(0, len(buffer) - 3)
@@ -26,10 +26,10 @@ async def split_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
 
 
 def parse_event(event: bytes) -> Json | None:
-    """None for a comment or a keep-alive."""
+    """Returns an event's JSON, or None for a comment or a keep-alive."""
     lines = (line for line in event.splitlines() if line.startswith(b"data:"))
     data = b"\n".join(line.removeprefix(b"data:") for line in lines).strip()
-    if not data and event.lstrip().startswith(b"{"):  # how Google breaks off with an error
+    if not data and event.lstrip().startswith(b"{"):  # Google ends with a bare JSON error.
         data = event
     if data == b"[DONE]":
         return DONE

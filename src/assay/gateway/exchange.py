@@ -1,4 +1,4 @@
-"""One try at one request: send it, read the answer, pass it on, and settle its cost."""
+"""Makes one try at one request: sends it, reads the answer, passes it on, and settles its cost."""
 
 import asyncio
 import binascii
@@ -50,20 +50,26 @@ MALFORMED = (
     *(msgspec.DecodeError, UnicodeDecodeError, binascii.Error, BrokenFrame),
     *(KeyError, TypeError, AttributeError, RecursionError),
 )
+"""What reading a provider's answer raises when the answer is not well formed."""
 _PINGS = ("ping", "keepalive")
 _MODEL_HEADERS = ("x-ms-served-model", "openai-model")
 
 
 def on_one_line(status: int | None, text: str) -> str:
+    """Returns a status and the start of an error's text on one line, for an attempt's note."""
     return " ".join(f"{status or ''} {text[:400]}".split())
 
 
 class Exchange:
-    """The end of the answer waits for `deliver`, so the agent cannot act on it unrecorded."""
+    """One model call, from the moment that it is sent until its answer is delivered.
+
+    `run` streams the answer to the agent, but holds back its end until `deliver`. So the agent
+    cannot act on an answer whose cost has not been recorded.
+    """
 
     def __init__(
         self,
-        question: ModelRequest,
+        request: ModelRequest,
         credential: Credential,
         call: Call,
         upstream: Upstream,
@@ -85,7 +91,7 @@ class Exchange:
         """When the agent was seen to have hung up."""
         self._opened = self._progressed = self._written = awake_time()
         self._writing = asyncio.Lock()
-        self.question = question
+        self.request = request
         self._upstream = upstream
         self._meter = meter
         self._end_attempt = end_attempt
@@ -113,7 +119,7 @@ class Exchange:
     @property
     def awaited(self) -> bool:
         """Whether the agent is still there to take the answer."""
-        return self.question.http.transport is not None
+        return self.request.http.transport is not None
 
     @property
     def idle_seconds(self) -> float:
@@ -126,15 +132,17 @@ class Exchange:
 
     @property
     def credential_refused(self) -> bool:
+        """Whether the failure is this credential's, so that another is worth a try."""
         if self.fault != "account" or self.status is None:
             return False
-        if self.status == 200:  # with no error in it, the answer was a web page
+        if self.status == 200:  # With no error in it, the answer was a web page.
             return bool(error := self._state.error) and not is_misdirected(200, str(error))
         return not is_misdirected(self.status, self.received.decode(errors="replace"))
 
     async def run(self) -> None:
+        """Sends the request and reads the answer. The call is settled however this ends."""
         try:
-            post = self._upstream.post(self.question.outgoing, self.credential)
+            post = self._upstream.post(self.request.outgoing, self.credential)
             async with await post as response:
                 self.status, self._content_type = response.status, response.content_type
                 self._headers = response.headers
@@ -156,6 +164,7 @@ class Exchange:
             self._conclude()
 
     async def deliver(self) -> web.StreamResponse:
+        """Gives the agent the rest of the answer."""
         if not self._streaming:
             body, status = bytes(self.received), self.status or 502
             return web.Response(status=status, body=body, content_type=self._content_type)
@@ -171,11 +180,11 @@ class Exchange:
         if not self.shown and self._may_release:
             await self._release()
         elif self.shown and awake_time() > self._written + PING_SECONDS:
-            await self._write(self.question.dialect.ping)
+            await self._write(self.request.dialect.ping)
 
     def break_off(self) -> None:
-        """Given a tidy end, clients take half an answer for the whole."""
-        if self.shown and (transport := self.question.http.transport):
+        """Drops the agent's connection. After a tidy end, clients take half an answer as whole."""
+        if self.shown and (transport := self.request.http.transport):
             transport.close()
 
     @property
@@ -184,15 +193,16 @@ class Exchange:
 
     def _read_whole(self) -> None:
         if self.status == 200 and self._content_type == "text/html":
-            self._settle("rejected", "account")  # a web site or a login page: the address is wrong
+            # A web site or a login page answered, so the address is wrong.
+            self._settle("rejected", "account")
         elif self.status == 200:
             body = msgspec.json.decode(self.received, type=Json)
-            self.question.dialect.track_body(body, self._state)
+            self.request.dialect.track_body(body, self._state)
             self._state.complete = True
             self._check_origin(body)
 
     async def _read_stream(self, response: aiohttp.ClientResponse) -> None:
-        dialect, state = self.question.dialect, self._state
+        dialect, state = self.request.dialect, self._state
         async for raw in self._upstream.events(response):
             self.received += raw
             if (event := parse_event(raw)) is not None:
@@ -200,7 +210,7 @@ class Exchange:
                     self._progressed = awake_time()
                 dialect.track_event(event, state)
                 self._check_origin(event)
-                if dialect.hides(self.question.request, event):
+                if dialect.hides(self.request.decoded, event):
                     continue
             self._held += raw
             if state.complete or state.error:
@@ -212,23 +222,29 @@ class Exchange:
 
     @property
     def _may_release(self) -> bool:
-        """Overloads tend to come just after the opening. If that is held, they can be retried."""
+        """Whether the events that are held may go to the agent now.
+
+        Overloads tend to come just after a stream's opening. If that is held, they can be retried.
+        """
         state = self._state
-        vouched_for = state.backend or not self.question.expected.backend
-        due = state.has_output and vouched_for
+        backend_known = state.backend or not self.request.expected.backend
+        due = state.has_output and backend_known
         overdue = awake_time() > self._opened + HOLD_SECONDS
         allowed = self._meter.tools.allows(state.tool_calls)
         ending = state.may_end or state.complete or state.error
         return bool((due or overdue) and allowed and not (ending or self.drift))
 
     def _check_origin(self, event: Json) -> None:
-        """The agent is stopped at once, but the answer is read to its end for the usage."""
+        """Checks the answer's model, back end and service tier against the plan.
+
+        On a mismatch the agent is stopped at once, but the answer is read to its end for the usage.
+        """
         state = self._state
         state.backend = backend_of(event) or state.backend
         unpriced = self._meter.observe(self.call, state)
         if self.drift:
             return
-        expected = self.question.expected
+        expected = self.request.expected
         header = next(filter(None, map(self._headers.get, _MODEL_HEADERS)), "")
         in_header = self._upstream.redact(header.encode(errors="replace")).decode()
         model, backend = (
@@ -237,12 +253,12 @@ class Exchange:
         )
         self._served_by = model, backend
         finished = state.complete and not state.error
-        if note := expected.objection(model, backend, finished=finished) or unpriced:
+        if note := expected.mismatch(model, backend, finished=finished) or unpriced:
             self.drift = Stop("drift", note)
             self._end_attempt(self.drift)
 
     async def _release(self) -> None:
-        """An agent that has gone is no reason to stop reading: the usage comes last."""
+        """Sends the held events. Reading goes on if the agent has gone, since usage comes last."""
         data, self._held, self.shown = bytes(self._held), bytearray(), True
         await self._write(data)
 
@@ -251,7 +267,7 @@ class Exchange:
             self._written = awake_time()
             if self.awaited:
                 with suppress(ConnectionError):
-                    await self._stream.prepare(self.question.http)
+                    await self._stream.prepare(self.request.http)
                     await self._stream.write(data)
 
     def _read_error(self, status: int, text: str) -> Fault:
@@ -260,6 +276,7 @@ class Exchange:
         return classify(status, text, served_before=bool(self._meter.served))
 
     def _conclude(self) -> None:
+        """Settles the call by how far its answer got, unless it is settled already."""
         state = self._state
         if self.status not in (None, 200):
             assert self.status

@@ -1,4 +1,4 @@
-"""Whose fault a failed call is, and how long to retry it. The same for every harness."""
+"""Decides whose fault a failed call is, and how long to retry it, alike for every harness."""
 
 import random
 import re
@@ -10,16 +10,19 @@ from typing import Any, Literal
 
 FIRST_WAIT_SECONDS = 0.5
 MAX_WAIT_SECONDS = 240
-"""For one request. Any longer, and harnesses would give up on it, each in its own way."""
+"""The longest that one request waits for retries. Past it, harnesses give up in their own ways."""
 _THROTTLED_PATIENCE = 4
 """How many times as long a rate limit is retried. It will pass, and giving up wastes the run."""
 
 Fault = Literal["request", "context_overflow", "content_policy", "transient", "account"]
-"""The first three are the agent's. Then one that is worth a retry, and one for the user to fix."""
-RateLimit = Literal["passing", "permanent"]
-"""A permanent one is too low for even a single request of this size, so no wait can help."""
+"""The kind of a call's failure.
 
-# All are narrow, because an error can quote the agent's own words.
+The first three are the agent's. `transient` is worth a retry, and `account` is the user's to fix.
+"""
+RateLimit = Literal["passing", "permanent"]
+"""The kind of a rate limit. A permanent one is too low for this request, so no wait can help."""
+
+# These patterns are narrow, because an error can quote the agent's own words.
 _CREDENTIAL = re.compile(
     r"insufficient_quota|credit balance is too low|billing_(error|hard_limit|not_active)"
     r"|(usage|spend)_limit_reached|API usage limits|(authentication|permission)_error"
@@ -63,7 +66,10 @@ _UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 8
 
 
 def classify(status: int, body: str, *, served_before: bool = False) -> Fault:
-    """A model that has `served_before` exists, so a 404 that gives no reason is a passing fault."""
+    """Returns the kind of failure that a provider's status and error stand for.
+
+    A model that has `served_before` exists, so a 404 that gives no reason is a passing fault.
+    """
     if status in (400, 403) and _POLICY.search(body):
         return "content_policy"
     if rate_limit_of(status, body):
@@ -78,7 +84,10 @@ def classify(status: int, body: str, *, served_before: bool = False) -> Fault:
 
 
 def rate_limit_of(status: int, body: str) -> RateLimit | None:
-    """Groq reports a limit on tokens per minute as 413. A 429 for spent credit is no rate limit."""
+    """Returns the kind of rate limit that an error stands for, if any.
+
+    Groq reports a limit on tokens per minute as 413. A 429 for spent credit is no rate limit.
+    """
     if _THROTTLED.search(body):
         return "passing"
     limited = status == 429 or (status == 413 and _RATE_LIMIT_CODE.search(body))
@@ -88,6 +97,7 @@ def rate_limit_of(status: int, body: str) -> RateLimit | None:
 
 
 def describe_rate_limit(kind: RateLimit, said: str) -> str:
+    """Returns a note for the user that says what happened and what to do."""
     if kind == "permanent":
         return (
             f"One request is larger than the account's rate limit, so no wait can help: {said}\n"
@@ -100,18 +110,18 @@ def describe_rate_limit(kind: RateLimit, said: str) -> str:
 
 
 def is_misdirected(status: int, body: str) -> bool:
-    """Whether the address or the model is wrong, so that no other credential would help."""
+    """Returns whether the address or the model is wrong, so no other credential would help."""
     wrong_model = status not in (401, 402, 429) and _WRONG_MODEL.search(body)
     return status == 407 or 300 <= status < 400 or bool(wrong_model)
 
 
 def may_be_billed(status: int | None, body: str) -> bool:
-    """After a timeout, the model behind it may still have done the work."""
+    """Returns whether an error is a timeout, behind which the model may have done the work."""
     return status in (504, 524) or "modeltimeoutexception" in body.lower()
 
 
 def late_status(error: Any) -> int:
-    """The status that an error stands for, when it came after a 200, as within a stream."""
+    """Returns the status that an error stands for, when it came after a 200."""
     fields = error if isinstance(error, dict) else {}
     for status in (fields.get("code"), fields.get("status_code")):
         if type(status) is int and 400 <= status < 600:
@@ -128,6 +138,7 @@ def late_status(error: Any) -> int:
 
 
 def retry_after_seconds(header: str | None) -> float | None:
+    """Reads a Retry-After header, which holds either seconds or a date."""
     if header:
         with suppress(ValueError):
             return max(0.0, float(header))
@@ -137,7 +148,10 @@ def retry_after_seconds(header: str | None) -> float | None:
 
 
 def wait_asked_for(headers: Mapping[str, str], body: str) -> float | None:
-    """Azure gives milliseconds in a header. Others state the wait in the error, as in "1m12.5s"."""
+    """Returns the seconds that the provider asks to wait, if it says.
+
+    Azure gives milliseconds in a header. Some others state the wait in the error, as in "1m12.5s".
+    """
     if (milliseconds := headers.get("retry-after-ms", "")).isdecimal():
         return int(milliseconds) / 1000
     if (seconds := retry_after_seconds(headers.get("retry-after"))) is not None:
@@ -158,6 +172,7 @@ class Backoff:
         self._waited = 0.0
 
     def next_wait(self, retry_after: float | None, *, throttled: bool = False) -> float | None:
+        """Returns the seconds to wait before the next try, or None to give up."""
         scale = _THROTTLED_PATIENCE if throttled else 1
         backoff = min(self._step * random.uniform(1, 1.25), self._left * scale)
         wait = max(backoff, retry_after or 0)

@@ -9,32 +9,36 @@ from assay.gateway.vetting import Refusal
 
 MAX_REQUEST_BYTES = 64 << 20
 MAX_LOAD_BYTES = 256 << 20
-"""Of all the requests that are open at once."""
+"""The limit on all the requests that are open at once."""
 BYTES_PER_VALUE = 128
 """About what an empty list or object takes once it is decoded, though it is sent as two bytes."""
 
 
-class Load:
+class RequestMemory:
+    """The memory that all of an attempt's open requests take."""
+
     def __init__(self) -> None:
-        self._shares: set[Share] = set()
+        self._shares: set[MemoryShare] = set()
 
     @contextmanager
-    def share(self) -> Iterator["Share"]:
-        """For one request, until it is answered."""
-        self._shares.add(share := Share(self._shares))
+    def share(self) -> Iterator["MemoryShare"]:
+        """Opens one request's share, which counts until the request is answered."""
+        self._shares.add(share := MemoryShare(self._shares))
         try:
             yield share
         finally:
             self._shares.discard(share)
 
 
-class Share:
-    def __init__(self, shares: set["Share"]) -> None:
+class MemoryShare:
+    """The memory that one open request takes."""
+
+    def __init__(self, shares: set["MemoryShare"]) -> None:
         self._shares = shares
         self._bytes = 0
 
     async def read(self, http: web.BaseRequest) -> bytes:
-        """The body. Raises Refusal before it is decoded."""
+        """Reads the body, or raises Refusal if it would take too much memory once decoded."""
         if http.headers.get("expect", "").lower() == "100-continue":
             await http.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             http.writer.output_size = 0

@@ -24,16 +24,16 @@ from assay.sandboxes.clock import Clock
 from assay.study.prices import Price
 
 _UNSEEN_INPUT_TOKENS = 2_000
-"""What a provider may add to a request, such as its own prompt for tools."""
+"""The tokens that a provider may add to a request, such as its own prompt for tools."""
 _MOST_INPUT_TOKENS = 2_000_000
-"""More than a model reads. Images make a request far longer than its tokens."""
+"""This is more than any model reads. Images make a request far longer than its tokens."""
 _PLACEHOLDER_TOKENS = 100
 """Proxies open a stream with a small made-up count. One as low as this bounds nothing."""
 _RECHECK_SECONDS = 0.5
 
 
 @dataclass
-class _Flight:
+class _CallInFlight:
     """A call that has been sent and has not been settled."""
 
     worst_usd: Decimal
@@ -46,6 +46,12 @@ class _Flight:
 
 
 class Meter:
+    """Reserves each of an attempt's calls at its worst case, and settles it at its real cost.
+
+    `cover` says whether the study can afford the attempt at a given total now, and `wait_to_cover`
+    waits until it can or never will.
+    """
+
     def __init__(
         self,
         prices: dict[str, Price],
@@ -58,7 +64,6 @@ class Meter:
         clock: Clock,
         tiers: SeenTiers,
     ) -> None:
-        """The two functions say if the study can afford the attempt at a total: now, or in time."""
         self.tools = tools or ToolCount()
         self.largest_call_usd = Decimal(0)
         self.served = 0
@@ -72,27 +77,28 @@ class Meter:
         self._calls = 0
         self._against_cap_usd = Decimal(0)
         self._charged_usd = Decimal(0)
-        self._dearest_usd: dict[str, Decimal] = defaultdict(Decimal)
+        self._dearest_call_usd: dict[str, Decimal] = defaultdict(Decimal)
         self._longest_tokens = 0
-        self._in_flight: dict[int, _Flight] = {}
-        self._eased = asyncio.Event()
+        self._in_flight: dict[int, _CallInFlight] = {}
+        self._room_changed = asyncio.Event()
 
-    async def afford(self, question: ModelRequest, wanted: Callable[[], bool]) -> None:
-        """Returns once the run cap and the stop-loss have room for the call at its worst."""
-        await self._wait_for_room(question, wanted)
+    async def wait_to_afford(self, request: ModelRequest, wanted: Callable[[], bool]) -> None:
+        """Waits until the run cap and the stop-loss have room for the call at its worst."""
+        await self._wait_for_room(request, wanted)
 
     async def admit(
-        self, question: ModelRequest, credential: str | None, wanted: Callable[[], bool]
+        self, request: ModelRequest, credential: str | None, wanted: Callable[[], bool]
     ) -> Call:
-        """Returns once the call is on disk, so that it is charged even if the worker dies."""
-        flight = await self._wait_for_room(question, wanted)
-        call = self._next_call(question.dialect, question.model, flight.worst_usd)
+        """Reserves a call, and returns once it is on disk, so a crash cannot hide its cost."""
+        flight = await self._wait_for_room(request, wanted)
+        call = self._next_call(request.dialect, request.model, flight.worst_usd)
         call = replace(call, credential=credential)
         self._journal.write_call(call)
         self._in_flight[call.number] = flight
         return call
 
     def refuse(self, dialect: Dialect, own_model: str, asked: str) -> None:
+        """Records a call that was never sent, because it asked for a model that is not allowed."""
         call = self._next_call(dialect, own_model, Decimal(0))
         self._journal.write_call(replace(call, result="refused", refused_model=asked))
 
@@ -109,7 +115,7 @@ class Meter:
             if stated and (count := input_tokens(stated)) > _PLACEHOLDER_TOKENS:
                 most_output, cached = flight.most_output_tokens, stated.cache_read_tokens
                 bound = flight.factor * worst_case_usd(price, count, most_output, cached)
-                flight.worst_usd = max(bound, self._dearest_usd[call.model])
+                flight.worst_usd = max(bound, self._dearest_call_usd[call.model])
         if tiers := special_tiers(*state.tiers):
             unpriced = unpriced_tiers(price, tiers)
             if (factor := multiplier(price, tiers)) > flight.factor:
@@ -118,35 +124,38 @@ class Meter:
                 self._tiers.add(tier for tier in tiers if tier not in unpriced)
         if flight.worst_usd != before:
             self._journal.write_call(replace(call, worst_case_usd=flight.worst_usd))
-            self._eased.set()
+            self._room_changed.set()
         return _ask_for_a_price(call.model, unpriced[0]) if unpriced else None
 
     def settle(self, call: Call, fault: Fault | None) -> None:
+        """Records how a call ended, and replaces its reservation with its cost."""
         call = replace(call, worst_case_usd=self._in_flight[call.number].worst_usd)
         self._journal.write_call(call)
         cost, most = price_call(call, self._prices[call.model])
         self._charged_usd += most
         if cost is not None:
-            self._dearest_usd[call.model] = max(self._dearest_usd[call.model], most)
+            self._dearest_call_usd[call.model] = max(self._dearest_call_usd[call.model], most)
         self.largest_call_usd = max(self.largest_call_usd, most)
         self.served += fault is None
         self.tools.by_model += call.tool_calls if fault is None else 0
-        if fault not in ("transient", "account"):  # the provider's failures are not the agent's
+        if fault not in ("transient", "account"):  # Those two are not the agent's doing.
             self._against_cap_usd += most
         if usage := call.tokens:
             self._longest_tokens = max(
                 self._longest_tokens, input_tokens(usage) + usage.output_tokens
             )
         del self._in_flight[call.number]
-        self._eased.set()
+        self._room_changed.set()
 
-    async def _wait_for_room(self, question: ModelRequest, wanted: Callable[[], bool]) -> _Flight:
+    async def _wait_for_room(
+        self, request: ModelRequest, wanted: Callable[[], bool]
+    ) -> _CallInFlight:
         while True:
             if not wanted():
                 raise asyncio.CancelledError
             if self._cap_usd is not None and self._against_cap_usd >= self._cap_usd:
                 raise Stop("run_cap")
-            flight = self._estimate(question)
+            flight = self._estimate(request)
             self.largest_call_usd = max(self.largest_call_usd, flight.worst_usd)
             bounds = [each.worst_usd for each in (*self._in_flight.values(), flight)]
             needed_usd = self._charged_usd + sum(bounds)
@@ -158,28 +167,31 @@ class Meter:
                 raise Stop("stop_loss")
 
     def _fits_the_cap(self, bounds: list[Decimal]) -> bool:
-        """One call may pass the cap. The others, at their worst, must stay under it together."""
+        """Lets one call pass the run cap. The others, at their worst, must stay under it."""
         others_usd = sum(bounds) - max(bounds)
         return self._cap_usd is None or self._against_cap_usd + others_usd < self._cap_usd
 
     async def _wait_for_others(self) -> None:
-        """The agent asked for these calls at once, so making one wait is not on its clock."""
-        self._eased.clear()
+        """Waits for a call in flight to free some room.
+
+        The agent asked for these calls at once, so making one wait is not on its clock.
+        """
+        self._room_changed.clear()
         with self._clock.stopped(), suppress(TimeoutError):
             async with asyncio.timeout(_RECHECK_SECONDS):
-                await self._eased.wait()
+                await self._room_changed.wait()
 
-    def _estimate(self, question: ModelRequest) -> _Flight:
-        """A token is at least a byte, so the request's size bounds its input."""
-        dialect, request, size = question.dialect, question.request, len(question.outgoing.body)
-        remembered = any(request.get(name) for name in dialect.memory_fields)
+    def _estimate(self, request: ModelRequest) -> _CallInFlight:
+        """Bounds a call's cost. A token is at least a byte, so the size bounds the input."""
+        dialect, fields, size = request.dialect, request.decoded, len(request.outgoing.body)
+        remembered = any(fields.get(name) for name in dialect.memory_fields)
         most_input = size + _UNSEEN_INPUT_TOKENS + (self._longest_tokens if remembered else 0)
-        price, passes = self._prices[question.model], dialect.passes(request)
+        price, passes = self._prices[request.model], dialect.passes(fields)
         most_input = min(most_input, _MOST_INPUT_TOKENS) * passes
-        most_output, factor = dialect.most_output_tokens(request), self._tiers.most(price)
+        most_output, factor = dialect.most_output_tokens(fields), self._tiers.most(price)
         bound = factor * worst_case_usd(price, most_input, most_output)
-        worst_usd = max(bound, self._dearest_usd[question.model])
-        return _Flight(worst_usd, most_output, factor, one_pass=passes == 1)
+        worst_usd = max(bound, self._dearest_call_usd[request.model])
+        return _CallInFlight(worst_usd, most_output, factor, one_pass=passes == 1)
 
     def _next_call(self, dialect: Dialect, model: str, worst_usd: Decimal) -> Call:
         self._calls += 1

@@ -1,4 +1,4 @@
-"""An agent's request: written down, vetted, and made ready for the provider."""
+"""Records an agent's request, vets it, and makes it ready for the provider."""
 
 from dataclasses import dataclass
 from urllib.parse import urlencode
@@ -9,9 +9,9 @@ from aiohttp import web
 from assay.gateway.decoding import Decoder
 from assay.gateway.dialects.base import Dialect, Route
 from assay.gateway.dialects.messages import Json
-from assay.gateway.drift import Expected, pin
+from assay.gateway.drift import ExpectedOrigin, pin_backend
 from assay.gateway.journal import Journal
-from assay.gateway.platforms.base import Draft, Outgoing
+from assay.gateway.platforms.base import OutgoingRequest, VettedRequest
 from assay.gateway.traffic import Stop
 from assay.gateway.transcript import MAX_PIECES, MAX_TRANSCRIPT_BYTES, Deltas
 from assay.gateway.upstream import Upstream
@@ -26,23 +26,28 @@ _MALFORMED = (
 
 @dataclass(frozen=True)
 class ModelRequest:
+    """A request that has passed vetting, with all that is needed to send it and to answer it."""
+
     number: int
     http: web.BaseRequest
     dialect: Dialect
-    request: Json
-    """Its conversation holds only the new turns."""
+    decoded: Json
+    """The body, whose conversation holds only the turns that no earlier request held."""
     model: str
-    """`provider/name`."""
-    expected: Expected
-    outgoing: Outgoing
+    """The model, as `provider/name`."""
+    expected: ExpectedOrigin
+    outgoing: OutgoingRequest
     turns: list[msgspec.Raw]
+    """The whole conversation, still encoded."""
 
     def fingerprint(self, turns: int) -> int:
-        """Identifies a conversation by its caller's label and its first so many turns."""
-        return hash((str(self.request.get("metadata")), *map(bytes, self.turns[:turns])))
+        """Identifies a conversation by the request's metadata and its first `turns` turns."""
+        return hash((str(self.decoded.get("metadata")), *map(bytes, self.turns[:turns])))
 
 
 class RequestReader:
+    """Turns the bodies that one attempt's agent sends into `ModelRequest`s."""
+
     def __init__(self, cell: Cell, upstream: Upstream, journal: Journal) -> None:
         self._cell = cell
         self._upstream = upstream
@@ -52,10 +57,10 @@ class RequestReader:
         self._deltas = Deltas()
         self._backend = None if upstream.scripted else cell.backend
 
-    def take(
+    def prepare(
         self, number: int, http: web.BaseRequest, dialect: Dialect, route: Route, body: bytes
     ) -> ModelRequest:
-        """Raises Refusal for what the agent may not ask."""
+        """Records, vets and addresses a request. Raises Refusal if the agent may not ask it."""
         cell, platform = self._cell, self._upstream.platform
         self._require_room()
         try:
@@ -72,14 +77,14 @@ class RequestReader:
             headers = self._upstream.headers_for(dialect, http.headers)
             query = route.query | ({"beta": "true"} if http.query.get("beta") == "true" else {})
             if self._backend and not route.free:
-                fields |= pin(self._backend)
+                fields |= pin_backend(self._backend)
                 headers["x-openrouter-metadata"] = "enabled"
             outgoing = platform.address(
-                Draft(dialect, route, query, headers, name, request, fields)
+                VettedRequest(dialect, route, query, headers, name, request, fields)
             )
         except _MALFORMED as error:
             raise Refusal(400, f"The request is malformed: {error}") from None
-        expected = Expected(
+        expected = ExpectedOrigin(
             platform.served_name(name), cell.served_as, self._backend, platform.deployment(name)
         )
         model = f"{cell.provider}/{name}"
@@ -88,7 +93,7 @@ class RequestReader:
         )
 
     def _require_room(self) -> None:
-        """No call is bought that could not be written down."""
+        """Stops the attempt if its transcript is full, so that no call goes unrecorded."""
         if self._journal.transcript_bytes > MAX_TRANSCRIPT_BYTES:
             limit = f"{MAX_TRANSCRIPT_BYTES >> 20} MB"
         elif len(self._deltas) > MAX_PIECES:
@@ -106,13 +111,16 @@ class RequestReader:
             raise Refusal(400, f"The gateway streams only with ?{urlencode(route.query)}.")
 
     def _check_effort(self, dialect: Dialect, request: Json) -> None:
-        """Claude Code quietly lowers an effort that it thinks the model lacks."""
+        """Stops the attempt if the harness does not send the cell's effort.
+
+        Claude Code quietly lowers an effort that it thinks the model lacks.
+        """
         if self._unchecked_effort is None:
             return
         effort = dialect.effort(request)
         if effort == self._unchecked_effort:
-            self._unchecked_effort = None  # from here on, a subagent may choose its own
-        elif effort or request.get("tools"):  # a side call has neither
+            self._unchecked_effort = None  # From here on, a subagent may choose its own.
+        elif effort or request.get("tools"):  # A side call has neither.
             note = (
                 f"The cell's effort is {self._unchecked_effort}, but its harness sends "
                 f"{effort or 'no effort'} for {self._cell.model_name}. Change or remove the effort."

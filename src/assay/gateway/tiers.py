@@ -1,4 +1,4 @@
-"""The service tiers and regions that a provider has served a study in, shared by all workers."""
+"""Remembers, for all workers, the service tiers and regions that a study has been served in."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -9,9 +9,10 @@ from assay.study.prices import Price
 
 
 class SeenTiers:
-    """An account's own settings choose the tier, and only an answer names it.
+    """The tiers that answers have named, each kept as an empty file.
 
-    So a call is reserved at the dearest that any answer has named, from the drift gate's on.
+    An account's own settings choose the tier, and only an answer names it. So a call is reserved at
+    the dearest that any answer has named, from the drift gate's on.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -23,7 +24,7 @@ class SeenTiers:
             self._mark(tier).touch()
 
     def most(self, price: Price) -> Decimal:
-        """The largest multiplier that the next call is expected to meet."""
+        """Returns the largest price multiplier that the next call is expected to meet."""
         seen = (
             factor
             for tier, factor in (price.multipliers or {}).items()

@@ -1,4 +1,4 @@
-"""An attempt's tool calls against its cap, whoever sees them made."""
+"""Counts an attempt's tool calls against its cap."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from assay.gateway.traffic import Stop
 
 @dataclass
 class ToolCount:
+    """The count that the gateway, or a login's monitor, shares with the corpus server."""
+
     cap: int | None = None
     by_model: int = 0
     corpus_requests: int = 0
@@ -15,5 +17,6 @@ class ToolCount:
         return self.cap is None or self.by_model + self.corpus_requests + more <= self.cap
 
     def check(self) -> None:
+        """Raises Stop if the cap has been passed."""
         if not self.allows():
             raise Stop("tool_cap")

@@ -1,4 +1,4 @@
-"""What the gateway saw of an attempt, as far as its outcome depends on it."""
+"""The facts about an attempt's model calls on which its outcome depends."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,7 +9,7 @@ from assay.record.causes import Cause
 
 @dataclass
 class Stop(Exception):
-    """Why an attempt must end now."""
+    """Raised, or stored, to say why an attempt must end now."""
 
     cause: Cause
     note: str = ""
@@ -17,20 +17,26 @@ class Stop(Exception):
 
 @dataclass(frozen=True)
 class Rejection:
+    """A request that was refused through the agent's own fault, and the refusal's words."""
+
     fault: Fault
     said: str
 
 
 @dataclass
 class Traffic:
+    """What the gateway, or a login's monitor, saw of one attempt."""
+
     stop: Stop | None = None
+    """Why Assay ended the attempt, if it did."""
     trouble: Stop | None = None
     """A provider's failure that no later call got past."""
     setback: Stop | None = None
     """A request that got no answer, and that the agent never got answered by asking again."""
     rejection: Rejection | None = None
-    """Of the latest request, by the provider or the gateway."""
+    """The latest request's refusal, by the provider or by the gateway."""
     served: int = 0
+    """How many calls were answered with no fault."""
     answered_since: float = 0.0
     """When the latest call that the agent got an answer to began, in monotonic time."""
     unanswered_seconds: float = 0.0

@@ -1,4 +1,4 @@
-"""The connection to a provider: the only place where a credential is used."""
+"""Connects to a provider. This is the only place where a credential is sent."""
 
 import io
 import socket
@@ -10,11 +10,11 @@ from assay.common.network import proxy_for, trusted_roots
 from assay.gateway.credentials import Credential, Keyring
 from assay.gateway.dialects.base import Dialect
 from assay.gateway.platforms import platform_of
-from assay.gateway.platforms.base import Outgoing
+from assay.gateway.platforms.base import OutgoingRequest
 from assay.study.providers import Provider
 
 MAX_ANSWER_BYTES = 128 << 20
-"""A stream takes up to 300 bytes a token."""
+"""The limit on one answer. A stream takes up to 300 bytes a token."""
 MAX_ERROR_BYTES = 1 << 20
 _SILENCE_SECONDS = 900
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 6}
@@ -39,7 +39,7 @@ class AnswerTooLarge(aiohttp.ClientError):
 
 
 def probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    """A socket with TCP keep-alive, since a NAT or a sleep can end a silent connection unseen."""
+    """Makes a socket with TCP keep-alive, since a NAT or a sleep can end a connection unseen."""
     made = socket.socket(*address[:3])
     made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in _KEEP_ALIVE.items():
@@ -49,6 +49,8 @@ def probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
 
 
 class Upstream:
+    """One attempt's HTTP client for its provider. All that it reads has secrets redacted."""
+
     def __init__(self, provider: Provider, keyring: Keyring, *, scripted: bool = False) -> None:
         self.provider = provider
         self.platform = platform_of(provider)
@@ -70,7 +72,7 @@ class Upstream:
         )
 
     def headers_for(self, dialect: Dialect, agent_headers: Mapping[str, str]) -> dict[str, str]:
-        """None is a secret. The user's own come before the agent's."""
+        """Returns a request's headers, but for secrets. The user's own override the agent's."""
         passed_on = {
             name.lower(): value
             for name, value in agent_headers.items()
@@ -79,7 +81,9 @@ class Upstream:
         own = self.provider.headers | {"content-type": "application/json"}
         return dialect.default_headers() | passed_on | own
 
-    async def post(self, outgoing: Outgoing, credential: Credential) -> aiohttp.ClientResponse:
+    async def post(
+        self, outgoing: OutgoingRequest, credential: Credential
+    ) -> aiohttp.ClientResponse:
         secret = self.keyring.headers | self.platform.authorise(outgoing, credential)
         return await self._session.post(
             outgoing.url,
@@ -90,16 +94,19 @@ class Upstream:
         )
 
     async def read(self, response: aiohttp.ClientResponse, *, free: bool = False) -> bytes:
-        """Only the start of a long error is read."""
+        """Reads a body that is not a stream. Only the start of a long error is read."""
         chunks, size = [], 0
         async for chunk in _chunks(response):
             chunks.append(chunk)
             if response.status != 200 and (size := size + len(chunk)) > MAX_ERROR_BYTES:
                 break
         body = b"".join(chunks)
-        return self.redact(self.platform.whole(response.status, response.headers, body, free=free))
+        return self.redact(
+            self.platform.translate_body(response.status, response.headers, body, free=free)
+        )
 
     async def events(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        """Yields a stream's events in the dialect's own form, whatever the platform's is."""
         async for event in self.platform.events(_chunks(response)):
             yield self.redact(event)
 

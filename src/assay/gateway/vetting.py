@@ -1,4 +1,4 @@
-"""What an agent may ask: the cell's model, at the plan's prices, with no way to the internet."""
+"""Vets a request: it may use only the cell's models, at the plan's prices, and not the internet."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,14 +15,16 @@ _ADDRESSES = ("url", "file_data", "file_id", "fileUri", "file_uri")
 
 @dataclass
 class Refusal(Exception):
+    """Raised to answer the agent with an HTTP error. The attempt goes on."""
+
     status: int
     message: str
     model: str | None = None
-    """Where that is what was refused."""
+    """The model that was asked for, if that is why the request was refused."""
 
 
 def vet(dialect: Dialect, route: Route, request: Json, models: tuple[str, ...]) -> str:
-    """Returns the one of `models` that it asks for."""
+    """Returns the one of `models` that the request asks for, or raises Refusal."""
     model: str = route.model or request["model"]
     if model not in models:
         asked = str(model)[:200]
@@ -36,12 +38,13 @@ def vet(dialect: Dialect, route: Route, request: Json, models: tuple[str, ...]) 
     for name in (*dialect.forbidden_fields, *_EXTENSIONS):
         if request.get(name) not in _UNSET:
             raise _forbid(name)
-    _search(dialect, request | {"type": None})  # it must not pass for a tool's own input
+    # With no type, the request cannot pass for a tool call, whose input is not searched.
+    _search(dialect, request | {"type": None})
     return model
 
 
 def _search(dialect: Dialect, node: Json) -> None:
-    """Everywhere, since each API keeps adding places where a tool or an address can go."""
+    """Looks for tools and addresses everywhere, since APIs keep adding places for them."""
     for name, value in node.items():
         kind = type(value)
         if kind is str:
@@ -70,9 +73,9 @@ def _check_text(name: str, text: str) -> None:
 def _check_tools(dialect: Dialect, name: str, value: Any) -> None:
     if isinstance(value, list):
         tools = value
-    elif name == "definition" or dialect.api == "gemini":  # it takes one item for a list
+    elif name == "definition" or dialect.api == "gemini":  # Gemini takes an item for a list.
         tools = [value]
-    else:  # a change to the tools, which holds lists of them
+    else:  # This is a change to the tools, which holds lists of them.
         tools = [tool for each in value.values() if isinstance(each, list) for tool in each]
     for tool in tools:
         if isinstance(tool, dict) and (kind := dialect.remote_tool(tool)):

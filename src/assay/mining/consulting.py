@@ -1,4 +1,4 @@
-"""Asks cells about prompts. An answer that the record holds is never bought again."""
+"""Asks a study's cells to write or review prompts. A recorded answer is never bought again."""
 
 import re
 from collections.abc import Callable
@@ -17,13 +17,18 @@ from assay.record.store import Record
 from assay.study.config.reader import Config
 
 WRITE, REVIEW = "_write", "_review"
-"""The phase of each kind of check."""
+"""The phases under which the two kinds of question are recorded."""
 MOST_OUTPUT_TOKENS = 8192
 
 _STAMP = re.compile(r"\(Question ([0-9a-f]{16})\)\s*\Z")
 
 
 class Consultant:
+    """Asks questions as checks of the study, and reuses the answers that its record holds.
+
+    Each question ends with a stamp, a digest of its text and its model, by which it is found again.
+    """
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self.record = Record(config.study)
@@ -34,10 +39,14 @@ class Consultant:
         self._answers = dict(self._recorded())
 
     def has(self, cell: str, question: str) -> bool:
+        """Returns whether the answer to a question is already recorded."""
         return self._stamp(cell, question) in self._answers
 
     def open(self) -> None:
-        """Before anything is bought, and outside any event loop: a free study freezes itself."""
+        """Readies the study for spending. Call it before `ask`, and outside any event loop.
+
+        A free study that is not yet frozen freezes itself here.
+        """
         if self._is_open:
             return
         study_state = commit_plan(
@@ -56,7 +65,7 @@ class Consultant:
         usable: Callable[[str], object],
         interrupts: Interrupts,
     ) -> str:
-        """Empty if the provider will not take this question."""
+        """Returns a cell's answer, which is empty if the provider will not take the question."""
         stamp, model = self._stamp(cell, question), self._config.cells[cell].model or ""
         if stamp in self._answers:
             return self._answers[stamp]
@@ -79,7 +88,11 @@ class Consultant:
         return fingerprint(self._config.cells[cell].model, question)[:16]
 
     def _recorded(self) -> list[tuple[str, str]]:
-        """From transcripts, which hold an answer even if its worker died before it could finish."""
+        """Returns each recorded answer with its stamp.
+
+        They are read from transcripts, which hold an answer even if its worker died before it
+        finished.
+        """
         found = []
         for attempt in self.record.state.attempts.values():
             transcript, calls = (blob_of(attempt.files, kind) for kind in ("transcript", "calls"))

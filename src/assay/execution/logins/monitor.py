@@ -1,4 +1,4 @@
-"""Watches a sandbox that holds a login. Before each request it reads the logs, and may stop it."""
+"""Meters a job that holds a login, from its program's logs, since its calls cannot be read."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from assay.execution.budget import Budget
 from assay.execution.logins.tunnel import Tunnel, TunnelLog
-from assay.execution.logins.usage import Tally
+from assay.execution.logins.usage import LoggedUsage
 from assay.execution.logins.vendors.base import Subscription
 from assay.gateway.failures import Backoff
 from assay.gateway.tool_count import ToolCount
@@ -24,14 +24,16 @@ from assay.sandboxes.session import run_job
 _FLUSH_SECONDS = 0.5
 """The longest wait for the last call to show in the logs. Claude Code writes them in batches."""
 _MOST_AGENTS = 8
-"""That are taken to have a call in flight at once."""
+"""The most agents and subagents that are assumed to have a call in flight at once."""
 
 
 @dataclass
-class Watch:
+class LoginMonitor:
+    """Runs one job behind a tunnel, and checks its caps and the stop-loss before each request."""
+
     harness: Harness
     vendor: Subscription
-    tally: Tally
+    usage: LoggedUsage
     budget: Budget
     cap_usd: Decimal | None
     retry_seconds: float
@@ -40,14 +42,15 @@ class Watch:
     stopping: asyncio.Event
     reaches_a_model: bool = True
     tools: ToolCount = field(default_factory=ToolCount)
-    widen: Callable[[Endpoint], Endpoint] | None = None
-    """Puts whatever else the agent may reach beside the tunnel."""
+    wrap_endpoint: Callable[[Endpoint], Endpoint] | None = None
+    """Adds whatever else the agent may reach to the tunnel's endpoint."""
     stop: Stop | None = None
     asked: bool = False
     """Whether any request went out."""
     unanswered: bool = False
     """Whether the logs have had no call since the last request."""
     silent_seconds: float = 0.0
+    """How long the tunnel had been quiet when the job ended, if an answer was still due."""
     _overdue: bool = False
     """Whether the last request came before the logs had the call before it."""
     _agents: int = 1
@@ -62,25 +65,33 @@ class Watch:
         tunnel_log: TunnelLog,
     ) -> JobResult:
         self._tunnel = Tunnel(hosts, self, tunnel_log)
-        self._patience = Backoff(self.retry_seconds)
-        door = self.widen(self._tunnel.endpoint) if self.widen else self._tunnel.endpoint
-        job, ending = replace(job, door=door), None
+        self._backoff = Backoff(self.retry_seconds)
+        endpoint = (
+            self.wrap_endpoint(self._tunnel.endpoint)
+            if self.wrap_endpoint
+            else self._tunnel.endpoint
+        )
+        job, result = replace(job, door=endpoint), None
         try:
-            ending = await run_job(runtime_env, self.scratch, job, self.stopping, self.clock)
-            return ending
+            result = await run_job(runtime_env, self.scratch, job, self.stopping, self.clock)
+            return result
         finally:
             await self._tunnel.close()
-            self._settle(ending)
+            self._settle(result)
 
     @property
     def may_be_unanswered(self) -> bool:
-        """A call that is logged late looks like the answer to the request after it."""
+        """Whether the last request may have had no answer.
+
+        A call that is logged late looks like the answer to the request after it.
+        """
         return self.unanswered or self._overdue
 
     async def admit(self) -> bool:
+        """Returns whether the next request may go out. If it may not, the job is stopped."""
         if not self.reaches_a_model:
             return True
-        began, served = time.monotonic(), self.tally.served
+        began, served = time.monotonic(), self.usage.served
         async with self._one_at_a_time:
             try:
                 await self._check(began)
@@ -88,13 +99,14 @@ class Watch:
                 self._end(stop)
             except OSError as error:  # spend that cannot be recorded must not be made
                 self._end(Stop("machine", str(error)))
-        if self.tally.served > served:  # or an agent could stop its clock with idle requests
+        if self.usage.served > served:  # or an agent could stop its clock with idle requests
             self.clock.refund(began, time.monotonic())
-        self._patience = Backoff(self.retry_seconds)
+        self._backoff = Backoff(self.retry_seconds)
         return not self.stopping.is_set()
 
     async def try_again(self, since: float, said: str) -> bool:
-        wait = self._patience.next_wait(None)
+        """Waits, off the agent's clock, to connect again. Returns False on giving up."""
+        wait = self._backoff.next_wait(None)
         self.clock.refund(since, time.monotonic() + (wait or 0))
         if wait is None:
             note = f"The vendor cannot be reached: {said}."
@@ -104,60 +116,63 @@ class Watch:
         return True
 
     async def _check(self, began: float) -> None:
+        """Reads the logs, and then reserves the next call or raises Stop."""
         self._read_logs()
-        while self._owes_a_call and time.monotonic() < began + _FLUSH_SECONDS:
+        while self._awaits_a_logged_call and time.monotonic() < began + _FLUSH_SECONDS:
             await asyncio.sleep(0.05)
             self._read_logs()
-        self._overdue = self._owes_a_call
-        if self.tally.drift:
-            raise Stop("drift", self.tally.drift)
-        if self.cap_usd is not None and self.tally.against_cap_usd >= self.cap_usd:
+        self._overdue = self._awaits_a_logged_call
+        if self.usage.drift:
+            raise Stop("drift", self.usage.drift)
+        if self.cap_usd is not None and self.usage.against_cap_usd >= self.cap_usd:
             raise Stop("run_cap")
-        self.tools.by_model = self.tally.tool_calls
+        self.tools.by_model = self.usage.tool_calls
         self.tools.check()
-        needed_usd = self.tally.logged_usd + self._unlogged_usd
+        needed_usd = self.usage.logged_usd + self._unlogged_usd
         if not (
             self.budget.cover(needed_usd) or await self.budget.wait_to_cover(self.clock, needed_usd)
         ):
             raise Stop("stop_loss")
         if not self.stopping.is_set():
-            self.tally.expect_unlogged(self._unlogged_usd)
+            self.usage.expect_unlogged(self._unlogged_usd)
             self.asked = self.unanswered = True
 
     def _read_logs(self, stdout: bytes = b"") -> dict[str, bytes]:
-        logs, served = read_job_files(self.scratch / "home", self.harness.logs), self.tally.served
-        self.tally.take(self.vendor.calls(stdout, logs), self.scratch.name)
+        logs, served = read_job_files(self.scratch / "home", self.harness.logs), self.usage.served
+        self.usage.add_calls(self.vendor.calls(stdout, logs), self.scratch.name)
         self._agents = max(self._agents, sum(name.endswith(".jsonl") for name in logs))
-        if self.tally.served > served:
+        if self.usage.served > served:
             self.unanswered, self._bytes_when_logged = False, self._tunnel.sent_bytes
         return logs
 
-    def _settle(self, ending: JobResult | None) -> None:
-        stdout = ending.stdout if ending else b""
+    def _settle(self, result: JobResult | None) -> None:
+        """Reads the logs for the last time, and charges for any call that they may lack."""
+        stdout = result.stdout if result else b""
         logs = self._read_logs(stdout)
         stated = self.harness.report(stdout, logs).usage
-        in_total = self.tally.take_total(stated, self.scratch.name)
+        in_total = self.usage.add_total(stated, self.scratch.name)
         failure = self.vendor.failure(stdout)
-        if failure and failure.status and self.may_be_unanswered and ending and not ending.limit:
+        if failure and failure.status and self.may_be_unanswered and result and not result.limit:
             in_flight = False  # a refusal is not billed
-        elif ending and not ending.limit and self._has_finished(stdout):
-            in_flight = self._owes_a_call and not in_total
+        elif result and not result.limit and self._has_finished(stdout):
+            in_flight = self._awaits_a_logged_call and not in_total
         else:
             in_flight = self.may_be_unanswered or self._agents > 1
-        self.tally.settle_unlogged(self._unlogged_usd if in_flight else None)
-        self.silent_seconds = self._tunnel.quiet_seconds if self._owes_a_call else 0.0
+        self.usage.settle_unlogged(self._unlogged_usd if in_flight else None)
+        self.silent_seconds = self._tunnel.quiet_seconds if self._awaits_a_logged_call else 0.0
 
     def _has_finished(self, stdout: bytes) -> bool:
         return not self.harness.failed(stdout) or self.harness.used_all_turns(stdout)
 
     @property
-    def _owes_a_call(self) -> bool:
+    def _awaits_a_logged_call(self) -> bool:
         return self.unanswered and self._tunnel.sent_a_prompt
 
     @property
     def _unlogged_usd(self) -> Decimal:
+        """The most that the calls which are not yet in the logs can cost."""
         unlogged_bytes = self._tunnel.sent_bytes - self._bytes_when_logged
-        return min(self._agents, _MOST_AGENTS) * self.tally.worst_call_usd(unlogged_bytes)
+        return min(self._agents, _MOST_AGENTS) * self.usage.worst_call_usd(unlogged_bytes)
 
     def _end(self, stop: Stop) -> None:
         if not self.stopping.is_set():

@@ -9,12 +9,12 @@ import msgspec
 
 from assay.common.network import trusted_certificates
 from assay.execution.budget import Budget
-from assay.execution.logins.monitor import Watch
-from assay.execution.logins.pool import Pool
+from assay.execution.logins.monitor import LoginMonitor
+from assay.execution.logins.pool import LoginPool
 from assay.execution.logins.tunnel import TunnelLog
-from assay.execution.logins.usage import Tally
+from assay.execution.logins.usage import LoggedUsage
 from assay.execution.logins.vendors import SUBSCRIPTIONS
-from assay.execution.logins.vendors.base import Credential, Failure, Unusable
+from assay.execution.logins.vendors.base import CallFailure, LoginCredential, Unusable
 from assay.execution.redaction import Redactor
 from assay.gateway.failures import Fault, classify, describe_rate_limit, rate_limit_of
 from assay.gateway.journal import Journal
@@ -32,10 +32,12 @@ from assay.study.config.setup_files import IN_HOME
 _TRIAL_PROMPT = b"Use no tool, and reply with one word: OK\n"
 _TRIAL_SECONDS = 120
 _COSTLY_RETRIES = 3
-"""The program's own are on the agent's clock. With so many, a timeout is not the agent's."""
+"""With this many retries, a timeout is not the agent's, since the program retries on its clock."""
 
 
 class LoginSession:
+    """Runs one attempt on a subscription, in the place of a gateway."""
+
     def __init__(
         self,
         record: Record,
@@ -48,12 +50,12 @@ class LoginSession:
     ) -> None:
         self._cell = cell = record.plan.design.cell_of(record.state.attempts[seq].start.key)
         assert cell.login and cell.model
-        self._record, self._venue, self._budget = record, runtime_env, budget
+        self._record, self._runtime_env, self._budget = record, runtime_env, budget
         self._clock, self._stop, self._redactor = clock, stop, redactor
         self._vendor = SUBSCRIPTIONS[cell.harness]
-        self._pool = Pool(record, cell.login, self._vendor)
+        self._pool = LoginPool(record, cell.login, self._vendor)
         journal, price = Journal(record.journal_path(seq)), record.plan.prices[cell.model]
-        self._tally = Tally(cell, price, self._vendor, journal, redactor)
+        self._usage = LoggedUsage(cell, price, self._vendor, journal, redactor)
         self._tunnel_log = TunnelLog()
 
     async def run(
@@ -61,64 +63,78 @@ class LoginSession:
         job: Job,
         scratch: Path,
         tools: ToolCount,
-        widen: Callable[[Endpoint], Endpoint] | None,
+        wrap_endpoint: Callable[[Endpoint], Endpoint] | None,
     ) -> tuple[JobResult, Traffic, dict[str, bytes]]:
+        """Runs the agent, and returns its result, its traffic and the files to store."""
         job, traffic = self._vendor.through_tunnel(job, trusted_certificates()), Traffic()
-        ending = JobResult(None, "stopped", 0.0, b"", b"")
+        result = JobResult(None, "stopped", 0.0, b"", b"")
         try:
             credential = await self._choose(job)
-            watch = replace(self._watch(scratch, self._clock, self._stop), tools=tools, widen=widen)
-            ending = await watch.run(
-                self._venue, _log_in(job, credential, scratch), self._vendor.hosts, self._tunnel_log
+            monitor = replace(
+                self._new_monitor(scratch, self._clock, self._stop),
+                tools=tools,
+                wrap_endpoint=wrap_endpoint,
             )
-            await self._judge(job, credential, watch, ending, traffic)
+            result = await monitor.run(
+                self._runtime_env,
+                _log_in(job, credential, scratch),
+                self._vendor.hosts,
+                self._tunnel_log,
+            )
+            await self._judge(job, credential, monitor, result, traffic)
         except Stop as stop:
             traffic.stop = stop
             # Otherwise a stop that comes after the time is up changes nothing.
             if CAUSES[stop.cause].fault != "agent":
-                ending = replace(ending, limit="stopped")
-        traffic.served, traffic.largest_call_usd = self._tally.served, self._tally.worst_call_usd()
-        return ending, traffic, {"tunnel": self._redactor(msgspec.json.encode(self._tunnel_log))}
+                result = replace(result, limit="stopped")
+        traffic.served, traffic.largest_call_usd = self._usage.served, self._usage.worst_call_usd()
+        return result, traffic, {"tunnel": self._redactor(msgspec.json.encode(self._tunnel_log))}
 
-    async def _choose(self, job: Job) -> Credential:
+    async def _choose(self, job: Job) -> LoginCredential:
+        """Returns the first usable credential, renewed if need be, or raises Stop."""
         while source := self._pool.next_source():
             credential = self._read(source)
             try:
                 await self._vendor.renew(
-                    source, self._record.study.root, self._trial(job), self._errand
+                    source, self._record.study.root, self._trial_job(job), self._run_without_agent
                 )
             except Unusable as error:
                 self._pool.set_aside(credential, str(error))
             else:
-                self._tally.credential = self._pool.label(source)
+                self._usage.credential = self._pool.label(source)
                 return self._read(source)
         raise self._pool.stop()
 
-    def _read(self, source: str) -> Credential:
+    def _read(self, source: str) -> LoginCredential:
         credential = self._pool.read(source)
         for token in credential.tokens:
             self._redactor.add(token)
         return credential
 
     async def _judge(
-        self, job: Job, credential: Credential, watch: Watch, ending: JobResult, traffic: Traffic
+        self,
+        job: Job,
+        credential: LoginCredential,
+        monitor: LoginMonitor,
+        result: JobResult,
+        traffic: Traffic,
     ) -> None:
-        """Raises Stop, or notes in `traffic` what the outcome may depend on."""
-        if self._tally.drift:
-            raise Stop("drift", self._tally.drift)
-        finished = ending.exit_code == 0 and not watch.harness.failed(ending.stdout)
-        if watch.stop and not finished:
-            raise watch.stop
-        if finished or ending.limit not in (None, "time"):
+        """Works out why the agent ended. Raises Stop, or notes in `traffic` what it found."""
+        if self._usage.drift:
+            raise Stop("drift", self._usage.drift)
+        finished = result.exit_code == 0 and not monitor.harness.failed(result.stdout)
+        if monitor.stop and not finished:
+            raise monitor.stop
+        if finished or result.limit not in (None, "time"):
             return
-        if self._tunnel_log.hosts.keys() & self._vendor.hosts and not watch.asked:
+        if self._tunnel_log.hosts.keys() & self._vendor.hosts and not monitor.asked:
             note = (
                 f"{self._cell.harness} does not trust {self._vendor.hosts[0]}. "
                 "Set SSL_CERT_FILE to a file of the certificates that this machine should trust."
             )
             raise Stop("setup", note)
         # An agent can forge what its program says, but that program must have asked the vendor.
-        failure = self._vendor.failure(ending.stdout) if watch.may_be_unanswered else None
+        failure = self._vendor.failure(result.stdout) if monitor.may_be_unanswered else None
         if failure and (fault := _fault(failure)) not in ("account", "transient"):
             traffic.rejection = Rejection(fault, failure.said[:500])
         elif failure:
@@ -127,53 +143,60 @@ class LoginSession:
             if kind := rate_limit_of(failure.status or 500, failure.said):
                 raise Stop("rate_limit", describe_rate_limit(kind, failure.said[:500]))
             raise Stop("provider", f"The vendor keeps failing: {failure.said[:500]}")
-        if ending.limit == "time":
+        if result.limit == "time":
             # The tunnel cannot read on to see whether an answer comes, so only a long wait counts.
-            if watch.silent_seconds > self._cell.limits.wall_seconds / 2:
-                traffic.unanswered_seconds = watch.silent_seconds
-            statuses = self._vendor.retries(ending.stdout)
+            if monitor.silent_seconds > self._cell.limits.wall_seconds / 2:
+                traffic.unanswered_seconds = monitor.silent_seconds
+            statuses = self._vendor.retries(result.stdout)
             if statuses.count(429) >= _COSTLY_RETRIES:
                 said = "Its retries used up the agent's time."
                 raise Stop("rate_limit", describe_rate_limit("passing", said))
             if len(statuses) >= _COSTLY_RETRIES:
                 raise Stop("provider", "The vendor's failures used up the agent's time.")
 
-    async def _confirm(self, job: Job, credential: Credential) -> None:
-        """A credential is set aside only on the word of a program that no agent has been near."""
-        ending = await self._errand(self._trial(job), self._vendor.hosts, credential)
-        failure = self._vendor.failure(ending.stdout)
+    async def _confirm(self, job: Job, credential: LoginCredential) -> None:
+        """Tests a credential that seems to be refused, and sets it aside if it is.
+
+        The test is a fresh run of the program, because an agent can forge what its own run says.
+        """
+        result = await self._run_without_agent(self._trial_job(job), self._vendor.hosts, credential)
+        failure = self._vendor.failure(result.stdout)
         if failure and _fault(failure) == "account":
             said = self._redactor.text(failure.said)[:500]
             self._pool.set_aside(credential, said, failure.resets_at)
             raise self._pool.stop(said)
 
-    def _trial(self, job: Job) -> Job:
+    def _trial_job(self, job: Job) -> Job:
+        """Returns the job with a prompt that needs one short call, and with no retries."""
         files = job.files | {"prompt.md": _TRIAL_PROMPT}
         trial = Job(job.argv, job.limits, _TRIAL_SECONDS, job.env, files, job.stdin, job.mounts)
         return self._vendor.without_retries(trial)
 
-    async def _errand(
-        self, job: Job, hosts: tuple[str, ...], credential: Credential | None = None
+    async def _run_without_agent(
+        self, job: Job, hosts: tuple[str, ...], credential: LoginCredential | None = None
     ) -> JobResult:
-        """No interrupt cuts it short: a token that is half renewed is lost."""
+        """Runs the vendor's program in a fresh sandbox that no agent has touched.
+
+        No interrupt cuts it short, since a token that is half renewed is lost.
+        """
         with new_scratch() as scratch:
             for path, digest in self._cell.add_files.items():  # its certificates may be among them
                 place = f"home/{path[2:]}" if path.startswith(IN_HOME) else f"workspace/{path}"
                 _put(scratch / place, self._record.setup_file(digest))
-            watch = replace(self._watch(scratch, Clock(), asyncio.Event()), cap_usd=None)
+            monitor = replace(self._new_monitor(scratch, Clock(), asyncio.Event()), cap_usd=None)
             job = _log_in(job, credential, scratch) if credential else job
-            watch.reaches_a_model = credential is not None
-            ending = await watch.run(self._venue, job, hosts, self._tunnel_log)
-        if watch.stop:
-            raise watch.stop
-        return ending
+            monitor.reaches_a_model = credential is not None
+            result = await monitor.run(self._runtime_env, job, hosts, self._tunnel_log)
+        if monitor.stop:
+            raise monitor.stop
+        return result
 
-    def _watch(self, scratch: Path, clock: Clock, stop: asyncio.Event) -> Watch:
+    def _new_monitor(self, scratch: Path, clock: Clock, stop: asyncio.Event) -> LoginMonitor:
         cell = self._cell
-        return Watch(
+        return LoginMonitor(
             load_harness(cell.harness),
             self._vendor,
-            self._tally,
+            self._usage,
             self._budget,
             cell.limits.run_usd,
             self._record.operations.providers[cell.provider].retry_seconds,
@@ -183,11 +206,11 @@ class LoginSession:
         )
 
 
-def _fault(failure: Failure) -> Fault:
+def _fault(failure: CallFailure) -> Fault:
     return "account" if failure.limited else classify(failure.status or 500, failure.said)
 
 
-def _log_in(job: Job, credential: Credential, scratch: Path) -> Job:
+def _log_in(job: Job, credential: LoginCredential, scratch: Path) -> Job:
     for path, content in credential.home.items():
         _put(scratch / "home" / path, content)
     return replace(job, env=job.env | credential.env)

@@ -9,22 +9,24 @@ from msgspec.structs import astuple, replace
 from assay.costs.calls import Call, price_call
 from assay.costs.prices import rates_for, worst_case_usd
 from assay.costs.usage import input_tokens, total_usage
-from assay.execution.logins.vendors.base import Logged, Subscription
+from assay.execution.logins.vendors.base import LoggedCall, Subscription
 from assay.execution.redaction import Redactor
-from assay.gateway.drift import Expected
+from assay.gateway.drift import ExpectedOrigin
 from assay.gateway.journal import Journal
 from assay.record.entries import Usage
 from assay.study.cells import Cell
 from assay.study.prices import Price
 
 _NEW_INPUT_TOKENS = 100_000
-"""What one call is taken to add to the longest so far, at the most."""
+"""The most that one call is assumed to add to the longest call so far."""
 _MOST_TOKENS = 2_000_000
-"""More than one call reads and writes."""
+"""This is more than one call reads and writes, so a higher count is treated as unknown."""
 _MOST_CALLS = 10_000
 
 
-class Tally:
+class LoggedUsage:
+    """One attempt's calls as its program logged them, with stand-ins for those that it did not."""
+
     def __init__(
         self, cell: Cell, price: Price, vendor: Subscription, journal: Journal, redactor: Redactor
     ) -> None:
@@ -35,7 +37,7 @@ class Tally:
         self._vendor = vendor
         self._journal = journal
         self._redactor = redactor
-        self._logged: dict[str, Logged] = {}
+        self._logged: dict[str, LoggedCall] = {}
         self._calls: dict[str, Call] = {}
         self._unlogged: Call | None = None
         self._numbers = 0
@@ -51,7 +53,7 @@ class Tally:
 
     @property
     def against_cap_usd(self) -> Decimal:
-        """A cut answer is the vendor's failure, and not the agent's."""
+        """The spend that counts against the cap. Cut answers are the vendor's, and do not."""
         return self._most_usd(call for call in self._calls.values() if call.result == "served")
 
     @property
@@ -59,23 +61,29 @@ class Tally:
         return self._most_usd(self._calls.values())
 
     def worst_call_usd(self, unlogged_bytes: int = 0) -> Decimal:
-        """A token is at least a byte, so what the tunnel carried bounds the input."""
+        """Bounds a call's cost. A token is at least a byte, so the bytes sent bound the input."""
         most_input = max(self._longest_tokens + _NEW_INPUT_TOKENS, unlogged_bytes)
         return worst_case_usd(self._price, most_input, self._vendor.most_output_tokens)
 
-    def take(self, calls: list[Logged], scope: str) -> None:
-        """A call stays as it was first logged whole, whatever the agent then does to the logs."""
+    def add_calls(self, calls: list[LoggedCall], scope: str) -> None:
+        """Records the calls that are in the logs of the job that `scope` names.
+
+        A call's usage stays as it was first logged, whatever the agent then does to the logs.
+        """
         for logged in calls[:_MOST_CALLS]:
             name = f"{scope} {logged.id}"
             earlier = self._logged.get(name)
             if earlier and earlier.usage:
-                logged = Logged(earlier.id, earlier.model, earlier.usage, logged.tool_calls)
+                logged = LoggedCall(earlier.id, earlier.model, earlier.usage, logged.tool_calls)
             if logged != earlier and (earlier or len(self._logged) < _MOST_CALLS):
                 self._logged[name] = logged
                 self._write(name, logged)
 
-    def take_total(self, stated: Usage | None, scope: str) -> bool:
-        """Claude Code's total has calls that no session holds. Returns whether this one has."""
+    def add_total(self, stated: Usage | None, scope: str) -> bool:
+        """Records what a stated total has beyond the logged calls, and says if it has any.
+
+        Claude Code's total includes calls that are in no session file.
+        """
         logged = total_usage(
             each.usage
             for name, each in self._logged.items()
@@ -94,37 +102,37 @@ class Tally:
         return rest != Usage()
 
     def expect_unlogged(self, worst_usd: Decimal) -> None:
-        """Stands for what is in flight, so that it is charged even if the worker dies."""
+        """Records a stand-in for what is in flight, so that it is charged if the worker dies."""
         self._unlogged = self._unlogged or self._new_call(worst_usd)
         self._journal.write_call(replace(self._unlogged, worst_case_usd=worst_usd))
 
     def settle_unlogged(self, worst_usd: Decimal | None) -> None:
-        """None if the logs have every call."""
+        """Charges the stand-in at `worst_usd`, or cancels it if that is None."""
         if worst_usd is not None:
             call = self._next_call(worst_usd)
             self._keep(f"unlogged {call.number}", call)
         elif self._unlogged:
             self._journal.write_call(replace(self._next_call(Decimal(0)), result="rejected"))
 
-    def _write(self, name: str, logged: Logged) -> None:
+    def _write(self, name: str, logged: LoggedCall) -> None:
         usage, model = logged.usage, logged.model and self._redactor.text(logged.model)[:200]
         usage = usage if usage and sum(astuple(usage)) <= _MOST_TOKENS else None
         self._longest_tokens = max(self._longest_tokens, sum(astuple(usage or Usage())))
-        expected = Expected(self._cell.model_name, self._cell.served_as)
-        objection = expected.objection(model, None, finished=False)
-        self.drift = self.drift or objection
+        expected = ExpectedOrigin(self._cell.model_name, self._cell.served_as)
+        mismatch = expected.mismatch(model, None, finished=False)
+        self.drift = self.drift or mismatch
         call = replace(
             self._calls.get(name) or self._next_call(self.worst_call_usd()),
             result="served" if logged.usage else "cut",
             served_model=model,
             usage=self._vendor.raw_usage(usage) if usage else None,
             tool_calls=logged.tool_calls,
-            drifted=bool(objection),
+            drifted=bool(mismatch),
         )
         self._keep(name, call)
 
     def _next_call(self, worst_usd: Decimal) -> Call:
-        """In the place of the one that was expected."""
+        """Returns a new call, which takes the stand-in's place if there is one."""
         call, self._unlogged = self._unlogged or self._new_call(worst_usd), None
         return replace(call, worst_case_usd=worst_usd)
 

@@ -45,7 +45,7 @@ class Anthropic(Dialect):
         return (request.get("output_config") or {}).get("effort")
 
     def passes(self, request: Json) -> int:
-        """A compaction is a pass of its own, before the one that answers."""
+        """Counts a compaction as a pass of its own, before the one that answers."""
         edits = (request.get("context_management") or {}).get("edits") or ()
         return 1 + any(edit["type"].startswith("compact") for edit in edits)
 

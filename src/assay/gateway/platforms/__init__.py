@@ -1,4 +1,4 @@
-"""Where a provider's API is hosted: how its requests are addressed and signed. One file each."""
+"""A platform is where an API is hosted, which sets how requests are addressed and signed."""
 
 from assay.gateway.platforms.azure import Azure, Foundry
 from assay.gateway.platforms.base import Platform

@@ -1,4 +1,4 @@
-"""Two of AWS's formats: Signature Version 4, and the binary event stream."""
+"""Implements two of AWS's formats: Signature Version 4, and the binary event stream."""
 
 import hmac
 import struct
@@ -26,7 +26,7 @@ class BrokenFrame(Exception):
 def sign(
     url: URL, body: bytes, keys: AwsKeys, region: str, service: str, now: datetime
 ) -> dict[str, str]:
-    """The headers for a POST with no query."""
+    """Returns the headers that sign a POST with no query."""
     stamp = now.strftime("%Y%m%dT%H%M%SZ")
     headers = {"host": url.host_port_subcomponent or "", "x-amz-date": stamp}
     if keys.session_token:
@@ -48,7 +48,7 @@ def sign(
 
 
 async def split_frames(chunks: AsyncIterable[bytes]) -> AsyncIterator[tuple[dict[str, str], bytes]]:
-    """The text headers and the payload of each frame, as soon as it is whole."""
+    """Yields the text headers and the payload of each frame, as soon as it is whole."""
     buffer = bytearray()
     async for chunk in chunks:
         buffer += chunk

@@ -1,10 +1,10 @@
-"""Microsoft's Azure: OpenAI's APIs, and Claude on Foundry."""
+"""The platforms of Microsoft's Azure: OpenAI's APIs, and Claude on Foundry."""
 
 import re
 
 from assay.gateway.credentials import COMMAND, Credential
 from assay.gateway.dialects.base import Dialect
-from assay.gateway.platforms.base import Draft, Platform
+from assay.gateway.platforms.base import Platform, VettedRequest
 
 
 class Azure(Platform):
@@ -14,12 +14,12 @@ class Azure(Platform):
         resource = re.sub(r"/openai(/v1)?$", "", self.provider.base_url.rstrip("/"))
         return f"{resource}/openai" if self._dated else f"{resource}/openai/v1"
 
-    def path(self, draft: Draft, deployment: str) -> str:
-        """Responses takes the deployment from the body, whatever the version."""
-        in_path = self._dated and draft.dialect.name == "chat"
-        return f"/deployments/{deployment}{draft.route.path}" if in_path else draft.route.path
+    def path(self, vetted: VettedRequest, deployment: str) -> str:
+        """Only dated Chat Completions names the deployment here. Responses has it in the body."""
+        in_path = self._dated and vetted.dialect.name == "chat"
+        return f"/deployments/{deployment}{vetted.route.path}" if in_path else vetted.route.path
 
-    def query(self, draft: Draft) -> dict[str, str]:
+    def query(self, vetted: VettedRequest) -> dict[str, str]:
         return {"api-version": self.provider.api_version} if self.provider.api_version else {}
 
     def key_header(self, dialect: Dialect, credential: Credential) -> str:

@@ -1,4 +1,4 @@
-"""An API as its own vendor serves it, and as most other servers do."""
+"""The default platform, which is an API as its own vendor and most other servers offer it."""
 
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
@@ -17,8 +17,8 @@ from assay.study.providers import Provider
 
 
 @dataclass(frozen=True)
-class Draft:
-    """A vetted request, in its dialect's own terms."""
+class VettedRequest:
+    """A request that has passed vetting, still in its dialect's own terms."""
 
     dialect: Dialect
     route: Route
@@ -26,14 +26,14 @@ class Draft:
     headers: dict[str, str]
     model: str
     request: Json
-    """As the agent sent it, but its conversation holds only the new turns."""
+    """The body as the agent sent it, but with only the new turns in its conversation."""
     fields: Json
-    """As it is to be sent. Most are already encoded."""
+    """The body as it is to be sent. Most of its values are already encoded."""
 
 
 @dataclass(frozen=True)
-class Outgoing:
-    """Ready but for a credential."""
+class OutgoingRequest:
+    """A request that is ready to send, but for its credential."""
 
     dialect: Dialect
     url: URL
@@ -51,13 +51,18 @@ class Listing:
 
 
 class Platform:
+    """Translates between a dialect and its host. Subclasses override what differs."""
+
     stream_type = "text/event-stream"
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
 
     def base_url(self) -> str:
-        """As each vendor's own client reads it: Anthropic's and Google's leave out the version."""
+        """Returns the base URL with its API version, as each vendor's own client would read it.
+
+        Users of Anthropic's and Google's clients leave the version out.
+        """
         base, api = self.provider.base_url.rstrip("/"), self.provider.api
         path = urlsplit(base).path
         if api == "gemini":
@@ -66,44 +71,51 @@ class Platform:
         return base if has_version else f"{base}/v1"
 
     def deployment(self, model: str) -> str:
+        """Returns what requests to this provider must call the model."""
         return self.provider.deployments.get(model, model)
 
     def served_name(self, model: str) -> str:
-        """What its answers call the model."""
+        """Returns what this provider's answers call the model."""
         return model
 
     def listing(self, seller: str, model: str) -> Listing:
-        """`seller` is the provider's name."""
+        """Returns where the price list has a model. `seller` is the provider's name."""
         return Listing(self.provider.platform or seller, model)
 
-    def address(self, draft: Draft) -> Outgoing:
-        deployment = self.deployment(draft.model)
-        url = URL(self.base_url() + self.path(draft, quote(deployment, safe="")))
-        body = msgspec.json.encode(self.body(draft, deployment))
-        return Outgoing(draft.dialect, url.with_query(self.query(draft)), draft.headers, body)
+    def address(self, vetted: VettedRequest) -> OutgoingRequest:
+        """Builds the URL, the headers and the body to send."""
+        deployment = self.deployment(vetted.model)
+        url = URL(self.base_url() + self.path(vetted, quote(deployment, safe="")))
+        body = msgspec.json.encode(self.body(vetted, deployment))
+        return OutgoingRequest(
+            vetted.dialect, url.with_query(self.query(vetted)), vetted.headers, body
+        )
 
-    def body(self, draft: Draft, deployment: str) -> Json:
-        return draft.fields | ({"model": deployment} if "model" in draft.fields else {})
+    def body(self, vetted: VettedRequest, deployment: str) -> Json:
+        return vetted.fields | ({"model": deployment} if "model" in vetted.fields else {})
 
-    def path(self, draft: Draft, deployment: str) -> str:
-        return draft.route.path.replace(f"/models/{draft.model}:", f"/models/{deployment}:")
+    def path(self, vetted: VettedRequest, deployment: str) -> str:
+        return vetted.route.path.replace(f"/models/{vetted.model}:", f"/models/{deployment}:")
 
-    def query(self, draft: Draft) -> dict[str, str]:
-        return draft.query
+    def query(self, vetted: VettedRequest) -> dict[str, str]:
+        return vetted.query
 
     def key_header(self, dialect: Dialect, credential: Credential) -> str:
         return dialect.key_header
 
-    def authorise(self, outgoing: Outgoing, credential: Credential) -> dict[str, str]:
+    def authorise(self, outgoing: OutgoingRequest, credential: Credential) -> dict[str, str]:
+        """Returns the headers that carry the credential."""
         if not credential.key:
             return {}
         name = (self.provider.key_header or self.key_header(outgoing.dialect, credential)).lower()
         return {name: f"Bearer {credential.key}" if name == "authorization" else credential.key}
 
     def events(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-        """Server-sent events of the dialect."""
+        """Turns a stream's bytes into the dialect's server-sent events."""
         return split_events(chunks)
 
-    def whole(self, status: int, headers: Mapping[str, str], body: bytes, *, free: bool) -> bytes:
-        """An answer that is not a stream, in the dialect's own terms."""
+    def translate_body(
+        self, status: int, headers: Mapping[str, str], body: bytes, *, free: bool
+    ) -> bytes:
+        """Returns an answer that is not a stream in the dialect's own terms."""
         return body

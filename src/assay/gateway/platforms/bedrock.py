@@ -1,4 +1,4 @@
-"""Anthropic's and OpenAI's models on Amazon Bedrock, which the agent sees as their own APIs."""
+"""The platforms of Amazon Bedrock. The agent sees Anthropic's or OpenAI's own API."""
 
 import base64
 import re
@@ -14,7 +14,7 @@ from assay.gateway.credentials import Credential
 from assay.gateway.dialects.base import Dialect
 from assay.gateway.dialects.messages import Json
 from assay.gateway.platforms.aws import sign, split_frames
-from assay.gateway.platforms.base import Draft, Listing, Outgoing, Platform
+from assay.gateway.platforms.base import Listing, OutgoingRequest, Platform, VettedRequest
 from assay.gateway.platforms.betas import COMMON_BETAS, betas_for, without_anthropics_headers
 
 _VERSION = "bedrock-2023-05-31"
@@ -27,7 +27,7 @@ _ERRORS = {
 }
 _MODEL_ID = re.compile(r"(?:[\w-]+\.)?anthropic\.(.+?)(?:-v\d+(?::\d+)?)?")
 _PROFILE_SCOPE = re.compile(r"\A[\w-]+\.(?=anthropic\.)")
-"""The start of an inference profile's id, such as `us.` or `global.`."""
+"""Matches the start of an inference profile's id, such as `us.` or `global.`."""
 
 
 class _Aws(Platform):
@@ -37,13 +37,13 @@ class _Aws(Platform):
         return "bedrock"
 
     def listing(self, seller: str, model: str) -> Listing:
-        """A regional profile is dearer than a global one."""
+        """Prices by deployment, since a regional profile costs more than a global one."""
         return Listing("bedrock", self.deployment(model))
 
     def key_header(self, dialect: Dialect, credential: Credential) -> str:
         return "authorization"
 
-    def authorise(self, outgoing: Outgoing, credential: Credential) -> dict[str, str]:
+    def authorise(self, outgoing: OutgoingRequest, credential: Credential) -> dict[str, str]:
         if credential.aws is None:
             return super().authorise(outgoing, credential)
         region, now = self.provider.region or "", datetime.now(UTC)
@@ -67,7 +67,7 @@ class BedrockOpenAi(_Aws):
     def served_name(self, model: str) -> str:
         return _with_maker(model)
 
-    def query(self, draft: Draft) -> dict[str, str]:
+    def query(self, vetted: VettedRequest) -> dict[str, str]:
         return {}
 
 
@@ -79,25 +79,25 @@ class Bedrock(_Aws):
     def served_name(self, model: str) -> str:
         return found[1] if (found := _MODEL_ID.fullmatch(model)) else model
 
-    def address(self, draft: Draft) -> Outgoing:
+    def address(self, vetted: VettedRequest) -> OutgoingRequest:
         dropped = ("model", "stream", "service_tier", "anthropic_beta")
-        fields = {name: value for name, value in draft.fields.items() if name not in dropped}
+        fields = {name: value for name, value in vetted.fields.items() if name not in dropped}
         fields["anthropic_version"] = _VERSION
-        if betas := betas_for(self.provider, draft.headers, _BETAS):
+        if betas := betas_for(self.provider, vetted.headers, _BETAS):
             fields["anthropic_beta"] = betas
-        action = "invoke-with-response-stream" if draft.request.get("stream") else "invoke"
-        deployment = self.deployment(draft.model)
-        if draft.route.free:
+        action = "invoke-with-response-stream" if vetted.request.get("stream") else "invoke"
+        deployment = self.deployment(vetted.model)
+        if vetted.route.free:
             # It counts only for a model, not a profile, and only a request that it could serve.
             deployment = _PROFILE_SCOPE.sub("", deployment)
-            thinking = (draft.request.get("thinking") or {}).get("budget_tokens") or 0
+            thinking = (vetted.request.get("thinking") or {}).get("budget_tokens") or 0
             whole = msgspec.json.encode({"max_tokens": thinking + 1024} | fields)
             action, fields = "count-tokens", {"input": {"invokeModel": {"body": whole}}}
         base = URL(self.provider.base_url.rstrip("/"))
         path = f"/model/{quote(deployment, safe='')}/{action}"
-        headers = without_anthropics_headers(draft.headers) | {"accept": "application/json"}
+        headers = without_anthropics_headers(vetted.headers) | {"accept": "application/json"}
         url = URL(f"{base}{path}", encoded=True)
-        return Outgoing(draft.dialect, url, headers, msgspec.json.encode(fields))
+        return OutgoingRequest(vetted.dialect, url, headers, msgspec.json.encode(fields))
 
     async def events(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         async for headers, payload in split_frames(chunks):
@@ -111,7 +111,9 @@ class Bedrock(_Aws):
                 continue
             yield b"event: %b\ndata: %b\n\n" % (event["type"].encode(), msgspec.json.encode(event))
 
-    def whole(self, status: int, headers: Mapping[str, str], body: bytes, *, free: bool) -> bytes:
+    def translate_body(
+        self, status: int, headers: Mapping[str, str], body: bytes, *, free: bool
+    ) -> bytes:
         if status != 200:
             name = headers.get("x-amzn-errortype", "").partition(":")[0]
             return msgspec.json.encode(_error(name, body, status))
@@ -121,11 +123,12 @@ class Bedrock(_Aws):
 
 
 def _with_maker(model: str) -> str:
-    """Bedrock's name for one of OpenAI's models, such as `openai.gpt-5.5` for `gpt-5.5`."""
+    """Returns Bedrock's name for an OpenAI model, such as `openai.gpt-5.5` for `gpt-5.5`."""
     return f"openai.{model}" if model.startswith("gpt-") else model
 
 
 def _error(name: str, payload: bytes, status: int | None = None) -> Json:
+    """Returns one of Bedrock's errors in the shape of Anthropic's."""
     message = payload.decode(errors="replace")
     with suppress(msgspec.DecodeError):
         fields = msgspec.json.decode(payload, type=Json)

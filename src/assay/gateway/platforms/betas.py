@@ -1,4 +1,4 @@
-"""Anthropic's betas on other platforms, which reject a request that names one that they lack."""
+"""Filters Anthropic's betas for other platforms, which reject a request with one that they lack."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -12,7 +12,7 @@ COMMON_BETAS = (
     *("mid-conversation-tool-changes", "thinking-binding-controls", "thinking-display-updates"),
     "tool-search-tool",
 )
-"""Those that both Bedrock and Vertex AI take, without their dates."""
+"""The betas that both Bedrock and Vertex AI take, without their dates."""
 _RENAMED = {
     "advanced-tool-use-2025-11-20": "tool-search-tool-2025-10-19",
     # Claude Code's own name for the beta that allows an `output_config` in a message.
@@ -21,7 +21,7 @@ _RENAMED = {
 
 
 def betas_for(provider: Provider, headers: Mapping[str, str], known: Collection[str]) -> list[str]:
-    """The `known` ones of a request's betas. Those that the user sets are sent as they are."""
+    """Returns the request's betas that are `known`. Those that the user sets are all kept."""
     asked = re.findall(r"[^,\s]+", headers.get(BETA_HEADER, ""))
     if BETA_HEADER in provider.headers:
         return asked
@@ -30,6 +30,6 @@ def betas_for(provider: Provider, headers: Mapping[str, str], known: Collection[
 
 
 def without_anthropics_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    """These platforms take the API's version in the body."""
+    """Drops the beta and version headers. These platforms take the version in the body."""
     own = (BETA_HEADER, "anthropic-version")
     return {name: value for name, value in headers.items() if name not in own}

@@ -1,4 +1,4 @@
-"""Claude and Gemini on Google's Vertex AI, which the agent sees as their makers' own APIs."""
+"""The platforms of Google's Vertex AI. The agent sees Anthropic's or the Gemini API."""
 
 import re
 from decimal import Decimal
@@ -10,7 +10,7 @@ from yarl import URL
 from assay.gateway.credentials import COMMAND, Credential
 from assay.gateway.dialects.base import Dialect
 from assay.gateway.dialects.messages import Json
-from assay.gateway.platforms.base import Draft, Listing, Outgoing, Platform
+from assay.gateway.platforms.base import Listing, OutgoingRequest, Platform, VettedRequest
 from assay.gateway.platforms.betas import (
     BETA_HEADER,
     COMMON_BETAS,
@@ -29,7 +29,7 @@ _REGIONAL_SURCHARGE = Decimal("1.1")
 _SAME_PRICE_EVERYWHERE = re.compile(
     r"claude-(3|(opus|sonnet)-4(-[01])?(\Z|[-@]20))|gemini-([12]\.|.*-preview)"
 )
-"""Claude before 4.5, Gemini before 3, and Gemini's previews."""
+"""Matches Claude before 4.5, Gemini before 3, and Gemini's previews."""
 _NO_CALL_IDS = re.compile(r"gemini-[12]\.")
 _ACCESS_TOKEN_PREFIX = "ya29."
 
@@ -45,7 +45,7 @@ class _Vertex(Platform):
         return f"{versioned}/{place}/publishers/{self.publisher}"
 
     def listing(self, seller: str, model: str) -> Listing:
-        """The list has the prices of the global endpoint."""
+        """Adds any regional surcharge, since the price list has the global endpoint's prices."""
         plain = self.provider.region == "global" or _SAME_PRICE_EVERYWHERE.match(model)
         return Listing("google", model, Decimal(1) if plain else _REGIONAL_SURCHARGE)
 
@@ -63,36 +63,34 @@ class VertexClaude(_Vertex):
     def served_name(self, model: str) -> str:
         return model.removesuffix("@default").replace("@", "-")
 
-    def address(self, draft: Draft) -> Outgoing:
-        deployment, headers = (
-            self.deployment(draft.model),
-            without_anthropics_headers(draft.headers),
-        )
+    def address(self, vetted: VettedRequest) -> OutgoingRequest:
+        deployment = self.deployment(vetted.model)
+        headers = without_anthropics_headers(vetted.headers)
         dropped = ("model", "service_tier")
-        fields = {name: value for name, value in draft.fields.items() if name not in dropped}
+        fields = {name: value for name, value in vetted.fields.items() if name not in dropped}
         fields["anthropic_version"] = _CLAUDE_VERSION
-        if draft.route.free:  # it rejects betas here that it takes for a call
+        if vetted.route.free:  # Here it rejects betas that it takes for a call.
             target, fields["model"] = "count-tokens:rawPredict", deployment
         else:
-            method = "streamRawPredict" if draft.request.get("stream") else "rawPredict"
+            method = "streamRawPredict" if vetted.request.get("stream") else "rawPredict"
             target = f"{quote(deployment, safe='@')}:{method}"
-            if betas := betas_for(self.provider, draft.headers, _BETAS):
+            if betas := betas_for(self.provider, vetted.headers, _BETAS):
                 headers[BETA_HEADER] = ",".join(betas)
         url = URL(f"{self.base_url()}/models/{target}")
-        return Outgoing(draft.dialect, url, headers, msgspec.json.encode(fields))
+        return OutgoingRequest(vetted.dialect, url, headers, msgspec.json.encode(fields))
 
 
 class VertexGemini(_Vertex):
     api_version, publisher = "v1beta1", "google"
 
-    def body(self, draft: Draft, deployment: str) -> Json:
-        """Vertex AI rejects a field that only the Gemini API has."""
-        fields = dict(draft.fields)
-        if draft.route.free and (wrapped := draft.request.get("generateContentRequest")):
+    def body(self, vetted: VettedRequest, deployment: str) -> Json:
+        """Leaves out the fields that only the Gemini API has, since Vertex AI rejects them."""
+        fields = dict(vetted.fields)
+        if vetted.route.free and (wrapped := vetted.request.get("generateContentRequest")):
             counted = ("contents", "systemInstruction", "tools", "generationConfig")
             fields = {name: wrapped[name] for name in counted if name in wrapped}
         fields.pop("model", None)
-        if _NO_CALL_IDS.match(draft.model) and "contents" in fields:
+        if _NO_CALL_IDS.match(vetted.model) and "contents" in fields:
             turns = msgspec.json.decode(msgspec.json.encode(fields["contents"]))
             fields["contents"] = list(map(_without_call_ids, turns))
         return fields

@@ -1,4 +1,4 @@
-"""What a scripted model does in one attempt."""
+"""Decides which shell commands a scripted model runs in one attempt."""
 
 import base64
 
@@ -11,7 +11,7 @@ _STAGED = '"$HOME/fix.base64"'
 
 
 def commands_for(script: Script, seed: str, key: Key, gold: bytes) -> tuple[str, ...]:
-    """It solves nothing itself: it is handed the gold, and applies it in a seeded share of runs."""
+    """Returns a run's commands. They apply the gold patch in a seeded share of runs."""
     if script.commands is not None:
         return script.commands
     shared = draw(seed, "by task", str(key)) < (script.by_task or 0)
@@ -20,6 +20,7 @@ def commands_for(script: Script, seed: str, key: Key, gold: bytes) -> tuple[str,
 
 
 def draw(*identity: str) -> float:
+    """Returns a number from 0 up to 1 that depends only on its arguments."""
     return int(fingerprint(*identity)[:8], 16) / 16**8
 
 
@@ -28,7 +29,10 @@ def apply_commands(patch: bytes) -> list[str]:
 
 
 def write_commands(content: bytes, use: str) -> tuple[str, ...]:
-    """They end in `use`, where `{decode}` stands for a command that prints the content."""
+    """Returns commands that carry `content` into the sandbox, and then run `use`.
+
+    In `use`, `{decode}` stands for a command that prints the content.
+    """
     text = base64.b64encode(content).decode()
     pieces = [f"echo {text[at : at + _PIECE]} >> {_STAGED}" for at in range(0, len(text), _PIECE)]
     use = use.replace("{decode}", f"base64 -d < {_STAGED}")

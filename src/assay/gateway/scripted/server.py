@@ -1,4 +1,4 @@
-"""The scripted model as an HTTP server, which the gateway calls as it would any provider."""
+"""Serves the scripted model over HTTP, so that the gateway calls it as it would any provider."""
 
 import json
 import re
@@ -24,7 +24,7 @@ _COUNTERS = {
     ":countTokens": "totalTokens",
 }
 _COMPACTED = "scripted turns: "
-"""Starts the content of its compaction item, which stands for the turns that it replaces."""
+"""The start of a compaction item's content. The number of turns that it replaces follows."""
 _GEMINI = re.compile(r"/v1\w*/models/(.+):(generateContent|streamGenerateContent|countTokens)")
 # Each harness's shell tool, and how it takes a command.
 _SHELL_TOOLS: dict[str, Callable[[str], Json | str]] = {
@@ -55,7 +55,7 @@ class ScriptedModel:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[str]:
-        """Yields its address."""
+        """Serves on loopback for as long as the context lasts, and yields the URL."""
         runner = web.ServerRunner(web.Server(self._answer, access_log=None), shutdown_timeout=1)
         await runner.setup()
         try:
@@ -103,12 +103,16 @@ def requested_model(path: str, request: Json) -> str:
 
 
 def asks_to_compact(path: str, request: Json) -> bool:
-    """Codex asks with an item at the end of its input. Older versions use a path of its own."""
+    """Returns whether the request is for a compaction.
+
+    Codex asks with an item at the end of its input. Older versions use a separate path.
+    """
     triggered = any(turn.get("type") == "compaction_trigger" for turn in _turns(request)[-1:])
     return triggered or path.endswith("/compact")
 
 
 def render(path: str, request: Json, reply: Reply) -> web.Response:
+    """Returns a reply in the dialect of `path`, streamed if the request asks for that."""
     if path.endswith(":generateContent"):
         return web.json_response(wire.gemini_body(reply))
     if path.endswith(":streamGenerateContent"):

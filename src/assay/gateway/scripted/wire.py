@@ -1,4 +1,7 @@
-"""A scripted reply in each dialect, whole or streamed. Shares no code with the readers."""
+"""Writes a scripted reply in each dialect, whole or streamed.
+
+It shares no code with the dialects' readers, so that tests can check each against the other.
+"""
 
 import json
 from collections.abc import Iterator
@@ -14,13 +17,15 @@ DONE_TEXT = "Done. (A scripted model wrote this.)"
 
 @dataclass(frozen=True)
 class Reply:
+    """What a scripted model answers to one request, whatever the dialect."""
+
     number: int
     model: str
     usage: Usage
     tool: str | None = None
-    """None for a last word."""
+    """The tool that it calls, or None for a final answer."""
     arguments: Json | str = ""
-    """Text for a free-form tool."""
+    """The tool's arguments, which are text for a free-form tool."""
     compaction: str | None = None
     """On Responses, the content of a compaction item that is the whole answer."""
 
@@ -134,7 +139,7 @@ def chat_body(reply: Reply) -> Json:
 
 
 def chat_events(reply: Reply) -> Iterator[Json]:
-    """The last one, with the usage, is sent only on request."""
+    """Yields the chunks. The last one has the usage, and is sent only on request."""
     body = chat_body(reply)
     (choice,) = body["choices"]
     chunk = body | {"object": "chat.completion.chunk", "usage": None}
@@ -165,7 +170,7 @@ def gemini_body(reply: Reply) -> Json:
 
 
 def gemini_events(reply: Reply) -> Iterator[Json]:
-    """Each has a count so far. Only the last is whole."""
+    """Yields the events. Each has a running count of tokens, and only the last is complete."""
     body = gemini_body(reply)
     (candidate,) = body["candidates"]
     so_far = dict.fromkeys(("promptTokenCount", "totalTokenCount"), reply.all_input_tokens)

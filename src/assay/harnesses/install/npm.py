@@ -12,7 +12,7 @@ from assay.common.files import building_once, fingerprint
 from assay.common.terminal import say
 from assay.errors import AssayError
 from assay.harnesses.base import PROGRAM
-from assay.harnesses.install.downloads import Download, remove_archives, shelf_of, size_at
+from assay.harnesses.install.downloads import Download, archives_of, remove_archives, size_at
 from assay.study.digests import digest_file
 from assay.study.layout import shared_cache
 
@@ -26,11 +26,14 @@ fs.unlinkSync(path + ".br");"""
 
 @dataclass(frozen=True)
 class NpmPackage:
+    """An npm package that holds an agent program, unpacked into the shared cache."""
+
     spec: str
+    """The package as `name@version`."""
     inner: str
     """The folder within the package that is mounted."""
     executable: str
-    """Within that folder."""
+    """The program's path within that folder."""
     brotli: bool = False
     """Whether the package holds the executable compressed, for its install script to expand."""
 
@@ -44,24 +47,26 @@ class NpmPackage:
 
     @property
     def trial(self) -> tuple[str, ...]:
+        """A command that shows whether the program can start in a sandbox."""
         return f"{PROGRAM}/{self.executable}", "--version"
 
     def obstacle(self) -> str | None:
+        """Returns why this machine cannot install the package, or None if it can."""
         if self.home.exists() or shutil.which("npm"):
             return None
         return f"{self.spec} is fetched with npm, which is not installed. Install Node.js."
 
     def install(self) -> str:
-        """Returns the digest of the archive."""
+        """Installs the package if need be, and returns the digest of its archive."""
         if obstacle := self.obstacle():
             raise AssayError(obstacle)
         with building_once(self.home) as draft:
             if draft:
                 say(f"Installing {self.spec}")
-                if not (shelf := shelf_of(self.home)).exists():
-                    shelf = draft
-                    self._npm("pack", "--ignore-scripts", self.spec, folder=shelf)
-                (archive,) = shelf.glob("*.tgz")
+                if not (archives := archives_of(self.home)).exists():
+                    archives = draft
+                    self._npm("pack", "--ignore-scripts", self.spec, folder=archives)
+                (archive,) = archives.glob("*.tgz")
                 # Not tarfile, which has no safe filter in Debian 12's Python.
                 subprocess.run(["tar", "--no-same-owner", "-xzf", archive], cwd=draft, check=True)
                 if self.brotli:
@@ -73,6 +78,7 @@ class NpmPackage:
         return (self.home / "sha256").read_text()
 
     def downloads(self) -> list[Download]:
+        """Returns the archive to download ahead, or nothing if the registry lists no hash."""
         dist = json.loads(self._npm("view", "--json", self.spec, "dist") or "null")
         if not isinstance(dist, dict) or "integrity" not in dist:  # then npm alone can tell
             return []
@@ -97,7 +103,7 @@ class NpmBundle:
     """A program and those that it needs, each in a folder of its own, and none on the PATH."""
 
     parts: dict[str, NpmPackage]
-    """By the name of its folder."""
+    """The packages, by the name of each one's folder."""
     trial: tuple[str, ...]
 
     @property
@@ -118,11 +124,12 @@ class NpmBundle:
 
 
 def ripgrep(platform: str) -> NpmPackage:
-    """The static build that VS Code ships."""
+    """Returns the static build of ripgrep that VS Code ships."""
     return NpmPackage(f"@vscode/ripgrep-linux-{npm_cpu(platform)}@1.18.0", "bin", "rg")
 
 
 def npm_cpu(platform: str) -> str:
+    """Returns npm's name for a platform's CPU."""
     machine = platform.removesuffix("-musl")
     if cpu := {"x86_64": "x64", "aarch64": "arm64"}.get(machine):
         return cpu

@@ -31,7 +31,7 @@ from assay.common.terminal import say
 from assay.errors import AssayError
 from assay.harnesses import load_harness
 from assay.harnesses.base import PROGRAM, Launch
-from assay.harnesses.install.downloads import Download, remove_archives, shelf_of
+from assay.harnesses.install.downloads import Download, archives_of, remove_archives
 from assay.sandboxes.interpreter import copy_interpreter, interpreter_id, lent_python
 from assay.sandboxes.jobs import INBOX
 from assay.study.layout import shared_cache
@@ -48,7 +48,7 @@ _START = (
 
 
 def python_running(code: str) -> tuple[str, ...]:
-    """A command that can import the program's packages, and neither the image's nor the task's."""
+    """Returns a command that runs code with the program's packages, and with no others."""
     return (*lent_python(PROGRAM), "-X", "utf8", "-c", _START + code)
 
 
@@ -62,15 +62,17 @@ def launch_driver(driver: Path, options: object, env: dict[str, str] | None = No
 
 @dataclass(frozen=True)
 class PypiPackage:
+    """A Python package that holds an agent program, installed with its dependencies."""
+
     name: str
     version: str
     platform: str
     imports: tuple[str, ...]
     """The modules that the trial loads."""
     beside: tuple[str, ...] = ()
-    """Further requirements."""
+    """Further requirements to install with it."""
     left_out: tuple[str, ...] = ()
-    """Dependencies that no run imports."""
+    """The dependencies that no run imports, and that are not installed."""
     locks: Path = _LOCKS
 
     @property
@@ -85,9 +87,11 @@ class PypiPackage:
 
     @property
     def trial(self) -> tuple[str, ...]:
+        """A command that shows whether the program can start in a sandbox."""
         return python_running(f"import {', '.join(self.imports)}")
 
     def obstacle(self) -> str | None:
+        """Returns why this machine cannot install the package, or None if it can."""
         cpu = self.platform.removesuffix("-musl")
         if (sys.platform, machine()) == ("linux", cpu):
             return None
@@ -98,7 +102,10 @@ class PypiPackage:
         )
 
     def install(self) -> str:
-        """Returns the digest of the pinned versions, since wheels differ from Python to Python."""
+        """Installs the package if need be, and returns the digest of its pinned versions.
+
+        The wheels are not hashed, since they differ from Python to Python.
+        """
         if obstacle := self.obstacle():
             raise AssayError(obstacle)
         with building_once(self.folder) as draft:
@@ -106,10 +113,11 @@ class PypiPackage:
                 say(f"Installing {self.name} {self.version}")
                 pins, packages = self._locked() or self.resolve(), draft / "packages"
                 (draft / "pins.txt").write_text(pins)
-                # Whatever the user's setting: a symbolic link would lead out of the mount.
+                # Files are always copied, since a symbolic link would lead out of the mount.
                 placing = ("--target", str(packages), "--link-mode=copy")
-                shelf = shelf_of(self.folder)
-                source = ("--no-index", "--no-cache", "--find-links", str(shelf)) * shelf.exists()
+                archives = archives_of(self.folder)
+                local = ("--no-index", "--no-cache", "--find-links", str(archives))
+                source = local if archives.exists() else ()
                 self._uv("install", "--no-deps", *placing, *source, "-r", "-", given=pins)
                 copy_interpreter(draft, [*packages.rglob("*.so"), *packages.rglob("*.so.*")])
                 # The mount is read-only. Some packages hold templates that do not compile.
@@ -119,7 +127,7 @@ class PypiPackage:
         return sha256((self.folder / "pins.txt").read_bytes())
 
     def downloads(self) -> list[Download]:
-        """The wheels that fit this machine; or none, if the index leaves any without a hash."""
+        """Returns the wheels that fit this machine, or none if the index lacks a hash for any."""
         pins = self._locked() or self.resolve()
         listed = self._uv("compile", "--no-deps", "--format=pylock.toml", "-", given=pins)
         wheels = [wheel for each in tomllib.loads(listed)["packages"] for wheel in each["wheels"]]
@@ -137,7 +145,7 @@ class PypiPackage:
         ]
 
     def resolve(self, *options: str) -> str:
-        """The newest versions that fit, for every CPU and for this Python and later ones."""
+        """Returns pins of the newest versions that fit every CPU, from this Python on."""
         wanted = "\n".join([f"{self.name}=={self.version}", *self.beside])
         form = ("--universal", "--fork-strategy=fewest", "--no-header", "--no-annotate")
         with NamedTemporaryFile("w", suffix=".txt") as excludes:

@@ -1,4 +1,4 @@
-"""Vendors' subscriptions. One file each: how its programs take a login, and what they log."""
+"""Each vendor's subscription is one file here: how its programs take a login, and what they log."""
 
 from assay.execution.logins.vendors.base import Subscription
 from assay.execution.logins.vendors.chatgpt import ChatGpt
@@ -10,4 +10,4 @@ SUBSCRIPTIONS: dict[str, Subscription] = {
     "codex": ChatGpt(),
     "codex-sdk": ChatGpt(),
 }
-"""By harness."""
+"""The subscription of each harness that can use one."""

@@ -1,4 +1,4 @@
-"""What Assay must know of a subscription."""
+"""The interface of a subscription, which is all that Assay knows of one vendor's logins."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
@@ -17,40 +17,42 @@ _PROXY = {"HTTPS_PROXY": GATEWAY, "https_proxy": GATEWAY} | dict.fromkeys(
 )
 _CERTIFICATES = "certificates.pem"
 
-Errand = Callable[[Job, tuple[str, ...]], Awaitable[JobResult]]
-"""Runs a job in a sandbox that no agent has touched, and that can reach only these hosts."""
+RunWithoutAgent = Callable[[Job, tuple[str, ...]], Awaitable[JobResult]]
+"""Runs a job in a sandbox that no agent has touched, and that can reach only the given hosts."""
 
 
 class Unusable(AssayError):
-    """A credential that the user must put right. The message never quotes it."""
+    """Raised for a credential that the user must put right. The message never quotes it."""
 
 
 @dataclass(frozen=True)
-class Credential:
+class LoginCredential:
+    """One login's secrets, and the form in which a sandbox is given them."""
+
     tokens: tuple[str, ...] = field(repr=False)
-    """All that it holds. The first is the one that calls are made with."""
+    """Every secret that it holds. The first is the one that calls are made with."""
     env: dict[str, str] = field(default_factory=dict, repr=False)
     home: dict[str, bytes] = field(default_factory=dict, repr=False)
-    """Files for the agent's home."""
+    """The files to put in the agent's home."""
 
 
 @dataclass(frozen=True)
-class Logged:
-    """One call to a model, on the program's word."""
+class LoggedCall:
+    """One call to a model, as the program's own log tells it."""
 
     id: str
     model: str | None = None
     usage: Usage | None = None
-    """None if it was cut short, or has not ended."""
+    """It is None if the call was cut short, or has not ended."""
     tool_calls: int = 0
 
 
 @dataclass(frozen=True)
-class Failure:
-    """The program's last word, where that is about a call that failed."""
+class CallFailure:
+    """A failed call that is the last thing that the program reported."""
 
     status: int | None
-    """None if no answer was whole."""
+    """The HTTP status, or None if no whole answer came."""
     said: str
     limited: bool = False
     """Whether the subscription has no more to give for now."""
@@ -58,10 +60,12 @@ class Failure:
 
 
 class Subscription(ABC):
+    """How one vendor's programs log in, and how to read their calls and failures."""
+
     provider: str
     dialect: str
     setting: str
-    """The field of a login that it takes."""
+    """The field of a login's settings that names this vendor's credentials."""
     hosts: tuple[str, ...]
     most_output_tokens: int
     certificates_variable: str
@@ -69,35 +73,45 @@ class Subscription(ABC):
     """The variables and the added files that a cell may not set."""
 
     @abstractmethod
-    def read(self, source: str, root: Path) -> Credential:
-        """Raises Unusable."""
+    def read(self, source: str, root: Path) -> LoginCredential:
+        """Reads the credential that a variable or a file holds. Raises Unusable."""
 
-    async def renew(self, source: str, root: Path, job: Job, errand: Errand) -> None:  # noqa: B027
-        """See that the credential outlasts `job`, a trial. Raises Unusable."""
+    async def renew(  # noqa: B027
+        self, source: str, root: Path, job: Job, run_without_agent: RunWithoutAgent
+    ) -> None:
+        """Renews the credential if it would not outlast the job's time limit. Raises Unusable.
+
+        `job` is a trial job, which may be run to make the program renew it.
+        """
 
     @abstractmethod
     def adapt(self, job: Job) -> Job:
-        """A job that was meant for the gateway, to call the vendor instead."""
+        """Changes a job that was meant for the gateway, so that it calls the vendor instead."""
 
     @abstractmethod
     def without_retries(self, job: Job) -> Job: ...
 
     @abstractmethod
-    def calls(self, stdout: bytes, logs: dict[str, bytes]) -> list[Logged]:
-        """The agent can write to both. While it runs, there is no `stdout`."""
+    def calls(self, stdout: bytes, logs: dict[str, bytes]) -> list[LoggedCall]:
+        """Reads the calls from the program's output and logs, both of which the agent can forge.
+
+        While the program runs, `stdout` is empty.
+        """
 
     @abstractmethod
-    def failure(self, stdout: bytes) -> Failure | None: ...
+    def failure(self, stdout: bytes) -> CallFailure | None:
+        """Returns the failed call that the program's output ends on, if any."""
 
     @abstractmethod
     def retries(self, stdout: bytes) -> list[int | None]:
-        """The status, where it gives one, of each call that it says it tried again."""
+        """Returns the status, where one is given, of each call that the program tried again."""
 
     @abstractmethod
     def raw_usage(self, usage: Usage) -> RawUsage:
-        """In its dialect. Built afresh, so that no text from a log reaches the record."""
+        """Builds usage in the vendor's dialect afresh, so no text from a log reaches the record."""
 
     def through_tunnel(self, job: Job, certificates: bytes) -> Job:
+        """Returns the job set up to reach the vendor through the tunnel, and to trust it."""
         job = self.adapt(job)
         trust = {self.certificates_variable: f"{INBOX}/{_CERTIFICATES}"} if certificates else {}
         files = job.files | {_CERTIFICATES: certificates}

@@ -10,7 +10,13 @@ from typing import Any
 from msgspec import Struct
 
 from assay.costs.usage import RawUsage, input_tokens
-from assay.execution.logins.vendors.base import Credential, Errand, Failure, Logged, Subscription
+from assay.execution.logins.vendors.base import (
+    CallFailure,
+    LoggedCall,
+    LoginCredential,
+    RunWithoutAgent,
+    Subscription,
+)
 from assay.execution.logins.vendors.chatgpt_auth import AUTH_HOST, IN_HOME, AuthFile
 from assay.harnesses.codex.report import usage_of
 from assay.harnesses.parsing import lines_as
@@ -44,7 +50,7 @@ class _Payload(Struct):
 
 
 class _Line(Struct):
-    """Of a rollout."""
+    """One line of a rollout, which is Codex's log of a session."""
 
     type: str
     payload: _Payload
@@ -60,7 +66,7 @@ class _Params(Struct):
 
 
 class _Event(Struct):
-    """As Codex prints it, or its SDK."""
+    """One line of the output of Codex or its SDK."""
 
     type: str = ""
     message: str = ""
@@ -88,14 +94,16 @@ class ChatGpt(Subscription):
     certificates_variable = "CODEX_CA_CERTIFICATE"
     reserved = Subscription.reserved | {"CODEX_HOME", "CODEX_API_KEY", f"~/{IN_HOME}"}
 
-    def read(self, source: str, root: Path) -> Credential:
+    def read(self, source: str, root: Path) -> LoginCredential:
         return AuthFile(source, root).credential()
 
-    async def renew(self, source: str, root: Path, job: Job, errand: Errand) -> None:
-        await AuthFile(source, root).renew(job, errand)
+    async def renew(
+        self, source: str, root: Path, job: Job, run_without_agent: RunWithoutAgent
+    ) -> None:
+        await AuthFile(source, root).renew(job, run_without_agent)
 
     def adapt(self, job: Job) -> Job:
-        """It keeps the cell's own provider, so it makes plain requests as it does with a key."""
+        """Keeps Assay's provider entry, so that Codex makes plain requests, as with a key."""
         argv = tuple(word for word in job.argv if not _FOR_THE_GATEWAY.match(word))
         env = {name: value for name, value in job.env.items() if name != "OPENAI_API_KEY"}
         return _override(replace(job, argv=argv, env=env), _OVERRIDES)
@@ -104,7 +112,7 @@ class ChatGpt(Subscription):
         none = (f"{_PROVIDER}.{kind}_max_retries=0" for kind in ("request", "stream"))
         return _override(replace(job, env=job.env | {"TZ": "UTC"}), tuple(none))
 
-    def calls(self, stdout: bytes, logs: dict[str, bytes]) -> list[Logged]:
+    def calls(self, stdout: bytes, logs: dict[str, bytes]) -> list[LoggedCall]:
         calls = []
         for rollout in logs.values():
             tool_calls = 0
@@ -113,23 +121,23 @@ class ChatGpt(Subscription):
                 tool_calls += said.type in ("function_call", "custom_tool_call")
                 if line.type == "token_usage_record":
                     name = f"{said.response_id} {said.thread_token_usage}"
-                    calls.append(Logged(name, said.model, usage_of(said.usage), tool_calls))
+                    calls.append(LoggedCall(name, said.model, usage_of(said.usage), tool_calls))
                     tool_calls = 0
         cuts = sum(_CUT in (event.error or "") for event in lines_as(_Event, stdout))
-        return [*calls, *(Logged(f"cut {number}") for number in range(cuts))]
+        return [*calls, *(LoggedCall(f"cut {number}") for number in range(cuts))]
 
-    def failure(self, stdout: bytes) -> Failure | None:
+    def failure(self, stdout: bytes) -> CallFailure | None:
         said = None
         for event in lines_as(_Event, stdout):
             said = None if event.is_progress else event.error or said
         if not said:
             return None
         if _LIMITED.search(said):
-            return Failure(429, said, limited=True, resets_at=_resets_at(said))
+            return CallFailure(429, said, limited=True, resets_at=_resets_at(said))
         # It answers a 401 by asking for a new token, which a sandbox cannot get.
         if AUTH_HOST in said or "could not be refreshed" in said:
-            return Failure(401, "It does not take the access token.")
-        return Failure(_status_in(said) or (400 if _REQUEST.search(said) else 500), said)
+            return CallFailure(401, "It does not take the access token.")
+        return CallFailure(_status_in(said) or (400 if _REQUEST.search(said) else 500), said)
 
     def retries(self, stdout: bytes) -> list[int | None]:
         errors = (event.error for event in lines_as(_Event, stdout))
@@ -147,21 +155,21 @@ class ChatGpt(Subscription):
 
 
 def _status_in(said: str) -> int | None:
-    """A rate limit that came within a stream has no status of its own."""
+    """Finds the HTTP status in an error. A rate limit within a stream has none, and is 429."""
     if found := _STATUS.search(said):
         return int(found[1])
     return 429 if "Rate limit reached" in said else None
 
 
 def _override(job: Job, overrides: tuple[str, ...]) -> Job:
-    """Beside the harness's own, and in their form: the CLI has a flag, and the SDK none."""
+    """Adds settings beside the harness's own, in the same form. Only the CLI has a flag."""
     at = next(at for at, word in enumerate(job.argv) if f"{_PROVIDER}.name=" in word)
     flag = job.argv[at].partition(_PROVIDER)[0]
     return replace(job, argv=(*job.argv[:at], *(flag + it for it in overrides), *job.argv[at:]))
 
 
 def _resets_at(said: str) -> float | None:
-    """Codex gives it to the minute, and leaves out the date if that is today."""
+    """Reads when a limit resets. Codex gives it to the minute, and omits today's date."""
     if found := _RESETS.search(said):
         day = found[1] + found[2] if found[1] else f"{datetime.now(UTC):%b %d, %Y}"
         with suppress(ValueError):

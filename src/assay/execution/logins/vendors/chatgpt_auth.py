@@ -1,4 +1,4 @@
-"""The user's auth.json. Its refresh token works once, so no agent's sandbox ever gets it.
+"""Reads and renews the user's auth.json. Its refresh token works once, so no agent ever gets it.
 
 Codex itself renews it, under a lock, in a sandbox that can reach no model and so has no agent.
 """
@@ -18,7 +18,7 @@ from msgspec.structs import asdict
 
 from assay.common.files import locked, remove_tree, sha256, sync_folder, write_atomically
 from assay.errors import AssayError
-from assay.execution.logins.vendors.base import Credential, Errand, Unusable
+from assay.execution.logins.vendors.base import LoginCredential, RunWithoutAgent, Unusable
 from assay.sandboxes.base import Mount
 from assay.sandboxes.job_files import read_job_files
 from assay.sandboxes.jobs import Job
@@ -29,7 +29,7 @@ _NAME = "auth.json"
 _RENEWING_HOME = "/assay/login"
 _SPARE_SECONDS = 900
 _EXPIRED = "e30.eyJleHAiOjF9.e30"
-"""A token that ran out in 1970, which Codex sets about renewing."""
+"""A token that ran out in 1970, which makes Codex renew it."""
 
 
 class _Tokens(Struct):
@@ -59,18 +59,20 @@ class AuthFile:
         self._shown = source
         self._path = (root / Path(source).expanduser()).resolve()
 
-    def credential(self) -> Credential:
+    def credential(self) -> LoginCredential:
+        """Returns the login for an agent's sandbox, whose copy of the file has no refresh token."""
         tokens = self._read()
-        lent = _Auth(msgspec.structs.replace(tokens, refresh_token=""), last_refresh=_now())
+        for_sandbox = _Auth(msgspec.structs.replace(tokens, refresh_token=""), last_refresh=_now())
         secrets = tokens.access_token, tokens.id_token, tokens.refresh_token
-        return Credential(secrets, home={IN_HOME: msgspec.json.encode(lent)})
+        return LoginCredential(secrets, home={IN_HOME: msgspec.json.encode(for_sandbox)})
 
-    async def renew(self, job: Job, errand: Errand) -> None:
+    async def renew(self, job: Job, run_without_agent: RunWithoutAgent) -> None:
+        """Renews the tokens if they would not outlast the job, in one worker at a time."""
         while self._is_due(job):
             with locked(self._path.with_name(f".{self._path.name}.lock"), wait=False) as alone:
                 if alone:
                     if self._is_due(job):
-                        await self._renew(job, errand)
+                        await self._renew(job, run_without_agent)
                     return
             await asyncio.sleep(0.1)
 
@@ -78,12 +80,12 @@ class AuthFile:
         left = _claims(self._read().access_token).exp - time.time()
         return left < job.limits.wall_seconds + _SPARE_SECONDS
 
-    async def _renew(self, job: Job, errand: Errand) -> None:
+    async def _renew(self, job: Job, run_without_agent: RunWithoutAgent) -> None:
         old = self._read()
-        # Beside the user's file, and named for its token: what a killed worker got is not lost.
+        # The folder is named for the token, so a later worker finds what a killed one got.
         name = f".{self._path.name}.renewing-{sha256(old.refresh_token.encode())[:12]}"
         folder = self._path.with_name(name)
-        if self._adopt(folder, old):
+        if self._take_new_tokens(folder, old):
             return
         remove_tree(folder)
         folder.mkdir(0o700)
@@ -91,16 +93,19 @@ class AuthFile:
         write_atomically(folder / _NAME, msgspec.json.encode(stale))
         mounts = (*job.mounts, Mount(folder, _RENEWING_HOME, writable=True))
         job = replace(job, env=job.env | {"CODEX_HOME": _RENEWING_HOME}, mounts=mounts)
-        ending = await errand(job, (AUTH_HOST,))
-        if self._adopt(folder, old):
+        result = await run_without_agent(job, (AUTH_HOST,))
+        if self._take_new_tokens(folder, old):
             return
         remove_tree(folder)
-        if b"could not be refreshed" in ending.stdout + ending.stderr:
+        if b"could not be refreshed" in result.stdout + result.stderr:
             raise Unusable(f"{self._shown} has expired or was revoked; run `codex login` again.")
         raise AssayError(f"Codex could not renew the login in {self._shown} at {AUTH_HOST}.")
 
-    def _adopt(self, folder: Path, old: _Tokens) -> bool:
-        """A sandbox wrote it, so only three tokens are taken, and only for the same account."""
+    def _take_new_tokens(self, folder: Path, old: _Tokens) -> bool:
+        """Moves renewed tokens into the user's file, and returns whether there were any.
+
+        A sandbox wrote them, so only three tokens are taken, and only for the same account.
+        """
         new = _parse(read_job_files(folder, [_NAME]).get(_NAME, b""))
         if not new or not new.refresh_token or _claims(new.access_token).exp < time.time():
             return False

@@ -11,7 +11,13 @@ from typing import Any
 from msgspec import Struct, field
 
 from assay.costs.usage import RawUsage, read_usage
-from assay.execution.logins.vendors.base import Credential, Failure, Logged, Subscription, Unusable
+from assay.execution.logins.vendors.base import (
+    CallFailure,
+    LoggedCall,
+    LoginCredential,
+    Subscription,
+    Unusable,
+)
 from assay.harnesses.parsing import lines_as
 from assay.record.entries import Usage
 from assay.sandboxes.jobs import Job
@@ -19,7 +25,7 @@ from assay.sandboxes.jobs import Job
 _TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 _FOR_KEYS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")
 _NO_CONNECTORS = {"ENABLE_CLAUDEAI_MCP_SERVERS": "false"}  # the account's mail, drives and so on
-_OWN_WORDS = "<synthetic>"
+_NOT_FROM_A_MODEL = "<synthetic>"
 _ANSWERS = ("assistant", "AssistantMessage")
 
 
@@ -41,7 +47,7 @@ class _Error(Struct):
 
 
 class _Line(Struct):
-    """Of a session file."""
+    """One line of a session file."""
 
     type: str = ""
     id: str = ""
@@ -63,7 +69,7 @@ class _Retry(Struct):
 
 
 class _Event(Struct):
-    """As Claude Code prints it, or its SDK."""
+    """One line of the output of Claude Code or its SDK."""
 
     type: str = ""
     kind_in_sdk: str = field(default="", name="_class")
@@ -88,13 +94,13 @@ class Claude(Subscription):
         *_NO_CONNECTORS,
     }
 
-    def read(self, source: str, root: Path) -> Credential:
+    def read(self, source: str, root: Path) -> LoginCredential:
         token = os.environ.get(source, "").strip()
         if not token:
             raise Unusable(f"{source} is not set; `claude setup-token` makes a token.")
         if not re.fullmatch(r"[!-~]{32,}", token) or token.startswith("sk-ant-api"):
             raise Unusable(f"{source} does not hold a token from `claude setup-token`.")
-        return Credential((token,), {_TOKEN: token})
+        return LoginCredential((token,), {_TOKEN: token})
 
     def adapt(self, job: Job) -> Job:
         env = {name: value for name, value in job.env.items() if name not in _FOR_KEYS}
@@ -103,35 +109,35 @@ class Claude(Subscription):
     def without_retries(self, job: Job) -> Job:
         return replace(job, env=job.env | {"CLAUDE_CODE_MAX_RETRIES": "0"})
 
-    def calls(self, stdout: bytes, logs: dict[str, bytes]) -> list[Logged]:
-        """A message is repeated for each of its blocks, and a fork repeats its parent's."""
-        calls: dict[str, Logged] = {}
+    def calls(self, stdout: bytes, logs: dict[str, bytes]) -> list[LoggedCall]:
+        """Counts each message once. The logs repeat it for each block, and again in each fork."""
+        calls: dict[str, LoggedCall] = {}
         tools: dict[str, set[str]] = {}
         sessions = [
             list(lines_as(_Line, text)) for name, text in logs.items() if name.endswith(".jsonl")
         ]
         for line in chain(*sessions):
             if line.subtype == "api_error" and line.error == _Error(status=None):
-                calls[line.uuid] = Logged(line.uuid)
-            elif (message := line.message) and message.model != _OWN_WORDS:
+                calls[line.uuid] = LoggedCall(line.uuid)
+            elif (message := line.message) and message.model != _NOT_FROM_A_MODEL:
                 used = tools.setdefault(message.id, set())
                 used |= {block.id for block in message.content if block.type == "tool_use"}
                 # Until it has stopped, its output count is a placeholder.
                 usage = read_usage(self.dialect, message.usage) if message.stop_reason else None
-                usage = usage or calls.get(message.id, Logged("")).usage
-                calls[message.id] = Logged(message.id, message.model, usage, len(used))
+                usage = usage or calls.get(message.id, LoggedCall("")).usage
+                calls[message.id] = LoggedCall(message.id, message.model, usage, len(used))
         return [*calls.values(), *(cut for each in sessions for cut in _abandoned(each))]
 
-    def failure(self, stdout: bytes) -> Failure | None:
+    def failure(self, stdout: bytes) -> CallFailure | None:
         failure, limit = None, None
         for event in lines_as(_Event, stdout):
             if event.rate_limit_info:
                 limit = event.rate_limit_info
             elif event.subtype == "api_retry":
                 status = (event.data or event).error_status
-                failure = Failure(status, f"status {status}" if status else "no whole answer")
+                failure = CallFailure(status, f"status {status}" if status else "no whole answer")
             elif event.api_error_status or event.terminal_reason == "api_error":
-                failure = Failure(event.api_error_status, event.result or "")
+                failure = CallFailure(event.api_error_status, event.result or "")
             elif event.is_error is not None or (event.type or event.kind_in_sdk) in _ANSWERS:
                 failure = None
         if failure and failure.status == 429 and limit and limit.status == "rejected":
@@ -153,13 +159,16 @@ class Claude(Subscription):
         }
 
 
-def _abandoned(session: list[_Line]) -> Iterator[Logged]:
-    """After a stream that is cut early it asks again without streaming, and logs no error."""
+def _abandoned(session: list[_Line]) -> Iterator[LoggedCall]:
+    """Yields the requests that were dropped with no error in the log.
+
+    After a stream that is cut early, Claude Code asks again without streaming.
+    """
     waiting: dict[str, str] = {}
     for line in session:
         if line.type == "api-request":
             if line.source in waiting:
-                yield Logged(waiting[line.source])
+                yield LoggedCall(waiting[line.source])
             waiting[line.source] = line.id
         elif line.message or line.error:
             waiting.clear()
