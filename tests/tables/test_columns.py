@@ -107,7 +107,8 @@ def test_the_reference_gives_every_column_a_meaning():
 
 
 def test_a_snakefile_can_list_tables_without_pandas():
-    check = "import sys, assay.tables.reference; assert not {'pandas', 'numpy'} & {*sys.modules}"
+    modules = "assay.tables.reference, assay.tables.output.run_files, assay.tables.output.summary"
+    check = f"import sys, {modules}; assert not {{'pandas', 'numpy'}} & {{*sys.modules}}"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

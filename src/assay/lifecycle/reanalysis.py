@@ -4,11 +4,13 @@ Until the code changes, the figures are kept in secrets/, where deleting results
 them. Appending them at once would move the head that every table is stamped with.
 """
 
+import csv
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from assay.common.files import locked, write_atomically
 from assay.common.terminal import say
@@ -17,11 +19,19 @@ from assay.record.entries import Reanalyse
 from assay.record.history import head_at
 from assay.record.integrity import anchor, check_anchors
 from assay.record.store import Record
-from assay.study.layout import Study
+from assay.study.layout import PROVENANCE, Study
 from assay.study.pins import analysis_pin, current_pins
 from assay.study.secrets import SIGNING_KEY, read_secret
 from assay.tables.output.headlines import HEADLINES, Figures, Headline, headlines
 from assay.tables.output.reading import is_written, read_table
+
+
+class _Stamp(Struct):
+    """The fields that every release has written in results/provenance.json."""
+
+    analysis_code: str
+    ledger_entries: int
+    ledger_head: str
 
 
 def keep_figures(record: Record, names: Collection[str]) -> None:
@@ -73,10 +83,22 @@ def _obstacle(record: Record) -> str | None:
 
 
 def _last_shown(record: Record, code: str) -> Figures | None:
-    """Return the kept figures, if that code made them from this same ledger."""
-    kept = _read_kept(record.study)
-    ours = kept and kept.code == code and head_at(record, kept.entries) == kept.head
-    return kept if ours else None
+    """Return the figures that `code` last made from this ledger.
+
+    If none were kept, as when secrets/ was read-only, they may still be in results/.
+    """
+    for figures in (_read_kept(record.study), _read_results(record.study)):
+        if figures and figures.code == code and head_at(record, figures.entries) == figures.head:
+            return figures
+    return None
+
+
+def _read_results(study: Study) -> Figures | None:
+    with suppress(FileNotFoundError, ValueError, csv.Error, AttributeError):
+        stamp = msgspec.json.decode((study.root / PROVENANCE).read_bytes(), type=_Stamp)
+        if tables := _read_tables(study, HEADLINES):
+            return Figures(stamp.analysis_code, stamp.ledger_entries, stamp.ledger_head, tables)
+    return None
 
 
 def _read_kept(study: Study) -> Figures | None:

@@ -1,1 +1,1 @@
-"""The HTML report and its figures."""
+"""Makes the HTML report and its figures, from the written tables and the record."""

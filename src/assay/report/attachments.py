@@ -1,4 +1,4 @@
-"""The text that the page carries, within limits. Whatever is cut names its blob."""
+"""Embeds patches, logs and transcripts in the page, within limits. Cut text names its blob."""
 
 from collections.abc import Callable
 
@@ -17,19 +17,23 @@ KINDS += ("marks", "answer", "corpus_requests")
 MOST_IN_TURN = 6_000
 MOST_IN_FILE = 60_000
 MOST_IN_PAGE = 16_000_000
-"""All three in characters."""
+"""These three limits are in characters."""
 
 
 class Attachment(Struct, frozen=True, omit_defaults=True):
+    """One blob as the page holds it."""
+
     kind: str
     sha256: str
     content: str | list[Turn] | Marks | None = None
-    """None if it is withheld, or the page had no room left."""
+    """This is None if the blob is withheld, or the page had no room left."""
     cut: bool = False
     withheld: bool = False
 
 
 class Attachments:
+    """Collects the page's attachments, each once, until the page has no room left."""
+
     def __init__(
         self, blobs: Blobs, room: int = MOST_IN_PAGE, holds: Callable[[Blob], bool] = bool
     ) -> None:
@@ -40,7 +44,7 @@ class Attachments:
         self._numbers: dict[Blob, int] = {}
 
     def add(self, blob: Blob) -> int:
-        """Its place in `embedded`."""
+        """Embed a blob if it is new, and return its index in `embedded`."""
         if blob not in self._numbers:
             self._numbers[blob] = len(self.embedded)
             self.embedded.append(self._embed(blob))
@@ -78,7 +82,7 @@ def _first_marks(marked: Marked) -> Marked:
 
 
 def _read_turns(transcript: bytes) -> list[Turn]:
-    """An agent writes its own requests, and one odd request must not cost the whole report."""
+    """Read as many turns as can be read. An agent's odd request must not fail the report."""
     turns: list[Turn] = []
     try:
         turns.extend(turns_of(transcript))
@@ -88,7 +92,7 @@ def _read_turns(transcript: bytes) -> list[Turn]:
 
 
 def shorten(text: str, most: int) -> str:
-    """Keeps both ends: a log's verdict is in its last lines."""
+    """Cut the middle out of a long text. The end is kept, since a log's verdict is there."""
     if len(text) <= most:
         return text
     half = most // 2
@@ -96,6 +100,7 @@ def shorten(text: str, most: int) -> str:
 
 
 def shorten_turns(turns: list[Turn]) -> list[Turn]:
+    """Shorten each turn, and cut the middle turns out of a long conversation."""
     turns = [Turn(turn.role, shorten(turn.text, MOST_IN_TURN)) for turn in turns]
     if sum(map(_size, turns)) <= MOST_IN_FILE:
         return turns

@@ -1,4 +1,4 @@
-"""The data behind the page's grid: every attempt, and as much of its text as fits."""
+"""Builds the data behind the page's grid: every attempt, and as much of its text as fits."""
 
 import math
 from collections import defaultdict
@@ -14,7 +14,7 @@ from assay.study.parts import is_synthesis, number_of, output_of
 from assay.tables.data.observations import Row
 
 
-class Run(Struct, frozen=True, array_like=True):
+class AttemptData(Struct, frozen=True, array_like=True):
     """One attempt. `assets/viewer.js` reads these fields in this order."""
 
     repeat: int
@@ -30,26 +30,32 @@ class Run(Struct, frozen=True, array_like=True):
     tool_calls: int | None
     attachments: tuple[int, ...]
     part: str = ""
-    """Which packet or synthesis, in words."""
+    """The packet or synthesis, in words."""
 
 
 class Square(Struct, frozen=True, array_like=True):
+    """One task in one cell: its mark, its mean score and its attempts."""
+
     mark: str
     mean: float | None
-    runs: tuple[Run, ...]
+    runs: tuple[AttemptData, ...]
 
 
-class Sheet(Struct, frozen=True):
+class GridData(Struct, frozen=True):
+    """One grid of tasks by cells."""
+
     name: str
     cells: list[str]
     tasks: list[str]
     squares: list[list[int]]
-    """By task and cell, a place in the explorer's squares: a large matrix has few distinct ones."""
+    """Indexes into `Explorer.squares`, by task and cell. A large grid has few distinct ones."""
 
 
 class Explorer(Struct, frozen=True):
+    """The JSON that the page's scripts read."""
+
     blobs: str
-    sheets: list[Sheet]
+    sheets: list[GridData]
     squares: list[Square]
     attachments: list[Attachment]
     labels: list[tuple[str, str]]
@@ -65,7 +71,7 @@ def explorer(results: Results) -> Explorer:
         rows[output.phase, output.part, output.task, output.cell].append(row)
     squares: dict[Square, int] = {}
 
-    def sheet(grid: Grid) -> Sheet:
+    def grid_data(grid: Grid) -> GridData:
         numbers: list[list[int]] = [[] for _ in grid.tasks]
         # If text runs out of room, it is the tasks on which the cells agree that go without.
         for place in (-grid.spreads().round(9)).argsort(kind="stable"):
@@ -75,9 +81,9 @@ def explorer(results: Results) -> Explorer:
                 runs = tuple(_run(row, attachments) for row in tried)
                 square = _square(mean, count, runs, grid.pass_or_fail)
                 numbers[place].append(squares.setdefault(square, len(squares)))
-        return Sheet(grid.name, grid.cells, grid.tasks, numbers)
+        return GridData(grid.name, grid.cells, grid.tasks, numbers)
 
-    sheets = [sheet(grid) for grid in grids(results)]
+    sheets = [grid_data(grid) for grid in grids(results)]
     labels = [
         (task, ", ".join(f"{name}: {value}" for name, value in values.items()))
         for task, values in analysis.design.task_labels().items()
@@ -86,7 +92,7 @@ def explorer(results: Results) -> Explorer:
     return Explorer(blobs, sheets, list(squares), attachments.embedded, labels)
 
 
-def _square(mean: float, count: int, runs: tuple[Run, ...], pass_or_fail: bool) -> Square:
+def _square(mean: float, count: int, runs: tuple[AttemptData, ...], pass_or_fail: bool) -> Square:
     if math.isnan(mean):
         return Square("?" if runs else "·", None, runs)
     if mean in (0, 1):
@@ -96,11 +102,11 @@ def _square(mean: float, count: int, runs: tuple[Run, ...], pass_or_fail: bool) 
     return Square(mark, round(mean, 4), runs)
 
 
-def _run(row: Row, attachments: Attachments) -> Run:
+def _run(row: Row, attachments: Attachments) -> AttemptData:
     cost = None if row.cost_usd is None else dollars(row.cost_usd)
     if cost is None and row.known_usd:
         cost = f"at least {dollars(row.known_usd)}"
-    return Run(
+    return AttemptData(
         row.repeat,
         row.attempt,
         row.counted,

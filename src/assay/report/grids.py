@@ -1,4 +1,4 @@
-"""Scores as tasks by cells: one grid for each phase and decomposition, the primary ones first."""
+"""Arranges scores as tasks by cells, in one grid for each phase and decomposition."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,14 +12,16 @@ from assay.study.analysis import Side
 
 @dataclass(frozen=True)
 class Grid:
+    """The mean scores of one phase and decomposition."""
+
     phase: str
     decomposition: str
     cells: list[str]
-    """Highest rate first."""
+    """The cells, with the highest rate first."""
     tasks: list[str]
-    """Easiest first."""
+    """The tasks, with the easiest first."""
     means: Floats
-    """By task and cell, under the declared convention. NaN where no run counts."""
+    """The means by task and cell, under the declared convention. NaN is no counted run."""
     counts: Floats
     pass_or_fail: bool
 
@@ -28,11 +30,12 @@ class Grid:
         return ", ".join(filter(None, (self.phase, self.decomposition)))
 
     def spreads(self) -> Floats:
-        """How much the cells disagree on each task."""
+        """Return how much the cells disagree on each task, as a standard deviation."""
         return np.asarray(np.ma.masked_invalid(self.means).std(axis=1).filled(0))
 
 
 def grids(results: Results) -> list[Grid]:
+    """Return every grid, with those of the primary phase first."""
     return results.analysis.cached("grids", lambda: _grids(results))
 
 

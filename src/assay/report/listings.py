@@ -1,4 +1,4 @@
-"""The CSV tables, cut down to what a page can show."""
+"""Cuts the CSV tables down to what the page can show."""
 
 import re
 from dataclasses import dataclass
@@ -17,17 +17,19 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]\d+)?")
 
 @dataclass(frozen=True)
 class Listing:
+    """One table, as text for the page."""
+
     name: str
     total: int
     columns: list[str]
     numeric: list[bool]
     lines: list[list[str]]
     rule: str
-    """Which rows these are, if not all."""
+    """Says which rows are shown, if not all are."""
 
 
 def listings(results: Results) -> list[Listing]:
-    """All but `runs`, which the grid shows."""
+    """Return each table that has rows, except `runs`, which the grid shows."""
     tables = (
         (name, read_table(results.folder, name)) for name in results.table_names if name != "runs"
     )
@@ -53,7 +55,10 @@ def _listing(results: Results, name: str, rows: list[dict[str, str]]) -> Listing
 
 
 def _column(name: str, texts: list[str]) -> tuple[bool, list[str]]:
-    """Whether it holds numbers, and its values for reading. A cell may be named `4.10`."""
+    """Return whether a column holds numbers, and its values for reading.
+
+    A column of names never does, though a cell may be named `4.10`.
+    """
     known = [text for text in texts if text]
     if name in _NAMES or not all(map(_NUMBER.fullmatch, known)):
         return False, texts

@@ -1,4 +1,4 @@
-"""Fills the template. Every value is escaped, and the policy lets only our own script run."""
+"""Fills the page's template. Every value is escaped, and only the page's own script may run."""
 
 import hashlib
 from base64 import b64encode
@@ -25,11 +25,13 @@ _SCRIPTS = ("elements.js", "viewer.js", "grid.js")
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure as the page shows it, with its title and notes as the page's own text."""
+
     title: str
     notes: list[str]
     wide: bytes | None
     narrow: bytes | None
-    """Both SVG. None if there is nothing to draw, and then the notes say why."""
+    """The SVG for a phone. Both are None if there is nothing to draw, and the notes say why."""
 
 
 def render_page(
@@ -62,7 +64,7 @@ def render_page(
 
 
 def _words(design: Design) -> Any:
-    """A label that raises trust means nothing if someone just typed it."""
+    """Load the page's explanations. A label that raises trust gets none if it was only typed in."""
     words = yaml.safe_load(_asset("words.yaml"))
     imported = (label for each in design.imports.values() for label in each.labels)
     typed = ", ".join(filter(None, (design.label, *imported))).split(", ")
@@ -71,7 +73,7 @@ def _words(design: Design) -> Any:
 
 
 def _sentences(results: Results) -> list[tuple[str, str]]:
-    """Each with its conclusion, if it is about one contrast."""
+    """Return the answer's sentences, each after its conclusion if it is about one contrast."""
     sentences = summarise(results.contrasts, results.rates)
     rows = results.contrasts[: len(sentences)]
     conclusions = {describe_contrast(row): row["conclusion"] for row in rows}

@@ -1,11 +1,11 @@
-"""What the report is made from: statistics from the CSV tables, runs from the record."""
+"""Gathers the report's inputs: statistics from the CSV tables, and runs from the record."""
 
 from collections.abc import Iterable
 from functools import cached_property
 
 from assay.record.store import Record
 from assay.report.components import Parts, components_by_cell
-from assay.report.selection import Selection, Shown, against_leaders, in_order
+from assay.report.selection import Shown, ShownContrasts, against_leaders, in_order
 from assay.study.analysis import Contrast
 from assay.tables import tables_for
 from assay.tables.columns import R
@@ -32,7 +32,7 @@ class Results:
         return read_rows(self.folder, row_type)
 
     @cached_property
-    def selection(self) -> Selection:
+    def selection(self) -> ShownContrasts:
         if self.analysis.design.analysis.contrasts is None:
             return against_leaders(self.contrasts, self.rates)
         return in_order(self.contrasts)
@@ -42,12 +42,12 @@ class Results:
         return components_by_cell(self.read(CostComponentsRow))
 
     def declaration(self, shown: Shown) -> Contrast:
-        """The table keeps the order of the declarations."""
+        """Return the contrast that a row is about. The table keeps the declared order."""
         declared = (item.spec for item in self.analysis.contrasts)
         return [each for each in declared if each.measure != "attenuation"][shown.place]
 
     def ranked(self, cells: Iterable[str]) -> list[str]:
-        """Highest rate first, on the first score and decomposition that each cell has."""
+        """Sort cells from the highest rate down, by the first rate that the table has for each."""
         rates = {
             row["cell"]: row["rate"] for row in reversed(self.rates) if row["rate"] is not None
         }

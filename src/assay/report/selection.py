@@ -1,4 +1,4 @@
-"""Which contrasts to draw, when there are too many to draw them all."""
+"""Chooses the contrasts to draw, when there are too many to draw them all."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from assay.tables.output.summary import REVERSED, scope_of
 MOST_ROWS = 40
 
 Scope = tuple[str, str]
-"""A measure and a decomposition."""
+"""A scope is a measure and a decomposition."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Shown:
     """A row of `contrasts`, perhaps turned round so that the leader comes second."""
 
     place: int
+    """The row's index in the table."""
     row: ContrastsRow
     leader: str | None = None
 
@@ -50,12 +51,15 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Selection:
+class ShownContrasts:
+    """The contrasts to draw, and a note that says which were left out."""
+
     shown: list[Shown]
     left_out: str = ""
 
 
 def ranked_by_scope(rates: Iterable[RatesRow]) -> dict[Scope, list[RatesRow]]:
+    """Group rates by scope, with the highest first."""
     scopes = defaultdict(list)
     for row in rates:
         scopes[scope_of(row)].append(row)
@@ -65,12 +69,14 @@ def ranked_by_scope(rates: Iterable[RatesRow]) -> dict[Scope, list[RatesRow]]:
     }
 
 
-def in_order(contrasts: list[ContrastsRow]) -> Selection:
+def in_order(contrasts: list[ContrastsRow]) -> ShownContrasts:
+    """Choose the first contrasts that were declared."""
     shown = [Shown(place, row) for place, row in enumerate(contrasts[:MOST_ROWS])]
-    return Selection(shown, _left_out(shown, contrasts, "the first that were declared"))
+    return ShownContrasts(shown, _left_out(shown, contrasts, "the first that were declared"))
 
 
-def against_leaders(contrasts: list[ContrastsRow], rates: list[RatesRow]) -> Selection:
+def against_leaders(contrasts: list[ContrastsRow], rates: list[RatesRow]) -> ShownContrasts:
+    """Choose the contrasts of each scope's best cell with the next best, unless all fit."""
     if len(contrasts) <= MOST_ROWS:
         return in_order(contrasts)
     places = {
@@ -87,7 +93,7 @@ def against_leaders(contrasts: list[ContrastsRow], rates: list[RatesRow]) -> Sel
         "the next-highest cells against the one with the highest rate. That leader was picked "
         "after the scores, and p is still adjusted for every pair"
     )
-    return Selection(shown, _left_out(shown, contrasts, rule))
+    return ShownContrasts(shown, _left_out(shown, contrasts, rule))
 
 
 def _left_out(shown: list[Shown], contrasts: list[ContrastsRow], rule: str) -> str:

@@ -10,7 +10,7 @@ from assay.tables.output.report_files import FIGURE_FORMATS, FIGURE_TITLES, REPO
 
 
 def write_report(record: Record, *, published: bool = False) -> None:
-    """A published one has no PDFs: their bytes depend on the machine's zlib."""
+    """Write the report. A `published` one has no PDFs, whose bytes depend on the machine's zlib."""
     results, formats = Results(record), ("svg",) if published else FIGURE_FORMATS
     with house_style():
         pictures = {name: _write_figure(results, name, formats) for name in FIGURE_TITLES}
@@ -18,7 +18,7 @@ def write_report(record: Record, *, published: bool = False) -> None:
 
 
 def _write_figure(results: Results, name: str, formats: tuple[str, ...]) -> Picture:
-    """Returns it as the page shows it, with its title and notes as the page's own text."""
+    """Write one figure's files, and return it as the page shows it."""
     wide, narrow = (Canvas(results.source, narrow=each) for each in (False, True))
     for canvas in (wide, narrow):
         DRAWERS[name](canvas, results)

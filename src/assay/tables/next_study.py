@@ -1,4 +1,4 @@
-"""The tasks and repeats that buy the most power for a budget."""
+"""Proposes the numbers of tasks and repeats that buy the most power for a budget."""
 
 from collections import Counter
 from statistics import fmean
@@ -18,7 +18,11 @@ _ANY_NUMBER = 100_000
 
 
 def propose(design: Design, graded: Record | None, budget_usd: float) -> str:
-    """Costs and spreads come from `graded` if it has them; else from caps and a guess."""
+    """Describe the best designs for a budget, in sentences.
+
+    Costs and variances come from the `graded` record where it has them, or else from run caps and
+    an assumed deviation.
+    """
     if not budget_usd > 0:
         raise AssayError("--budget takes a number of dollars.")
     analysis = Analysis(graded) if graded else None
@@ -55,6 +59,7 @@ def propose(design: Design, graded: Record | None, budget_usd: float) -> str:
 
 
 def _block_usd(design: Design, analysis: Analysis | None) -> tuple[float, str]:
+    """Return the cost of one task and repeat in every cell, and where that figure comes from."""
     total, sources = 0.0, set()
     compared = {cell for contrast in design.contrasts() for cell in contrast.cells}
     blocks = len(design.blocks(MAIN))
@@ -79,7 +84,7 @@ def _block_usd(design: Design, analysis: Analysis | None) -> tuple[float, str]:
 
 
 def _variances(analysis: Analysis | None) -> tuple[float, float, str]:
-    """Of a task's difference: between tasks, and between single runs."""
+    """Return the variance of a difference between tasks and between runs, and their source."""
     contrasts = (
         [item.spec for item in analysis.contrasts if item.spec.measure == "score"]
         if analysis

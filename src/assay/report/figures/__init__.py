@@ -1,4 +1,4 @@
-"""One function per figure. Each draws on a canvas, or leaves it a note that says why not."""
+"""Draws the figures. Each function draws on a canvas, or leaves a note that says why not."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""A figure that grows downwards, laid out in inches, for a page or for a phone."""
+"""Lays a figure out in inches from the top down, for a wide page or for a phone."""
 
 import io
 import textwrap
@@ -48,24 +48,26 @@ _NO_DATES = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": Non
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Starts from the defaults, so that nobody's matplotlibrc changes a result."""
+    """Apply the report's style over the defaults, so that no matplotlibrc changes a result."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
 def plain(text: str) -> str:
-    """XML cannot hold control characters."""
+    """Replace control characters, which XML cannot hold, with spaces."""
     return "".join(each if each.isprintable() else " " for each in text)
 
 
 def clip(text: str, most: int) -> str:
-    """Cuts the middle, since names that start alike differ at the end."""
+    """Cut the middle out of a long name, since names that start alike differ at the end."""
     half = max(1, (most - 1) // 2)
     return plain(text if len(text) <= most else f"{text[:half]}…{text[-half:]}")
 
 
 class Canvas:
+    """A figure that grows downwards as text and axes are added."""
+
     def __init__(self, source: Provenance, *, narrow: bool) -> None:
         self.narrow = narrow
         self.width = 3.7 if narrow else 10.0
@@ -83,12 +85,13 @@ class Canvas:
         return not self._boxes
 
     def write(self, text: str, **style: Any) -> None:
-        """A paragraph, under what is there."""
+        """Add a paragraph at the bottom."""
         self._bottom = self._paragraph(text, self._bottom, **style)
 
     def axes(
         self, height: float, left: float = 0.55, right: float = 0.15, below: float = 0.55
     ) -> Axes:
+        """Add axes at the bottom. The height and the margins are in inches."""
         axes = self._figure.add_axes((0, 0, 1, 1))
         top = self._bottom + 0.08
         self._boxes[axes] = Bbox.from_extents(left, -top - height, self.width - right, -top)
@@ -96,7 +99,7 @@ class Canvas:
         return axes
 
     def rows(self, names: Sequence[str], values: Sequence[str], axis: str) -> Axes:
-        """Row n is at y = n, between its name and its value, or under them if they do not fit."""
+        """Add axes with row n at y = n, between its name and its value, or under them."""
         longest, widest = max(map(len, names)), max(map(len, values))
         stacked = self.narrow or longest > _LONGEST_BESIDE
         left = 0.15 if stacked else longest * CHARACTER + 0.2
@@ -139,7 +142,7 @@ class Canvas:
         self._bottom += (len(handles) + columns - 1) // columns * LINE + 0.15
 
     def stand_alone(self, title: str) -> None:
-        """Adds what the page would say around it."""
+        """Add the title, the notes and the hashes, for a file that is seen without the page."""
         source = self._source
         self._top = -0.4
         self._text(_MARGIN, -0.22, f"{title}: {plain(source.study)}", size=12, weight="bold")
@@ -150,7 +153,7 @@ class Canvas:
         )
 
     def save(self, suffix: str) -> bytes:
-        """With the provenance label, which goes wherever the picture is pasted."""
+        """Render the figure with its provenance label, which then goes wherever it is pasted."""
         figure, source, file = self._figure, self._source, io.BytesIO()
         unlabelled = len(figure.texts)
         label = f"Label: {source.label}; {source.analysis}"

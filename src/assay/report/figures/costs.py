@@ -1,4 +1,4 @@
-"""Figures of cost. An unknown cost is named as such, and never drawn."""
+"""Draws the figures of cost. An unknown cost is named as such, and never drawn."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -39,16 +39,19 @@ _FILLS = dict(
 
 @dataclass(frozen=True)
 class Point:
+    """One cell in the plot of cost against rate."""
+
     name: str
     cost_usd: float
     rate: float
     interval: list[float]
     most_usd: float | None
-    """With each unknown call at its worst. None if a run's cost has no bound."""
+    """The cost with each unknown call at its worst, or None if it has no bound."""
     complete: bool
 
 
 def cost_and_rate(canvas: Canvas, results: Results) -> None:
+    """Plot each cell's rate against its cost per run."""
     rated = [row for row in results.rates if row["rate"] is not None]
     priced = {
         cell for cell, row in results.costs.items() if row["cost_per_run_at_least"] is not None
@@ -90,6 +93,7 @@ def cost_and_rate(canvas: Canvas, results: Results) -> None:
 
 
 def cost_components(canvas: Canvas, results: Results) -> None:
+    """Draw each cell's known cost as a bar, divided by kind of token."""
     costs = results.costs
     priced = results.ranked(cell for cell, row in costs.items() if row["cost_usd"] is not None)
     unknown = results.ranked(cell for cell, row in costs.items() if row["cost_usd"] is None)
@@ -149,7 +153,10 @@ def _scale(axes: Axes, points: list[Point], narrow: bool) -> None:
 
 
 def _name_points(axes: Axes, points: list[Point], width: float, height: float) -> int:
-    """Highest rate first, each wherever it covers nothing. Returns how many found no place."""
+    """Name each point where the name covers nothing, from the highest rate down.
+
+    Return how many names found no place.
+    """
     to_fraction = axes.transScale + axes.transLimits
     spots = [to_fraction.transform((each.cost_usd, each.rate)) * (width, height) for each in points]
     taken = [Bbox.from_bounds(x - 0.04, y - 0.04, 0.08, 0.08) for x, y in spots]

@@ -1,4 +1,4 @@
-"""Figures of rates, and of the differences between them."""
+"""Draws the figures of rates, and of the differences between them."""
 
 from itertools import groupby
 
@@ -25,6 +25,7 @@ _UNRESOLVED = "o", GREY, "white"
 
 
 def forest(canvas: Canvas, results: Results) -> None:
+    """Draw each chosen contrast's difference and interval, in a panel for each scope."""
     shown = results.selection.shown
     if not shown:
         canvas.notes.append("The study has no contrast: that takes two cells.")
@@ -45,6 +46,7 @@ def forest(canvas: Canvas, results: Results) -> None:
 
 
 def rates(canvas: Canvas, results: Results) -> None:
+    """Draw each cell's rate and interval."""
     scopes = ranked_by_scope(results.rates)
     most = max(1, MOST_ROWS // max(1, len(scopes)))
     for scope, ranked in scopes.items():
@@ -72,6 +74,7 @@ def rates(canvas: Canvas, results: Results) -> None:
 
 
 def task_differences(canvas: Canvas, results: Results) -> None:
+    """Draw the first few contrasts task by task, from the largest lead down."""
     shown = [each for each in results.selection.shown if each.estimate]
     if not shown:
         canvas.notes.append("No contrast has a task with a value in both of its cells.")
@@ -141,6 +144,7 @@ def _task_panel(canvas: Canvas, values: list[float], measure: str) -> None:
 
 
 def _unit(measure: str) -> tuple[int, str, str]:
+    """Return a measure's scale factor, the name of its unit, and its number format."""
     return _UNITS.get(measure, _POINTS)
 
 
@@ -150,7 +154,7 @@ def _heading(scope: Scope) -> str:
 
 
 def _qualifiers(shown: Shown, results: Results) -> str:
-    """What sets a contrast apart from the study's usual one."""
+    """Return a suffix that says how a contrast differs from the study's usual one."""
     row = shown.row
     late = row["analysis"] == "post hoc" != results.source.analysis
     parts = [

@@ -1,4 +1,4 @@
-"""Figures of the runs themselves."""
+"""Draws the figures of the runs themselves."""
 
 from collections import Counter
 
@@ -34,6 +34,7 @@ Flows = Counter[tuple[str, str]]
 
 
 def grid(canvas: Canvas, results: Results) -> None:
+    """Draw the mean score of every task in every cell, as a heat map."""
     found = [each for each in grids(results) if each.tasks]
     if not found:
         canvas.notes.append("The study has no runs.")
@@ -50,6 +51,7 @@ def grid(canvas: Canvas, results: Results) -> None:
 
 
 def outcomes(canvas: Canvas, results: Results) -> None:
+    """Draw the planned runs as flows from outcome to verdict."""
     analysis = results.analysis
     flows: Flows = Counter(
         (
@@ -117,7 +119,7 @@ def _flow(axes: Axes, flows: Flows) -> None:
 
 
 def _nodes(axes: Axes, flows: Flows, side: int, gap: float) -> dict[str, float]:
-    """Draws one end of the flows, and returns the top of each of its bars."""
+    """Draw one end of the flows, and return the top of each of its bars."""
     totals: Counter[str] = Counter()
     for pair, count in sorted(flows.items()):
         totals[pair[side]] += count

@@ -1,4 +1,4 @@
-"""What every table starts from: the runs, and each contrast's values task by task."""
+"""Gives every table its starting point: the attempts, and each contrast's values task by task."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -25,19 +25,22 @@ S = TypeVar("S", bound=Spec)
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """One measure of one side, over every task of the study."""
+    """The values of one measure for one side of a contrast, over every task of the study."""
 
     runs: Floats
+    """The values by task and repeat. A run that does not count is NaN."""
     scored: Mask
     means: Sample
-    """Zero where a task has no score, so always select by `scored`."""
+    """Each task's mean. It is zero where a task has no score, so always select by `scored`."""
     pass_or_fail: bool
 
 
 @dataclass(frozen=True)
 class Paired:
+    """The two sides of a contrast, on the tasks that they share."""
+
     tasks: Mask
-    """Those selected, and scored on both sides."""
+    """The tasks that the contrast selects and that are scored on both sides."""
     dropped_tasks: int
     first: Sample
     second: Sample
@@ -48,6 +51,8 @@ class Paired:
 
 
 class Analysis:
+    """A record's attempts as rows and arrays. Each is computed on first use, and then cached."""
+
     def __init__(self, record: Record) -> None:
         self.record = record
         self.design = record.plan.design
@@ -59,11 +64,12 @@ class Analysis:
 
     @cached_property
     def paid(self) -> list[Row]:
-        """Every attempt that can have cost money: the runs, and the checks."""
+        """Every attempt that can have cost money: those at runs, and the checks."""
         return load_rows(self.record)
 
     @cached_property
     def rows(self) -> list[Row]:
+        """Every attempt at a run."""
         return [row for row in self.paid if not row.is_check]
 
     @cached_property
@@ -85,7 +91,10 @@ class Analysis:
 
     @cached_property
     def paid_by_phase(self) -> dict[tuple[str, str], list[Row]]:
-        """By cell and phase. Phases are in running order, and checks come after them."""
+        """The paid attempts by cell and phase.
+
+        Phases are in running order, and checks come last.
+        """
         order = dict.fromkeys(series.phase for series in self.design.series())
         groups: dict[tuple[str, str], list[Row]] = {}
         for cell, rows in self.paid_by_cell.items():
@@ -95,14 +104,14 @@ class Analysis:
         return {place: rows for place, rows in groups.items() if rows}
 
     def _by_cell(self, rows: list[Row]) -> dict[str, list[Row]]:
-        """The planned cells, then any that an amendment removed: they still cost money."""
+        """Group rows by the planned cells, then by any that an amendment removed."""
         cells: dict[str, list[Row]] = {cell: [] for cell in self.design.cell_names()}
         for row in rows:
             cells.setdefault(row.cell, []).append(row)
         return cells
 
     def under(self, price_table: str) -> "Analysis":
-        """The same study, had it paid other prices."""
+        """Return the same study as it would be under another price table."""
 
         def make() -> Analysis:
             other, table = Analysis(self.record), self.design.accounting.price_tables[price_table]
@@ -112,7 +121,10 @@ class Analysis:
         return self.cached(("under", price_table), make)
 
     def planned_price_table(self, name: str) -> bool:
-        """Prices that were chosen in the light of the scores can favour a cell."""
+        """Return whether a price table was planned.
+
+        Prices chosen after scores can favour a cell.
+        """
         then = self._planned.accounting.price_tables if self._planned else {}
         return then.get(name) == self.design.accounting.price_tables[name]
 
@@ -121,11 +133,14 @@ class Analysis:
         return self.items(Design.contrasts)
 
     def final_rows(self, cell: str) -> list[Row]:
-        """The last attempt of each of its runs in the primary phase."""
+        """Return the last attempt at each of a cell's counted runs in the primary phase.
+
+        In an evidence study, return its outputs.
+        """
         return self._final(self.cached("scored", lambda: self._by_cell(self.scored)).get(cell, []))
 
     def final_attempts(self, cell: str) -> list[Row]:
-        """The same, but for each packet of an output."""
+        """Return the same as `final_rows`, but with packets in place of outputs."""
         return self._final(self.rows_by_cell[cell])
 
     def _final(self, rows: list[Row]) -> list[Row]:
@@ -136,23 +151,26 @@ class Analysis:
         return sorted(primary, key=lambda series: series.decomposition)
 
     def items(self, listing: Callable[[Design], Iterable[S]]) -> list[Item[S]]:
+        """Return what `listing` takes from a design, each marked planned or post hoc."""
         return itemise(self._planned, self.design, listing)
 
     def status_of(self, cell: str | None) -> str:
-        """Whether a description of this cell, under the declared convention, was planned."""
+        """Return `planned` or `post hoc` for a row that describes this cell, or no one cell."""
         planned = self._planned
         if planned is None or planned.analysis.convention != self.convention:
             return POST_HOC
         return PLANNED if cell is None or cell in planned.cells else POST_HOC
 
     def cached(self, key: object, make: Callable[[], T]) -> T:
-        """Work out once what several tables, or thousands of pairs, share."""
+        """Return `make()`, computed once for each key. Thousands of pairs can share one value."""
         if key not in self._cache:
             self._cache[key] = make()
         value: T = self._cache[key]
         return value
 
     def matrix(self, side: Side, decomposition: str = "") -> ScoreMatrix:
+        """Return one side's runs. If it names several phases, their repeats are side by side."""
+
         def make() -> ScoreMatrix:
             blank = ScoreMatrix.blank((len(self.matrices.tasks), len(self.matrices.repeats)))
             series = (
@@ -177,7 +195,10 @@ class Analysis:
     def both_outputs(
         self, side: Side, decomposition: str, convention: Convention
     ) -> tuple[Scores, Scores]:
-        """A and B over the same runs, or a repeat that lacks one would look like attenuation."""
+        """Return the scores of Outputs A and B, over the runs that have both.
+
+        A repeat that lacks one would otherwise look like attenuation.
+        """
         matrix = self.matrix(side, decomposition)
         a, b = (matrix.values(measure, convention) for measure in ("score", "score_b"))
         lacking = np.isnan(a + b)
@@ -201,7 +222,7 @@ class Analysis:
         return Paired(tasks, int((planned & ~tasks).sum()), first.means[tasks], second.means[tasks])
 
     def extremes(self, contrast: Contrast) -> tuple[Sample, ...]:
-        """The paired differences at their lowest and highest, whatever the unknown calls cost.
+        """Return the paired differences at their lowest and highest, given calls of unknown cost.
 
         There is one sample if the differences are exact, and none if a cost has no bound.
         """
@@ -221,13 +242,14 @@ class Analysis:
         return (paired.differences,) if np.array_equal(low.values, high.values) else (low, high)
 
     def select(self, where: Selection) -> Mask:
+        """Return which tasks have the label values that `where` asks for."""
         mask = np.ones(len(self.matrices.tasks), bool)
         for label, values in where.items():
             mask &= np.isin(self.label(label), values)
         return mask
 
     def label(self, name: str) -> np.ndarray:
-        """Of each task; empty where it has none."""
+        """Return each task's value of a label, which is empty where it has none."""
         labels = self.cached("labels", self.design.task_labels)
         return self.cached(
             ("label", name),
@@ -236,6 +258,7 @@ class Analysis:
 
 
 def _average(runs: Floats, *, bounded: bool) -> Scores:
+    """Average each task's runs. Scores are averaged as exact fractions."""
     counted = np.isfinite(runs)
     counts, totals = counted.sum(axis=1), np.nansum(runs, axis=1)
     pass_or_fail = bounded and bool(np.isin(runs[counted], (0, 1)).all())

@@ -1,4 +1,4 @@
-"""A series of runs as arrays of tasks by repeats. NaN is a run that has no such value."""
+"""Arranges runs as arrays of tasks by repeats, in which NaN is a run that has no such value."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,18 +17,20 @@ from assay.tables.data.observations import Row
 
 @dataclass(frozen=True)
 class ScoreMatrix:
+    """The runs of one series: one cell, in one phase and decomposition."""
+
     planned: Mask
     due: Mask
-    """Planned, and not left out by a halt."""
+    """The planned runs that a halt did not leave out."""
     ran: Mask
     not_judged: Mask
-    """The tests timed out, or the patch did not apply."""
+    """The runs whose tests timed out, or whose patch did not apply."""
     score: Floats
     score_b: Floats
     cost: Floats
-    """What is known of the cost of all the key's attempts."""
+    """The known cost of all attempts at each run."""
     most_cost: Floats
-    """The same with each unknown call at its worst. NaN if an attempt's cost has no bound."""
+    """That cost with each unknown call at its worst. It is NaN if it has no bound."""
     reported_cost: Floats
     time: Floats
 
@@ -42,11 +44,13 @@ class ScoreMatrix:
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
+        """Join matrices side by side, as further repeats of the same tasks."""
         return cls(
             *(np.hstack([getattr(matrix, each.name) for matrix in parts]) for each in fields(cls))
         )
 
     def values(self, measure: str, convention: Convention) -> Floats:
+        """Return one measure, with NaN for each run that the convention does not count."""
         values: Floats = getattr(self, measure)
         if measure in ("cost", "most_cost", "time"):
             counted = np.isfinite(self.values("score", convention))
@@ -63,10 +67,12 @@ class ScoreMatrix:
 
 @dataclass(frozen=True)
 class ScoreMatrices:
+    """The matrix of every series in a study. All have the same shape."""
+
     tasks: list[str]
-    """Every matrix has a row for each of these."""
+    """The task of each row."""
     repeats: list[int]
-    """And a column for each of these."""
+    """The repeat of each column."""
     by_series: dict[Series, ScoreMatrix]
 
 
@@ -119,7 +125,7 @@ def _fill(matrices: ScoreMatrices, rows: Iterable[Row]) -> None:
 
 
 def _presumed_plan(ran: Mask, tasks: Mask) -> Mask:
-    """An import brings no plan: take each task that was tried, at this cell's usual repeats."""
+    """Infer an import's plan: each task that any cell tried, at this cell's usual repeats."""
     counts = ran.sum(axis=1)
     tally = Counter(counts[counts > 0].tolist())
     usual = max(tally, key=lambda count: (tally[count], count))

@@ -1,4 +1,4 @@
-"""Every attempt in one form, whether the study made it or imported it."""
+"""Gives every attempt in one form, whether the study made it or imported it."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -15,7 +15,8 @@ from assay.record.replay import Attempt
 from assay.record.store import Record
 from assay.study.accounting import Override
 from assay.study.parts import output_of
-from assay.tables.data.repricing import Repriced, read_repriced
+from assay.tables.columns.runs import RunsRow
+from assay.tables.data.repricing import Repriced, read_repriced, token_columns
 from assay.tables.data.traces.timing import TimeSplit
 
 HARNESS_ONLY = "harness only"
@@ -25,6 +26,8 @@ _ORDER = attrgetter("phase", "task", "decomposition", "cell", "repeat", "part", 
 
 
 class Row(Run, frozen=True, gc=False):
+    """One finished attempt, with what the tables need beyond the fields that an import has."""
+
     known_usd: Decimal | None = None
     """The part of its cost that is known."""
     at_most_usd: Decimal | None = None
@@ -32,13 +35,14 @@ class Row(Run, frozen=True, gc=False):
     unknown_calls: int | None = None
     config_hash: str | None = None
     in_analysis: bool = True
-    """False outside the plan's finished blocks: part of a block would break the pairs."""
+    """This is false outside the plan's finished blocks, since part of one would break pairs."""
     final: bool = True
+    """This is true of the attempt that stands for its run."""
     is_check: bool = False
     repriced: Repriced | None = None
-    """None for an import."""
+    """What its calls and other blobs show. It is None for an attempt that was made elsewhere."""
     part: str = ""
-    """Of a packet or a synthesis, which has no score of its own."""
+    """The packet or synthesis, if it is one. Those have no score of their own."""
     sandbox_seconds: float | None = None
 
     @property
@@ -61,18 +65,22 @@ class Row(Run, frozen=True, gc=False):
 
     @property
     def counted(self) -> bool:
+        """Whether the attempt is in the rates."""
         judged = self.outcome != "infra" if self.part else self.score is not None
         return self.final and self.in_analysis and judged
 
 
 def load_rows(record: Record) -> list[Row]:
-    """All that cost money, checks too."""
+    """Return every finished attempt, checks and imports included, in the order of `runs`."""
     rows = [*_own(record), *_imported(record)]
     return sorted(rows, key=_ORDER)
 
 
 def at_other_prices(row: Row, name: str, table: dict[str, Override]) -> Row:
-    """An imported cell that the table does not name keeps its cost, as a model would its price."""
+    """Return a row with its cost under a price table.
+
+    An imported cell that the table does not name keeps its cost.
+    """
     if row.repriced:
         quote = row.repriced.quotes[name]
         cost = quote.known_usd if quote.complete else None
@@ -84,6 +92,7 @@ def at_other_prices(row: Row, name: str, table: dict[str, Override]) -> Row:
 
 
 def own_row(attempt: Attempt, repriced: Repriced, *, in_analysis: bool, final: bool) -> Row:
+    """Return the row of an attempt in the study's own ledger."""
     key, finish, spend = attempt.start.key, attempt.finish, repriced.spend
     assert finish
     grade = attempt.grade if in_analysis and not attempt.voided else None
@@ -158,3 +167,38 @@ def _imported(record: Record) -> Iterator[Row]:
             free = run.outcome == "infra" and run.cause in FREE_RETRIES
             run = replace(run, interrupted=run.interrupted or free)
             yield Row(*astuple(run), known_usd=cost, at_most_usd=cost, final=final)  # type: ignore[misc]
+
+
+def run_row(row: Row) -> RunsRow:
+    """Return an attempt as `runs` and the files under `results/runs` show it."""
+    time = row.time
+    comparable = row.usage and row.reported_usage and row.usage_source != HARNESS_ONLY
+    return {
+        "phase": row.phase,
+        "task": row.task,
+        "decomposition": row.decomposition,
+        "cell": row.cell,
+        "repeat": row.repeat,
+        "attempt": row.attempt,
+        "outcome": row.outcome,
+        "cause": row.cause,
+        "verdict": row.verdict,
+        "score": row.score,
+        "counted": row.counted,
+        "cost_usd": row.cost_usd,
+        "cost_usd_at_most": row.at_most_usd,
+        "calls": row.calls,
+        "unknown_calls": row.unknown_calls,
+        **token_columns(RunsRow, row.usage),
+        "wall_seconds": row.wall_seconds,
+        "tool_calls": row.tool_calls,
+        "config_hash": row.config_hash,
+        "voided": row.voided,
+        "model_seconds": time.model_seconds,
+        "tool_seconds": time.tool_seconds,
+        "waiting_seconds": time.waiting_seconds,
+        "reported_cost_usd": row.reported_cost_usd,
+        "report_matches": row.usage == row.reported_usage if comparable else None,
+        "part": row.part,
+        "sandbox_seconds": row.sandbox_seconds,
+    }

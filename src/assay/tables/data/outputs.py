@@ -1,4 +1,4 @@
-"""A worker's packets as one row, so that every table of scores reads them as it would a run."""
+"""Merges an evidence worker's packets into one row, which the tables of scores read as a run."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,11 +17,15 @@ _Number = TypeVar("_Number", int, float, Decimal)
 
 
 def scored_rows(record: Record, rows: list[Row]) -> list[Row]:
-    """`rows`, with an output in place of its packets. What a synthesis costs is not a worker's."""
+    """Return `rows` with each output in place of its packets.
+
+    Syntheses are left out, since their cost is not a worker's.
+    """
     return [*(row for row in rows if not row.part), *output_rows(record, rows)]
 
 
 def output_rows(record: Record, rows: Iterable[Row]) -> Iterator[Row]:
+    """Yield a row for each planned output that has an attempt at any of its packets."""
     tried: dict[Key, list[Row]] = defaultdict(list)
     for row in rows:
         if row.part and row.phase == MAIN:
@@ -57,7 +61,7 @@ def _merge(record: Record, output: Key, rows: list[Row]) -> Row:
 
 
 def _outcome(outcomes: list[Outcome | None]) -> Outcome | None:
-    """Completed if any packet survives. If none does, the way that most of them ended."""
+    """Return `completed` if any packet survives, or else the way that most of them ended."""
     status = pool_status(outcomes)
     if status == "missing":
         return "infra" if "infra" in outcomes else None
@@ -65,5 +69,6 @@ def _outcome(outcomes: list[Outcome | None]) -> Outcome | None:
 
 
 def _total(values: Sequence[_Number | None]) -> _Number | None:
+    """Return the sum, or None if there is no value or any is unknown."""
     known = [value for value in values if value is not None]
     return sum(known[1:], known[0]) if known and len(known) == len(values) else None

@@ -1,4 +1,4 @@
-"""Which analyses were planned. One that was stays in the tables, whatever is declared later."""
+"""Decides which analyses were planned. One that was stays in the tables, whatever comes later."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -24,16 +24,20 @@ PLANNED, POST_HOC = "planned", "post hoc"
 
 @dataclass(frozen=True)
 class Item(Generic[T]):
+    """A declared analysis, such as a contrast, and whether it was planned."""
+
     spec: T
     design: Design
-    """The one that declared it."""
+    """The design that declared it."""
     analysis: str
+    """Either `planned` or `post hoc`."""
 
 
 def planned_design(record: Record) -> Design | None:
-    """As it stood when the first score of `main` was made.
+    """Return the design as it was when the first score of `main` was made.
 
-    None if the scores came first, as imported ones do, or if the data were changed in their light.
+    Return None if scores came before the plan, as imported ones do, or if the data were changed
+    once scores were known.
     """
     then, now = _plan_before_scores(record, {MAIN}), record.plan
     so_far = {*now.design.phases_through_main()}
@@ -50,7 +54,7 @@ def planned_design(record: Record) -> Design | None:
         and _same_labels(then.design, now.design)
         and _same_phase(then.design.schedule[MAIN], now.design.schedule[MAIN])
         and _task_choice(_plan_before_scores(record, so_far).design) == _task_choice(now.design)
-        and not any(_corrected_in_their_light(record.state, phase) for phase in so_far)
+        and not any(_corrected_after_scores(record.state, phase) for phase in so_far)
     )
     return then.design if then.design.cells and same_data else None
 
@@ -61,7 +65,7 @@ def _plan_before_scores(record: Record, phases: set[str]) -> Plan:
 
 
 def _task_choice(design: Design) -> object:
-    """All that could pick tasks by hand for `main`. A pool's size cannot."""
+    """Return every setting that could pick tasks by hand for `main`. A pool's size cannot."""
     main = design.schedule[MAIN]
     return design.tasks.keys(), main.tasks, main.where, design.refusals
 
@@ -69,6 +73,7 @@ def _task_choice(design: Design) -> object:
 def itemise(
     planned: Design | None, current: Design, listing: Callable[[Design], Iterable[T]]
 ) -> list[Item[T]]:
+    """List the analyses of the planned design, and then those added since, as post hoc."""
     if planned is None:
         return [Item(spec, current, POST_HOC) for spec in listing(current)]
     # Imported scores were known before any plan.
@@ -84,17 +89,17 @@ def itemise(
 
 
 def _identity(spec: Spec, design: Design) -> str:
-    """The same test under another adjustment is another analysis."""
+    """Fingerprint an analysis. The same test under another adjustment is another analysis."""
     return fingerprint(spec, [design.analysis.adjustment(family) for family in spec.families])
 
 
 def _same_phase(then: Phase, now: Phase) -> bool:
-    """Cells may join it, as they may a study."""
+    """Return whether a phase is unchanged, but for cells that have joined it."""
     return {*then.cells} <= {*now.cells} and replace(then, cells=now.cells) == now
 
 
-def _corrected_in_their_light(state: State, phase: str) -> bool:
-    """By a void of a run that had a score, or by a regrade that changed a verdict."""
+def _corrected_after_scores(state: State, phase: str) -> bool:
+    """Return whether a scored run was voided, or a regrade changed a verdict."""
     if not state.interventions:
         return False
     late = (each.body for each in state.interventions if phase in each.scored)
@@ -112,7 +117,10 @@ def _corrected_in_their_light(state: State, phase: str) -> bool:
 
 
 def _same_labels(then: Design, now: Design) -> bool:
-    """A later import could relabel tasks, and so choose which ones a planned test is about."""
+    """Return whether the tasks have kept their labels.
+
+    A later import could relabel them, and so choose which ones a planned test is about.
+    """
     before, after = then.task_labels(), now.task_labels()
     names = then.label_values().keys()
     return all(
@@ -123,10 +131,11 @@ def _same_labels(then: Design, now: Design) -> bool:
 
 
 def overall(record: Record) -> str:
+    """Say whether the study's analysis is planned, post hoc, or planned with additions."""
     planned = planned_design(record)
     if planned is None:
         return POST_HOC
-    now = record.plan.design  # a balance can only be read afterwards, and tests nothing
+    now = record.plan.design  # A balance can only be read afterwards, and tests nothing.
     then = replace(planned, accounting=now.accounting, witnesses=now.witnesses)
     wholly = then == now and not planned.imports
     return PLANNED if wholly else f"{PLANNED}, with {POST_HOC} additions"

@@ -1,4 +1,4 @@
-"""The plan that a study registers: the one in force at its first run, or else its latest."""
+"""Finds the plan that a study registers: the one in force at its first run, or else its latest."""
 
 from dataclasses import dataclass
 
@@ -12,13 +12,15 @@ from assay.study.plan import Plan
 
 @dataclass(frozen=True)
 class Registration:
-    """Nothing in it changes once a run has started."""
+    """The registered plan, with its code and signing key. It is fixed once a run has started."""
 
     plan: Plan
-    """With no pool locked."""
+    """The plan, without any pool that was locked later."""
     plan_hash: str
     earlier_hashes: list[str]
+    """The hashes of the plans that it replaced before the first run."""
     seq: int
+    """The ledger entry that committed it."""
     code: Pins
     key: str
 

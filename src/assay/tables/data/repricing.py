@@ -23,25 +23,28 @@ from assay.tables.data.traces.timing import TimeSplit, split_time
 from assay.tables.output.provenance import results_are_current
 
 SPEND = "results/costs/attempts.json"
+"""Caches each attempt's `Repriced`, so that the jobs which build tables need not read its blobs."""
 
 _CHARGES = msgspec.json.Decoder(tuple[Charge, ...])
 
 
 class Repriced(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one attempt's calls cost, and all else that the tables need from its blobs."""
+
     spend: Spend
     tool_calls: int | None
-    """None for an agent that has no model."""
+    """This is None if the attempt made no model call."""
     packed_charges: Raw = field(default=Raw(b"[]"), name="charges")
-    """Half of a large study's file, and few tables need them."""
+    """The charges, left encoded. They are half of the cache, and few tables need them."""
     quotes: dict[str, Quote] = {}
-    """By price table."""
+    """The attempt's cost under each price table."""
     time: TimeSplit = TimeSplit()
     summary: Summary = Summary()
     login: bool = False
-    """If so, its usage is the harness's word."""
+    """Whether it ran on a login, in which case its usage is the harness's own report."""
     stated: Stated | None = None
     served: dict[str, dict[str, int]] = {}
-    """By the model that was asked for, how many calls each name answered."""
+    """For each model that was asked for, how many calls each name answered."""
 
     @property
     def charges(self) -> tuple[Charge, ...]:
@@ -54,7 +57,7 @@ def calls_of(record: Record, attempt: Attempt) -> list[Call]:
 
 
 def had_login(record: Record, attempt: Attempt) -> bool:
-    """Under the plan of its time."""
+    """Return whether an attempt's cell had a login, under the plan of its time."""
     amended = bisect(record.state.amendments, attempt.seq, key=lambda amendment: amendment.seq)
     cell = record.plan_history[amended].design.cells.get(attempt.start.key.cell)
     return bool(cell and cell.login)
@@ -124,7 +127,7 @@ def token_columns(row_type: type[R], usage: Usage | None) -> R:
 
 
 def read_repriced(record: Record) -> dict[int, Repriced]:
-    """By the `seq` of each attempt's start."""
+    """Return each finished attempt's `Repriced` by its `seq`, from the cache if that is current."""
     path = record.study.root / SPEND
     if results_are_current(record) and path.exists():
         return msgspec.json.decode(path.read_bytes(), type=dict[int, Repriced])
@@ -132,6 +135,7 @@ def read_repriced(record: Record) -> dict[int, Repriced]:
 
 
 def reprice_all(record: Record) -> Iterator[tuple[Attempt, list[Call], Repriced]]:
+    """Yield each finished attempt with its calls, priced from the record."""
     summaries = Summaries(record)
     for attempt in (each for each in record.state.attempts.values() if each.finish):
         calls = calls_of(record, attempt)

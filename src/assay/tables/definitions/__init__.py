@@ -1,1 +1,4 @@
-"""The tables themselves, one function for each."""
+"""Computes the rows of each table, in a function that has the table's name.
+
+`assay.tables.columns` says what the rows and their columns mean.
+"""

@@ -12,47 +12,11 @@ from assay.tables.columns import check_row
 from assay.tables.columns.evidence import EvidenceRow
 from assay.tables.columns.runs import CeilingsRow, MissingRow, OutcomesRow, RunsRow, TimingRow
 from assay.tables.data.analysis import Analysis
-from assay.tables.data.observations import HARNESS_ONLY, Row
-from assay.tables.data.repricing import token_columns
+from assay.tables.data.observations import run_row
 
 
 def runs(analysis: Analysis) -> Iterator[RunsRow]:
     return map(run_row, analysis.rows)
-
-
-def run_row(row: Row) -> RunsRow:
-    """Return an attempt as `runs` and the files under `results/runs` show it."""
-    time = row.time
-    comparable = row.usage and row.reported_usage and row.usage_source != HARNESS_ONLY
-    return {
-        "phase": row.phase,
-        "task": row.task,
-        "decomposition": row.decomposition,
-        "cell": row.cell,
-        "repeat": row.repeat,
-        "attempt": row.attempt,
-        "outcome": row.outcome,
-        "cause": row.cause,
-        "verdict": row.verdict,
-        "score": row.score,
-        "counted": row.counted,
-        "cost_usd": row.cost_usd,
-        "cost_usd_at_most": row.at_most_usd,
-        "calls": row.calls,
-        "unknown_calls": row.unknown_calls,
-        **token_columns(RunsRow, row.usage),
-        "wall_seconds": row.wall_seconds,
-        "tool_calls": row.tool_calls,
-        "config_hash": row.config_hash,
-        "voided": row.voided,
-        "model_seconds": time.model_seconds,
-        "tool_seconds": time.tool_seconds,
-        "waiting_seconds": time.waiting_seconds,
-        "reported_cost_usd": row.reported_cost_usd,
-        "report_matches": row.usage == row.reported_usage if comparable else None,
-        "part": row.part,
-        "sandbox_seconds": row.sandbox_seconds,
-    }
 
 
 def outcomes(analysis: Analysis) -> Iterator[OutcomesRow]:

@@ -1,1 +1,1 @@
-"""Writes tables and other results, and knows when they are stale."""
+"""Writes tables and other results, reads them back, and knows when they are stale."""

@@ -1,4 +1,4 @@
-"""When two texts say the same, though the last digits of their numbers differ."""
+"""Decides whether two texts say the same, though the last digits of their numbers differ."""
 
 import math
 import re
@@ -13,7 +13,10 @@ _NUMBER = re.compile(r"(?<![\w.])(-?\d{1,40}(?:\.\d{1,60})?(?:e[+-]\d{1,2})?)(?!
 
 
 def agree(first: str, second: str, *, rounded: bool = False) -> bool:
-    """Words and counts must be equal. A number that was `rounded` may be one last digit apart."""
+    """Return whether two texts have equal words and counts, and other numbers within tolerance.
+
+    Numbers that were `rounded` may be one last digit apart.
+    """
     if first == second:
         return True
     ones, others = _NUMBER.split(first), _NUMBER.split(second)
@@ -24,7 +27,7 @@ def agree(first: str, second: str, *, rounded: bool = False) -> bool:
 
 
 def is_rounding_of(shown: str, exact: str) -> bool:
-    """Whether `shown` is the number `exact`, to as many digits as it has."""
+    """Return whether `shown` is the number `exact`, to as many digits as it has."""
     if not (_NUMBER.fullmatch(shown) and _NUMBER.fullmatch(exact)) or _is_whole(shown):
         return False
     return _are_close(shown, exact, _last_digit(shown) / 2)
@@ -44,5 +47,5 @@ def _is_whole(number: str) -> bool:
 
 
 def _last_digit(*numbers: str) -> float:
-    """What a 1 in the last place of the most precise of them is worth."""
+    """Return what a 1 in the last place of the most precise of these numbers is worth."""
     return min(10.0 ** int(Decimal(each).as_tuple().exponent) for each in numbers)

@@ -1,6 +1,6 @@
-"""The figures that a reader would quote, as ids and numbers in the CSV tables' own spelling.
+"""Picks out the figures that a reader would quote, spelled as the CSV tables spell them.
 
-`Figures` is stored in the record. Add fields with defaults; never rename or reinterpret one.
+`Figures` is stored in the record, so add fields with defaults and never rename or reinterpret one.
 """
 
 from collections.abc import Iterable, Mapping
@@ -53,12 +53,14 @@ HEADLINES = {
 
 
 class Headline(Struct, frozen=True):
+    """One row of a table: the columns that identify it, and its figures."""
+
     about: dict[str, str]
     figures: dict[str, str]
 
 
 class Figures(Struct, frozen=True):
-    """What one analysis code made of the ledger's first `entries` lines."""
+    """The headlines that one analysis code made of the ledger's first `entries` lines."""
 
     code: str
     entries: int
@@ -67,6 +69,7 @@ class Figures(Struct, frozen=True):
 
 
 def headlines(table: str, rows: Iterable[Mapping[str, str]]) -> list[Headline]:
+    """Pick the headline columns out of a table's rows of text."""
     about, figures = HEADLINES[table].about, HEADLINES[table].figures
     return [
         Headline(

@@ -1,4 +1,4 @@
-"""What results were made from. They are rebuilt whenever this would read differently."""
+"""Describes what the results were made from. They are rebuilt whenever that description changes."""
 
 import msgspec
 from msgspec import Struct
@@ -41,6 +41,8 @@ class Amended(Struct, frozen=True):
 
 
 class Provenance(Struct, frozen=True):
+    """The contents of `results/provenance.json`."""
+
     study: str
     label: str
     analysis: str
@@ -52,7 +54,7 @@ class Provenance(Struct, frozen=True):
     code_at_freeze: Pins
     analysis_code: str
     recorded_analysis_code: str
-    """The same, unless these results come from code that the ledger does not name."""
+    """The analysis code that the ledger names. It differs if a change was not recorded."""
 
     def stamps(self) -> dict[str, str]:
         """Return the values that every table row and run file is stamped with."""
@@ -60,30 +62,31 @@ class Provenance(Struct, frozen=True):
 
 
 def own_labels(record: Record) -> list[str]:
-    """What must be said of the study's own runs, wherever they are shown."""
+    """Return the labels that must go with the study's own runs, wherever they are shown."""
     state, design = record.state, record.plan.design
     fate = "dropped" if design.unqualified == "drop" else "kept"
-    labels = [
-        design.label,
-        "scripted" * bool(design.scripted),
-        "subscription" * any(cell.login for cell in design.cells.values()),
-        f"{len(design.refusals)} unqualified {fate}" * bool(design.refusals),
-        "with outside patches" * any(cell.predictions for cell in design.cells.values()),
-        "halted" * state.closed,
-        "with voids" * any(isinstance(each.body, Void) for each in state.interventions),
-        "with restarted syntheses"
-        * (
-            SYNTHESIS in state.started
-            and any(is_synthesis(key) and _restarted(tried) for key, tried in state.by_key.items())
-        ),
-        "mixed configurations" * bool(mixed_cells(record)),
-        contamination_label(record),
-    ]
-    return list(filter(None, labels))
+    restarted = SYNTHESIS in state.started and any(
+        is_synthesis(key) and _restarted(tried) for key, tried in state.by_key.items()
+    )
+    conditions = {
+        "scripted": design.scripted,
+        "subscription": any(cell.login for cell in design.cells.values()),
+        f"{len(design.refusals)} unqualified {fate}": design.refusals,
+        "with outside patches": any(cell.predictions for cell in design.cells.values()),
+        "halted": state.closed,
+        "with voids": any(isinstance(each.body, Void) for each in state.interventions),
+        "with restarted syntheses": restarted,
+        "mixed configurations": mixed_cells(record),
+    }
+    earned = (label for label, holds in conditions.items() if holds)
+    return list(filter(None, [design.label, *earned, contamination_label(record)]))
 
 
 def _restarted(attempts: list[Attempt]) -> bool:
-    """A program that never started cannot have shown an answer."""
+    """Return whether an earlier attempt could have shown an answer.
+
+    One that never started cannot.
+    """
     earlier = (each.finish for each in attempts[:-1] if each.finish)
     return any(finish.cause != "setup" or finish.spend.calls for finish in earlier)
 
@@ -94,11 +97,11 @@ def provenance(record: Record) -> Provenance:
     labels = [
         *own_labels(record),
         *(label for each in design.imports.values() for label in each.labels),
-        ("with imports" if design.cells else "imported") * bool(design.imports),
-        "not concurrent" * bool(design.cells and design.imports),
-        # A signature on imported results says nothing of how they were made.
-        claimed_label(record) * bool(design.cells),
     ]
+    if design.imports:
+        labels += ["with imports", "not concurrent"] if design.cells else ["imported"]
+    if design.cells:  # A signature on imported results says nothing of how they were made.
+        labels.append(claimed_label(record))
     amendments = [
         Amended(each.timing if design.cells else "after scores", record.blobs.get(reason).decode())
         for each in state.amendments
@@ -124,6 +127,7 @@ def to_json(value: object) -> bytes:
 
 
 def results_are_current(record: Record) -> bool:
+    """Return whether results/ was made from this record and code, and is unedited."""
     path = record.study.root / PROVENANCE
     same = record.frozen and path.exists() and path.read_bytes() == to_json(provenance(record))
     return same and not altered_results(record.study)
@@ -134,7 +138,7 @@ def write_provenance(record: Record) -> None:
 
 
 def start_results(record: Record) -> None:
-    """Clear away what an earlier record made, so that no stale file can pass for a fresh one."""
+    """Delete the earlier results, so that no stale file can pass for a fresh one."""
     results = record.study.root / "results"
     forget_results(record.study)
     (record.study.root / PROVENANCE).unlink(missing_ok=True)
@@ -144,7 +148,7 @@ def start_results(record: Record) -> None:
 
 
 def open_checked(study: Study) -> Record:
-    """The record, just as the checksum found it."""
+    """Open the record, and refuse if it has changed since its checksum was written."""
     record = open_record(study)
     if not results_are_current(record):
         raise AssayError("The record has changed since its checksum. Run the same command.")

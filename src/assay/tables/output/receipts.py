@@ -1,6 +1,6 @@
-"""Digests of the results that Assay wrote, so that one edited by hand is never up to date.
+"""Keeps a digest of each result that Assay wrote, so that one edited by hand is rebuilt.
 
-They guard against a slip. Against an author who forges them too, there is `assay verify`.
+These receipts guard against a slip. `assay verify` guards against an author who forges them too.
 """
 
 from contextlib import suppress
@@ -25,7 +25,10 @@ _NAMED = 3
 
 
 def write_result(study: Study, name: str, content: bytes) -> None:
-    """`name` is from the study's folder. The receipt comes first, since other jobs look for it."""
+    """Write a result at `name`, a path from the study's folder, with its receipt.
+
+    The receipt is written first, since another job may check the file as soon as it exists.
+    """
     receipt = _receipt(study, name, sha256(content))
     receipt.parent.mkdir(exist_ok=True)
     receipt.touch()
@@ -33,20 +36,24 @@ def write_result(study: Study, name: str, content: bytes) -> None:
 
 
 def altered_results(study: Study) -> list[str]:
+    """Return the results whose contents have no receipt."""
     found = _digests(study, _cache(study))
     return [name for name, digest in found.items() if not _receipt(study, name, digest).exists()]
 
 
 def forget_results(study: Study) -> None:
-    """Before they are built again. Without any receipt, nothing is known to have been edited."""
+    """Delete the receipts before a rebuild, and name any result that was edited."""
     if _folder(study).exists() and (altered := altered_results(study)):
-        more = f" and {len(altered) - _NAMED} more" * (len(altered) > _NAMED)
+        more = f" and {len(altered) - _NAMED} more" if len(altered) > _NAMED else ""
         say(f"Not as Assay wrote it: {', '.join(altered[:_NAMED])}{more}. Rebuilding results/.")
     remove_tree(_folder(study))
 
 
 def remember_digests(study: Study) -> None:
-    """Only the study's own invocations do, since to read another's must not change it."""
+    """Cache the results' digests.
+
+    Only a study's own invocations do this, since reading another study must not change it.
+    """
     _digests(study, cache := _cache(study))
     cache.save()
 

@@ -1,4 +1,4 @@
-"""The preregistration, in Markdown. It holds none of a plan's private text, and no path."""
+"""Writes the preregistration in Markdown. It holds none of a plan's private text, and no path."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -62,7 +62,7 @@ def write_preregistration(record: Record) -> None:
 
 
 def _as_text(value: object) -> str:
-    """Every value that the template shows: on one line, and never markup."""
+    """Format a value for the template, on one line and never as markup."""
     return markdown(printable(from_csv_cell(csv_cell(value))).replace("\n", " "))
 
 
@@ -75,6 +75,7 @@ def _where(selection: Selection) -> str:
 
 
 def _settings(cell: Cell) -> str:
+    """List a cell's settings. One that may be private is named, without its value."""
     return "; ".join(
         f"{name} {value}" if name in _PUBLIC_SETTINGS else f"{name} (committed)"
         for name, value in cell.chosen().items()
@@ -83,7 +84,7 @@ def _settings(cell: Cell) -> str:
 
 
 def _address(witness: Witness) -> str:
-    """Without a login, a query or a path on the author's machine."""
+    """Return a witness's address without a login, a query or a path on the author's machine."""
     if not is_url(witness.name) or witness.name.startswith("file:"):
         return "a folder on the author's machine"
     if "://" not in witness.name:
@@ -100,6 +101,7 @@ def _families(design: Design) -> Iterator[str]:
 
 
 def _power(design: Design) -> dict[str, int] | None:
+    """Return what the planned tasks could detect, or None if there is no contrast to plan for."""
     if not (design.cells and (size := design.largest_family())):
         return None
     tasks = len(design.tasks_of(MAIN))

@@ -1,4 +1,4 @@
-"""The names of the report and its figures. A Snakefile imports this, so it imports nothing."""
+"""Names the report and its figures. A Snakefile imports this module, so it imports nothing."""
 
 REPORT = "results/report.html"
 

@@ -1,4 +1,4 @@
-"""The files of single runs, under results/runs, diffs, verdicts, answers and traces."""
+"""Writes the files of single runs, under results/runs, diffs, verdicts, answers and traces."""
 
 import re
 from collections.abc import Callable
@@ -13,11 +13,10 @@ from assay.record.entries import Blob, blob_of
 from assay.record.store import Record
 from assay.study.design import Design
 from assay.study.keys import Key
-from assay.tables.data.observations import own_row
+from assay.tables.data.observations import own_row, run_row
 from assay.tables.data.repricing import calls_of, reprice_attempt
 from assay.tables.data.traces.summaries import read_attempt, summarise
 from assay.tables.data.traces.trace import trace
-from assay.tables.definitions.attempts import run_row
 from assay.tables.output.provenance import provenance, to_json
 from assay.tasks.evidence.stored import packet_of
 
@@ -36,13 +35,14 @@ def run_file(kind: str, key: Key) -> str:
 
 
 def keys_with(kind: str, design: Design) -> list[Key]:
+    """Return the keys that can have a file of this kind."""
     if kind != "answers":
         return design.all_keys()
     return [*design.parts.all_outputs(), *design.all_keys()] if design.has_packets else []
 
 
 def write_run_files(record: Record, target: str) -> None:
-    """`target` is one such file, or a folder of them."""
+    """Write `target`, which is one run's file or a folder of them."""
     kind, stamp = target.split("/")[1], provenance(record).stamps()
     for key in keys_with(kind, record.plan.design):
         path = run_file(kind, key)
@@ -58,7 +58,7 @@ def write_run_files(record: Record, target: str) -> None:
 
 
 def _run(record: Record, key: Key) -> dict[str, object] | None:
-    """The last attempt, with the earlier ones inside it."""
+    """Describe a run's last attempt, with the earlier ones inside it."""
     rows = []
     for attempt in record.state.by_key.get(key, ()):
         calls = calls_of(record, attempt)
@@ -104,14 +104,14 @@ def _verdict(record: Record, key: Key) -> dict[str, object] | None:
 
 
 def _grader_notes(record: Record, files: tuple[Blob, ...]) -> list[str]:
-    """What it left out of the patch, and what became of the planted test."""
+    """Return the grader's notes on what it left out of the patch, and on the planted test."""
     log = blob_of(files, "test_log")
     lines = re.findall(rb"^assay: (.{1,500})", record.blobs.get(log) if log else b"", re.MULTILINE)
     return [line.decode(errors="replace") for line in lines[-_MOST_NOTES:]]
 
 
 def _answer(record: Record, key: Key) -> dict[str, object] | None:
-    """An output's records, each with its reason; or what one packet or synthesis wrote."""
+    """Return an output's records, each with its reason, or what one packet or synthesis wrote."""
     if (scored := record.state.scores.get(key)) and (marks := blob_of(scored.files, "marks")):
         return msgspec.json.decode(record.blobs.get(marks), type=dict[str, object])
     if (attempt := record.state.final.get(key)) is None:

@@ -1,4 +1,4 @@
-"""Values as text. Whatever a name holds, it stays text in a spreadsheet, Markdown and LaTeX."""
+"""Formats values. Whatever a name holds, it stays text in a spreadsheet, Markdown and LaTeX."""
 
 import re
 from decimal import Decimal
@@ -17,7 +17,10 @@ _LATEX = {
 
 
 def csv_cell(value: object) -> str:
-    """Money in full. Other numbers to twelve digits, which every machine agrees on."""
+    """Format money in full, and other numbers to twelve digits.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
     match value:
         case None:
             return ""
@@ -33,22 +36,26 @@ def csv_cell(value: object) -> str:
 
 
 def from_csv_cell(text: str) -> str:
+    """Remove the apostrophe that `csv_cell` put before a formula."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def reading_cell(value: object) -> str:
+    """Format a value for people to read: rounded, and on one line."""
     if isinstance(value, float | Decimal):
         return f"{float(value):.2e}" if 0 < abs(float(value)) < 0.001 else f"{value:.3f}"
     return " ".join(value.split()) if isinstance(value, str) else csv_cell(value)
 
 
 def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def markdown(text: str) -> str:
+    """Escape text for Markdown."""
     return re.sub(r"([\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
 
 
 def latex(text: str) -> str:
+    """Escape text for LaTeX."""
     return "".join(_LATEX.get(each, each) for each in text)

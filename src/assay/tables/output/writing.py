@@ -23,7 +23,7 @@ def write_tables(record: Record, names: Iterable[str]) -> None:
             f"Plan {source.plan_hash[:_HASH_DIGITS]}, "
             f"ledger head {source.ledger_head[:_HASH_DIGITS]}."
         )
-        # People read these two, so columns that say nothing are left out.
+        # People read the Markdown and the LaTeX, so those leave out columns that say nothing.
         shown = [column for column in table if table.empty or _says_anything(table[column], source)]
         texts = {
             "csv": _csv(table, source),
@@ -40,7 +40,7 @@ def _says_anything(column: pd.Series, source: Provenance) -> bool:
 
 
 def _as_text(column: pd.Series, show: Callable[[object], str]) -> list[str]:
-    """Each distinct value is formatted once. A column holds one type, so 1 is never 1.0."""
+    """Format a column, each distinct value once. A column has one type, so 1 is never 1.0."""
     values = column.to_numpy(dtype=object)
     texts = {value: show(value) for value in set(values)}
     return [texts[value] for value in values]
@@ -54,6 +54,8 @@ def _csv(table: pd.DataFrame, source: Provenance) -> str:
 
 
 def _lines(table: pd.DataFrame, escape: Callable[[str], str]) -> list[tuple[str, ...]]:
+    """Return the header and the rows as escaped text for people to read."""
+
     def show(value: object) -> str:
         return escape(reading_cell(value)) if isinstance(value, str) else reading_cell(value)
 
