@@ -15,6 +15,9 @@ if [[ ! -e $state/installed ]]; then
 fi
 command -v apptainer >/dev/null || ln -sf "$state/env/bin/apptainer" /usr/local/bin/apptainer
 
+# A user who is not root mounts an image with FUSE. This is Debian's mode, which udev would set.
+[[ ! -e /dev/fuse ]] || chmod 666 /dev/fuse
+
 # By way of a folder and with light compression, which takes a third of the time.
 if [[ ! -e $state/base.sif ]]; then
   rm -rf "$state/root"

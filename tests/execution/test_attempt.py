@@ -19,7 +19,7 @@ def test_each_ending_has_its_outcome_and_its_patch_is_graded_as_it_stood(folder,
         "crashed": shell_cell(f"{FIX}; exit 3"),
         "ceilinged": shell_cell(f"{FIX}; while :; do :; done", limits=brief),
         "late": shell_cell(f"trap '' TERM INT; sleep 60; {FIX}", limits=brief),
-        "bloated": shell_cell(f"{FIX}; truncate -s 1G big"),
+        "bloated": shell_cell(f"{FIX}; truncate -s 1G answer.txt"),
     }
     folder.make(sandbox=sandbox, cells=cells).assay("run")
     assert {row["cell"]: (row["outcome"], row["verdict"]) for row in folder.table("runs")} == {

@@ -61,7 +61,7 @@ def test_home_study_package_and_other_workspaces_do_not_show(run, tmp_path, scra
         plant(tmp_path / "home/.netrc"),
         plant(tmp_path / "study/gold.patch"),
         plant(scratch / "workspace/answer.txt"),
-        PACKAGE / "dag.py",
+        PACKAGE / "errors.py",
         CHECKOUT / "pyproject.toml",
     ]
     assert len(subprocess.check_output(readable(*private), shell=True).splitlines()) == 5

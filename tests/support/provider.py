@@ -258,6 +258,7 @@ class Door:
 def doors(folder, provider):
     """Yields a function that opens a door to `provider`."""
     opened = []
+    folder.mkdir(parents=True, exist_ok=True)
 
     def open_door(dialect="anthropic", url=provider.url, **options):
         opened.append(Door(folder / f"journal{len(opened)}", url, dialect, **options))

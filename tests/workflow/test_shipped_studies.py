@@ -1,4 +1,3 @@
-import hashlib
 import json
 import shutil
 import subprocess
@@ -113,6 +112,7 @@ def test_the_harness_study_has_the_papers_design_and_a_cut_runs_its_real_program
     bill = (rehearsal.root / "logs/harness-or-model.scripted-bill.jsonl").read_text().splitlines()
     served = sum((Counter(json.loads(line)["usage"]) for line in bill), Counter())
     assert served == {kind: sum(int(row[kind]) for row in runs) for kind in served}
-    for attempt in rehearsal.record().state.final.values():
-        patched = blob_of(attempt.files, "patch").sha256 != hashlib.sha256().hexdigest()
+    record = rehearsal.record()
+    for attempt in record.state.final.values():
+        patched = bool(record.blobs.get(blob_of(attempt.files, "patch")))
         assert (attempt.grade.verdict == "pass") == patched

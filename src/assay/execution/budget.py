@@ -23,7 +23,6 @@ from assay.sandboxes.clock import Clock
 from assay.sandboxes.suspensions import awake_time
 from assay.study.keys import Block, Key
 
-HALTED = "The stop-loss halted the study."
 _POLL_SECONDS = 0.1
 
 
