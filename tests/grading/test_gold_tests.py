@@ -3,7 +3,7 @@ from support.toys import BROKEN, FIXED
 from support.workbench import QUICK_PYTEST, Workbench
 
 from assay.grading.gold_tests import GoldTests
-from assay.grading.junit import Results
+from assay.grading.junit import JunitResults
 from assay.grading.qualification import Unqualified
 from assay.grading.runner import GradingRun
 
@@ -53,7 +53,7 @@ def test_task_that_only_the_golds_own_tests_would_judge_is_refused(work):
 
 def run(passed="", failed="", skipped="", exit_code=0):
     outcomes = (frozenset(filter(None, each.split(";"))) for each in (passed, failed, skipped))
-    return GradingRun(results=Results(*outcomes), exit_code=exit_code)
+    return GradingRun(results=JunitResults(*outcomes), exit_code=exit_code)
 
 
 NO_REPORT = GradingRun(exit_code=1)

@@ -7,7 +7,7 @@ import pytest
 from support.workbench import write
 
 from assay.grading import report_files
-from assay.grading.junit import BadReport, Results, passed_tests, read_results
+from assay.grading.junit import BadReport, JunitResults, passed_tests, read_results
 from assay.grading.report_files import read_report
 
 PYTEST_SUITE = r"""
@@ -40,7 +40,7 @@ def test_report_from_pytest(tmp_path):
     write(tmp_path, {"test_a.py": PYTEST_SUITE})
     command = [sys.executable, "-m", "pytest", "--junitxml=r.xml"]
     subprocess.run(command, cwd=tmp_path, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
-    assert read_results(read_report(tmp_path / "r.xml")) == Results(
+    assert read_results(read_report(tmp_path / "r.xml")) == JunitResults(
         {"test_a::test_passes"},
         {"test_a::test_fails", "test_a::test_teardown_fails"},
         {"test_a::test_skips", "test_a::test_xfails"},
@@ -53,7 +53,7 @@ def test_report_from_node(tmp_path):
     write(tmp_path, {"a.test.js": NODE_SUITE})
     command = ["node", "--test", "--test-reporter=junit", "--test-reporter-destination=r.xml"]
     subprocess.run(command, cwd=tmp_path)
-    assert read_results(read_report(tmp_path / "r.xml")) == Results(
+    assert read_results(read_report(tmp_path / "r.xml")) == JunitResults(
         {"test::top", "test.sum::works", "test.parent::child"},
         {"test::fails", "test.mean::works"},
         {"test::skips", "test::todo", "test::unwritten"},
@@ -124,7 +124,7 @@ def test_only_a_plain_file_is_read(tmp_path, kind):
 
 def test_result_given_only_as_an_attribute_is_read():
     cases = "<testcase name='a' status='failed'/>", "<testcase name='b' result='suppressed'/>"
-    assert read_results(suite(*cases)) == Results(set(), {"::a"}, {"::b"})
+    assert read_results(suite(*cases)) == JunitResults(set(), {"::a"}, {"::b"})
 
 
 PASSED, FAILED = "<testcase name='n'/>", "<testcase name='n'><failure/></testcase>"
@@ -146,7 +146,7 @@ SKIPPED = "<testcase name='n'><skipped/></testcase>"
     ],
 )
 def test_retry_undoes_a_failure_and_a_skip_does_not(cases, passed, failed):
-    assert read_results(suite(*cases)) == Results(passed, failed)
+    assert read_results(suite(*cases)) == JunitResults(passed, failed)
 
 
 def test_references_that_xml_forbids_do_not_void_a_report():
@@ -164,7 +164,7 @@ def test_folder_of_reports_is_read_as_one(tmp_path):
         "a.txt": "Tests run: 1",
     }
     write(tmp_path / "out/report.xml", files)
-    assert read_results(read_report(tmp_path / "out/report.xml")) == Results({"a::n"}, {"::n"})
+    assert read_results(read_report(tmp_path / "out/report.xml")) == JunitResults({"a::n"}, {"::n"})
 
 
 def test_broken_file_in_a_folder_cannot_hide_the_next(tmp_path):

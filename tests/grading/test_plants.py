@@ -4,7 +4,7 @@ from support import toys
 from support.toys import FIXED, RUNNER, UNITTEST_TESTS, pytest_task, unittest_task
 
 from assay.grading import plants
-from assay.grading.junit import Results, read_results
+from assay.grading.junit import JunitResults, read_results
 from assay.grading.plants import Plant
 from assay.grading.runner import Expected
 from assay.workspaces.changes import Patcher
@@ -23,7 +23,7 @@ def test_plant_costs_one_run_of_a_passing_patch_and_is_not_among_the_tasks_tests
     assert expected.caveats == []
     graded = work.grade({"app.py": FIXED})
     assert (work.root / "runs").read_text() == "." * (4 + 2)
-    assert (graded.verdict, read_results(graded.report)) == ("pass", Results(set(own)))
+    assert (graded.verdict, read_results(graded.report)) == ("pass", JunitResults(set(own)))
 
 
 def test_plants_name_is_new_each_time_and_avoids_the_commands_filter():

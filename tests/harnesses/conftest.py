@@ -18,7 +18,7 @@ from assay.sandboxes.base import Mount
 from assay.sandboxes.interpreter import python_for
 from assay.sandboxes.job_files import read_job_files
 from assay.sandboxes.jobs import WORKSPACE, Job, RuntimeEnvironment
-from assay.sandboxes.limits.output import Output
+from assay.sandboxes.limits.output import OutputBuffer
 from assay.sandboxes.scratch import new_scratch
 from assay.sandboxes.session import run_job
 from assay.study.cells import Cell, Limits
@@ -130,7 +130,9 @@ def run_agent(request, venues, provider, tmp_path, monkeypatch):
             return harness.report(bytes(outputs[0]), read_job_files(scratch / "home", harness.logs))
 
         outputs, running = [], Running(lambda: door.run(kill()), report_so_far)
-        monkeypatch.setattr(session, "Output", lambda: outputs.append(Output()) or outputs[-1])
+        monkeypatch.setattr(
+            session, "Output", lambda: outputs.append(OutputBuffer()) or outputs[-1]
+        )
         with new_scratch() as scratch:
             _stage(scratch, given or {})
             on_start(running)

@@ -25,7 +25,7 @@ from assay.lifecycle.fetching import fetch
 from assay.lifecycle.image_size import locate
 from assay.lifecycle.invocation import prepare_invocation
 from assay.lifecycle.validation import load_study
-from assay.sandboxes.host import host_provision
+from assay.sandboxes.host import pin_host
 
 BULK = random.Random(0).randbytes(300_000)
 
@@ -84,7 +84,7 @@ def registry(tmp_path, monkeypatch):
 
 def publish_agent(registry, unpacked_size=None):
     """A stand-in for Claude Code's package, which solves every task."""
-    cpu = {"x86_64": "x64", "aarch64": "arm64"}[host_provision().platform]
+    cpu = {"x86_64": "x64", "aarch64": "arm64"}[pin_host().platform]
     name, packed = f"@anthropic-ai/claude-code-linux-{cpu}", io.BytesIO()
     script = f'#!/bin/sh\n[ "$1" = --version ] || {FIX}\n'.encode()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
@@ -155,7 +155,7 @@ def wheel(registry, tmp_path):
     file = {"filename": name, "url": f"/{name}", "hashes": {"sha256": sha256(content)}}
     registry.files["/simple/agent/"] = {"name": "agent", "files": [file | {"size": len(content)}]}
     (tmp_path / "agent-1.0.txt").write_text("agent==1.0\n")
-    return PypiPackage("agent", "1.0", host_provision().platform, (), locks=tmp_path)
+    return PypiPackage("agent", "1.0", pin_host().platform, (), locks=tmp_path)
 
 
 @pytest.mark.parametrize("ranges", [True, False])

@@ -37,7 +37,7 @@ def talk(run, source, *handlers):
         handler = waiting.pop(0) if len(waiting) > 1 else waiting[0]
         return asyncio.StreamReaderProtocol(asyncio.StreamReader(), handler)
 
-    return run.python(CLIENT + source, env={"DOOR": GATEWAY}, door=door if handlers else None)
+    return run.python(CLIENT + source, env={"DOOR": GATEWAY}, endpoint=door if handlers else None)
 
 
 def test_large_and_parallel_calls_arrive_whole(run):

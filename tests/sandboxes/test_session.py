@@ -123,7 +123,7 @@ def test_refunded_time_is_off_the_clock(run_none, monkeypatch):
     def door():
         return asyncio.StreamReaderProtocol(asyncio.StreamReader(), waste_time)
 
-    settings = {"env": {"DOOR": relay.GATEWAY}, "door": door, "seconds": 2, "clock": clock}
+    settings = {"env": {"DOOR": relay.GATEWAY}, "endpoint": door, "seconds": 2, "clock": clock}
     ending = run_none('curl -s "$DOOR"; sleep 0.3', **settings)
     assert (ending.exit_code, ending.limit, ending.seconds) == (0, None, 1)
 

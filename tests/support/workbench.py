@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from assay.grading.qualification import Declared, qualify
+from assay.grading.qualification import DeclaredTests, qualify
 from assay.grading.runner import PreparedTask, run_tests
 from assay.grading.verdicts import Grader
 from assay.sandboxes import load_sandbox
@@ -125,7 +125,7 @@ class Workbench:
         return self
 
     def qualify(self, fail_to_pass=None, pass_to_pass=None):
-        declared = Declared(fail_to_pass, pass_to_pass)
+        declared = DeclaredTests(fail_to_pass, pass_to_pass)
         self.expected = asyncio.run(qualify(self.prepared, declared, asyncio.Event()))
         return self.expected
 

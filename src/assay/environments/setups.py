@@ -186,7 +186,7 @@ class Setup:
             self.environment.setup_seconds,
             indexes | trust | self.runtime_env.env | setup_proxy.VARIABLES | secrets.variables,
             files,
-            door=network.endpoint,
+            endpoint=network.endpoint,
         )
         try:
             result = await self.watcher.run_job(self.runtime_env, scratch, job)

@@ -174,9 +174,9 @@ class _Attempt:
                     self.inputs.scripted_commands,
                 )
                 gateway = await stack.enter_async_context(opening)
-                job, traffic = replace(job, door=gateway.server), gateway.traffic
+                job, traffic = replace(job, endpoint=gateway.server), gateway.traffic
             if self.task_server:
-                job = replace(job, door=self.task_server.beside(job.door))
+                job = replace(job, endpoint=self.task_server.beside(job.endpoint))
             job = replace(job, on_end=on_end)
             ended = await run_job(self.prepared.runtime_env, self.scratch, job, stop, self.clock)
         return self._result(ended, traffic)

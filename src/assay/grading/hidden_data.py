@@ -63,7 +63,7 @@ def _describe(root: Path, path: Path, digests: Digests) -> str | None:
     return ascii(str(path.readlink()))
 
 
-class Hidden:
+class HiddenData:
     """A task's folder of hidden data, checked against the plan.
 
     `verify` must raise unless a list of digests is the one that was committed to.

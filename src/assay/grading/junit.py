@@ -38,7 +38,7 @@ class NotJunit(BadReport):
 
 
 @dataclass(frozen=True)
-class Results:
+class JunitResults:
     """The outcome of each test, by its id: `classname::name`. No id has two outcomes."""
 
     passed: frozenset[str] = frozenset()
@@ -52,7 +52,7 @@ class Results:
         return self.passed | self.failed | self.skipped
 
 
-def read_results(report: bytes) -> Results | None:
+def read_results(report: bytes) -> JunitResults | None:
     """Parse a report, or return None if it is not one."""
     try:
         return parse_report(report)
@@ -60,7 +60,7 @@ def read_results(report: bytes) -> Results | None:
         return None
 
 
-def parse_report(report: bytes) -> Results:
+def parse_report(report: bytes) -> JunitResults:
     """Parse a report, or raise BadReport.
 
     It is read a piece at a time and with no tree, so that memory goes only to the tests' names.
@@ -175,7 +175,7 @@ class _ResultCollector:
         if stated := _NODE_FAILURES.fullmatch(text):
             self._failures_stated += int(stated[1])
 
-    def results(self) -> Results:
+    def results(self) -> JunitResults:
         # Tests that share a name are numbered, so that one cannot stand in for another.
         passed = frozenset(
             f"{name} #{number + 1}" if number else name
@@ -186,7 +186,7 @@ class _ResultCollector:
         if self._failures_stated > self._failures_shown:
             failed |= {"test::a parent of subtests"}
         skipped = frozenset(self._skipped) - passed - failed
-        return Results(passed, failed, skipped, skipped & self._xfailed)
+        return JunitResults(passed, failed, skipped, skipped & self._xfailed)
 
     def _enter(self, tag: str, attributes: dict[str, str]) -> _Element:
         parent = self._open[-1]

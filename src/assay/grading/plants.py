@@ -14,9 +14,9 @@ from typing import Literal
 from msgspec import Struct
 
 from assay.grading.discovery import named_like_test
-from assay.grading.junit import Results
+from assay.grading.junit import JunitResults
 from assay.grading.plant_writers import GENERATED, Seed, writer_for
-from assay.workspaces.changes import Change, Changes, Patcher
+from assay.workspaces.changes import Changes, FileChange, Patcher
 
 PlantResult = Literal["failed", "passed", "missing"]
 """What a test run reported of its plant. Only "failed" is sound."""
@@ -49,17 +49,17 @@ class Planting:
     changes: Changes
     command: str
 
-    def result(self, results: Results | None) -> PlantResult:
+    def result(self, results: JunitResults | None) -> PlantResult:
         if results and any(self.name in test for test in results.passed):
             return "passed"
         if results and any(self.name in test for test in results.failed):
             return "failed"
         return "missing"
 
-    def without_plant(self, results: Results) -> Results:
+    def without_plant(self, results: JunitResults) -> JunitResults:
         """Return the results of the task's own tests alone."""
         own = {test for test in results.seen if self.name in test}
-        return Results(
+        return JunitResults(
             results.passed - own, results.failed - own, results.skipped - own, results.xfailed - own
         )
 
@@ -79,7 +79,7 @@ def insert_plant(
     writer = writer_for(plant.path)
     assert writer
     blob = None if plant.path in hidden else patcher.base_files.get(plant.path)
-    change = hidden.get(plant.path, Change(blob, blob, "100644"))
+    change = hidden.get(plant.path, FileChange(blob, blob, "100644"))
     name = writer.name(plant.neighbour, seed)
     text = writer.insert(_text(patcher, change.after), plant.neighbour, name, seed)
     planted = replace(change, after=patcher.store(text.encode(errors="surrogateescape")))

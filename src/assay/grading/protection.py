@@ -21,7 +21,7 @@ from assay.grading.runner_settings import (
     npm_test_scripts,
     settings_format,
 )
-from assay.workspaces.changes import Change, Changes, Patcher
+from assay.workspaces.changes import Changes, FileChange, Patcher
 from assay.workspaces.references import (
     LONGEST_CHAIN,
     MAX_SCANNED_BYTES,
@@ -101,7 +101,7 @@ class Protection:
             if not (change.after and path in folders) and fixed.isdisjoint(folders_of([path]))
         }
 
-    def _graded(self, path: str, change: Change) -> Change | None:
+    def _graded(self, path: str, change: FileChange) -> FileChange | None:
         """Return what is graded of the change to one file, or None if it is left out."""
         gold, hidden = self._gold.get(path), self._hidden.get(path)
         if hidden and not (hidden.before and hidden.after):
@@ -117,7 +117,7 @@ class Protection:
             return self._with_inline_tests(path, change)
         return change
 
-    def _controls_tests(self, path: str, change: Change) -> bool:
+    def _controls_tests(self, path: str, change: FileChange) -> bool:
         """Return whether the file belongs to the tests or to their runner."""
         if _CONTROL.search(path) or self._tests.among_tests(path):
             return True
@@ -129,7 +129,7 @@ class Protection:
         is_report = path.endswith(".xml") and _REPORT.match(self._patcher.read(change.after))
         return bool(is_report or _SHADOWS_RUNNER.fullmatch(path))
 
-    def _is_test(self, path: str, change: Change) -> bool:
+    def _is_test(self, path: str, change: FileChange) -> bool:
         return self._tests.is_test(path, change.after or change.before)
 
     def _is_only_a_test(self, path: str, blob: str) -> bool:
@@ -163,14 +163,14 @@ class Protection:
             names = self._names_in({path: kept[path].after for path in named})
         return own & unnamed
 
-    def _may_be_own_test(self, path: str, change: Change) -> bool:
+    def _may_be_own_test(self, path: str, change: FileChange) -> bool:
         if path in self._gold:
             return self._is_test(path, self._gold[path])
         return self._tests.would_collect(path) or self._is_test(path, change)
 
     def _with_runner_settings(
-        self, path: str, change: Change, settings: SettingsFormat
-    ) -> Change | None:
+        self, path: str, change: FileChange, settings: SettingsFormat
+    ) -> FileChange | None:
         """Return the change to a settings file, with the task's own settings for its runner.
 
         The rest of the file, such as its dependencies or exports, may be part of the fix.
@@ -199,7 +199,7 @@ class Protection:
             return None
         return change if restored == text and not hidden else self._with_content(change, restored)
 
-    def _with_inline_tests(self, path: str, change: Change) -> Change | None:
+    def _with_inline_tests(self, path: str, change: FileChange) -> FileChange | None:
         """Return the patch's code with the task's tests, for a file that may hold both."""
         hidden, gold = self._hidden.get(path), self._gold.get(path)
         # Any Rust module may hold tests. One that holds none is a helper, if hidden tests edit it.
@@ -214,13 +214,13 @@ class Protection:
             return change  # A fix has to change these tests, and the task has no others for it.
         return self._with_tasks_tests(path, change, base, hidden)
 
-    def _can_split(self, change: Change) -> bool:
+    def _can_split(self, change: FileChange) -> bool:
         is_plain = change.after is not None and change.mode != _LINK
         return is_plain and len(self._patcher.read(change.after)) <= MAX_SCANNED_BYTES
 
     def _with_tasks_tests(
-        self, path: str, change: Change, base: SplitFile, hidden: Change | None
-    ) -> Change:
+        self, path: str, change: FileChange, base: SplitFile, hidden: FileChange | None
+    ) -> FileChange:
         """Return the change with the task's tests in place of the patch's.
 
         `base` and `hidden` are of the file in which the task keeps this one's tests.
@@ -294,7 +294,7 @@ class Protection:
         reported = self._tests.reported_from(path) if path.endswith(".py") else ()
         return split(path, content.decode(errors="surrogateescape"), reported)
 
-    def _with_content(self, change: Change, text: str) -> Change:
+    def _with_content(self, change: FileChange, text: str) -> FileChange:
         mode = change.mode if change.after else "100644"
         return replace(change, after=self._patcher.store(_encode(text)), mode=mode)
 

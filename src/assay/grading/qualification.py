@@ -48,14 +48,14 @@ class Unqualified(AssayError):
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredTests:
     """The tests that task.yaml names. What it leaves out is derived."""
 
     fail_to_pass: tuple[str, ...] | None
     pass_to_pass: tuple[str, ...] | None
 
 
-async def qualify(prepared: PreparedTask, declared: Declared, stop: asyncio.Event) -> Expected:
+async def qualify(prepared: PreparedTask, declared: DeclaredTests, stop: asyncio.Event) -> Expected:
     """Run the tests on the gold and on the base, and return what a patch must pass.
 
     If the task is unsound, raise Unqualified.
@@ -90,7 +90,7 @@ async def qualify(prepared: PreparedTask, declared: Declared, stop: asyncio.Even
             "or list these in `fail_to_pass`.",
         )
     _refuse_wrong_results(fixed, kept, golds, base, judge.advice if judge else "")
-    optional = own - unstable - kept if declared == Declared(None, None) else frozenset()
+    optional = own - unstable - kept if declared == DeclaredTests(None, None) else frozenset()
     may_fail = (
         _may_fail(declared, golds, bases) | unstable | gold_tests.absent_from_gold(gold, base)
     )
@@ -110,7 +110,7 @@ async def qualify(prepared: PreparedTask, declared: Declared, stop: asyncio.Even
 
 async def _run_base(
     prepared: PreparedTask,
-    declared: Declared,
+    declared: DeclaredTests,
     gold: GradingRun,
     gold_tests: GoldTests,
     stop: asyncio.Event,
@@ -131,7 +131,7 @@ async def _run_base(
     return runs
 
 
-def _seems_to_break(declared: Declared, golds: list[GradingRun], old: frozenset[str]) -> bool:
+def _seems_to_break(declared: DeclaredTests, golds: list[GradingRun], old: frozenset[str]) -> bool:
     """Return whether every run of the gold failed a test that the base passes, maybe by chance."""
     if declared.pass_to_pass is not None:
         old &= _as_reported(declared.pass_to_pass, old)
@@ -149,7 +149,7 @@ def _disagreement(gold: GradingRun, again: GradingRun) -> frozenset[str]:
 
 
 def _may_fail(
-    declared: Declared, golds: list[GradingRun], bases: list[GradingRun]
+    declared: DeclaredTests, golds: list[GradingRun], bases: list[GradingRun]
 ) -> frozenset[str]:
     """Return what the gold fails or is expected to, and what the task's own lists leave out."""
     found = frozenset().union(*(run.failed | run.outcomes.xfailed for run in golds))
@@ -214,7 +214,7 @@ def _first_sites(
 
 
 def _required_tests(
-    declared: Declared, gold: GradingRun, base: GradingRun, unstable: frozenset[str]
+    declared: DeclaredTests, gold: GradingRun, base: GradingRun, unstable: frozenset[str]
 ) -> tuple[frozenset[str], frozenset[str]]:
     """Return the fail-to-pass and pass-to-pass tests, as declared or else as the runs show."""
 

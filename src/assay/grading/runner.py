@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from assay.common.git import GitError
 from assay.errors import AssayError
-from assay.grading.hidden_data import HIDDEN, Hidden
+from assay.grading.hidden_data import HIDDEN, HiddenData
 from assay.grading.junit import (
     BadReport,
-    Results,
+    JunitResults,
     parse_report,
     read_results,
     write_report,
@@ -96,7 +96,7 @@ class PreparedTask:
     """Where to plant a test. It is set only for a planted run."""
     seed: Seed | None = None
     """The plant's name and numbers. With None, each run draws its own."""
-    hidden: Hidden | None = None
+    hidden: HiddenData | None = None
     """Data that only the grader sees."""
     judge: "Judge | None" = None
     """Another tool's way to run the tests. It is None where the command writes JUnit XML."""
@@ -110,7 +110,7 @@ class GradingRun:
 
     applied: bool = True
     timed_out: bool = False
-    results: Results | None = None
+    results: JunitResults | None = None
     """The tests' outcomes without the plant's, or None if they left no report."""
     exit_code: int | None = None
     report: bytes = b""
@@ -119,9 +119,9 @@ class GradingRun:
     """What became of the plant, or None if no test was planted."""
 
     @property
-    def outcomes(self) -> Results:
+    def outcomes(self) -> JunitResults:
         """The results that can be believed. A run that timed out has none."""
-        return self.results if self.results and not self.timed_out else Results()
+        return self.results if self.results and not self.timed_out else JunitResults()
 
     @property
     def passed(self) -> frozenset[str]:

@@ -6,7 +6,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from assay.execution.logins.vendors import SUBSCRIPTIONS
-from assay.grading.qualification import Declared
+from assay.grading.qualification import DeclaredTests
 from assay.harnesses import HARNESSES, harness_names, load_harness
 from assay.harnesses.base import Setting
 from assay.record.imports import describe_imports
@@ -33,7 +33,7 @@ class Declaration:
     config: Config
     design: Design
     operations: Operations
-    tests: dict[str, Declared]
+    tests: dict[str, DeclaredTests]
 
 
 def declare(

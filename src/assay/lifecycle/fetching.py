@@ -24,7 +24,7 @@ from assay.lifecycle.image_size import compressed_bytes
 from assay.lifecycle.validation import StudyState
 from assay.sandboxes import load_sandbox
 from assay.sandboxes.base import SandboxError
-from assay.sandboxes.host import host_provision
+from assay.sandboxes.host import pin_host
 from assay.sandboxes.interpreter import python_for
 from assay.study.environments import is_sif
 from assay.study.layout import shared_cache
@@ -77,7 +77,7 @@ class _Fetcher:
         self._downloads: dict[Path, list[Download]] = {}
 
     def missing(self) -> list[MissingItem]:
-        here = host_provision().platform
+        here = pin_host().platform
         pinned_environments = {
             name: self._already_provided(name) for name in self._design.environments
         }

@@ -13,7 +13,7 @@ from assay.harnesses.base import PROGRAM
 from assay.lifecycle.declaration import Declaration
 from assay.sandboxes import load_sandbox
 from assay.sandboxes.base import Mount, SandboxError
-from assay.sandboxes.host import host_provision
+from assay.sandboxes.host import pin_host
 from assay.sandboxes.jobs import Job
 from assay.sandboxes.scratch import new_scratch
 from assay.sandboxes.session import run_job
@@ -161,7 +161,7 @@ def check_readiness(declaration: Declaration, plan: Plan | None) -> Readiness:
     for cell in design.cells.values():
         harness = load_harness(cell.harness)
         version = cell.version or harness.version
-        if version and (obstacle := harness.package(version, host_provision().platform).obstacle()):
+        if version and (obstacle := harness.package(version, pin_host().platform).obstacle()):
             missing.append(obstacle)
     return Readiness(usable, tuple(dict.fromkeys(missing)))
 

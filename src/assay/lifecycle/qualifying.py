@@ -10,7 +10,7 @@ from assay.common.terminal import say
 from assay.errors import AssayError
 from assay.execution.jobs import Interrupts
 from assay.grading.junit import junit_id
-from assay.grading.qualification import Declared, Unqualified, name_some
+from assay.grading.qualification import DeclaredTests, Unqualified, name_some
 from assay.grading.runner import Expected
 from assay.sandboxes.base import SandboxError
 from assay.tasks.kind import Qualification
@@ -31,7 +31,7 @@ class Qualified:
 
 
 async def qualify_all(
-    suite: Suite, declared: dict[str, Declared], cores: int, interrupts: Interrupts
+    suite: Suite, declared: dict[str, DeclaredTests], cores: int, interrupts: Interrupts
 ) -> Qualified:
     """Qualify the tasks of `declared`. One error names every task that stops the study."""
     slots = asyncio.Semaphore(cores)
@@ -73,7 +73,7 @@ def _goes_on(policy: str, refusal: Unqualified) -> bool:
     return policy == "drop" or (policy == "keep" and refusal.code != "setup_fails")
 
 
-def _as_declared(suite: Suite, task: str, declared: Declared) -> bytes:
+def _as_declared(suite: Suite, task: str, declared: DeclaredTests) -> bytes:
     """Return the `tests` blob of a task that is kept without qualifying.
 
     If it lists no test to fix, nothing could show that a patch had done the work, so none passes.
@@ -97,7 +97,7 @@ def _tell_caveats(passed: dict[str, Qualification]) -> None:
 
 
 async def qualify_once(
-    suite: Suite, task: str, declared: Declared, interrupts: Interrupts
+    suite: Suite, task: str, declared: DeclaredTests, interrupts: Interrupts
 ) -> Qualification:
     """Check one task's prompt, then have its kind qualify it."""
     suite.prompt(task)

@@ -9,7 +9,7 @@ from assay.study.environments import Environment
 from assay.study.plan import PinnedEnvironment
 
 
-def host_provision() -> PinnedEnvironment:
+def pin_host() -> PinnedEnvironment:
     """Identify the host by its system's release and Python's. Its packages are not pinned."""
     system = platform.system()
     with suppress(OSError):

@@ -66,7 +66,7 @@ class Job:
     stdin: str = os.devnull
     """The path, within the sandbox, of the job's standard input."""
     mounts: tuple[Mount, ...] = ()
-    door: Endpoint | None = None
+    endpoint: Endpoint | None = None
     """Answers the connections that the job opens to GATEWAY. With None, they are closed."""
     on_end: Callable[["JobResult"], None] = lambda result: None
     """This is called as soon as the job ends, since it takes a while to remove the sandbox."""

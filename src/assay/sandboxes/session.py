@@ -32,7 +32,7 @@ from assay.sandboxes.jobs import (
     specify_sandbox,
 )
 from assay.sandboxes.limits.disk import disk_bytes, until_over
-from assay.sandboxes.limits.output import Output
+from assay.sandboxes.limits.output import OutputBuffer
 from assay.sandboxes.scratch import is_full
 
 BROKE_SANDBOX = -1
@@ -168,8 +168,8 @@ class _Session:
     ) -> None:
         self.started = False
         self.exit_code: int | None = None
-        self.stdout, self.stderr = Output(), Output()
-        self.connections = Connections(job.door, box.writer)
+        self.stdout, self.stderr = OutputBuffer(), OutputBuffer()
+        self.connections = Connections(job.endpoint, box.writer)
         self._box = box
         self._job = job
         self._clock = clock or Clock()

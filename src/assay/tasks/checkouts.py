@@ -23,7 +23,7 @@ from assay.workspaces.objects import (
     make_patch,
 )
 from assay.workspaces.patch_file import read_patch
-from assay.workspaces.snapshot import Snapshot, ignore_litter, make_snapshot
+from assay.workspaces.snapshot import Snapshot, ignore_junk_files, make_snapshot
 from assay.workspaces.task_files import TaskFiles
 
 GOLD_PATCH, TESTS_PATCH = "gold.patch", "tests.patch"
@@ -54,7 +54,7 @@ def snapshot_of_files(
     """Return a base of plain files. `files` is called only if `identity` is new to the cache."""
 
     def fill(tree: Path) -> str:
-        ignore_litter(tree)
+        ignore_junk_files(tree)
         return commit_files(tree, _plain(files()))
 
     return make_snapshot(study, identity, fill)
@@ -128,7 +128,7 @@ def _commit_folder(study: Study, repo: str, source: Folder, tree: Path) -> str:
     folder = study.root / repo
     if not folder.is_dir() or digest_folder(folder, Digests()) != source.digest:
         raise AssayError(f"{repo} has changed since the plan was made.")
-    ignore_litter(tree)
+    ignore_junk_files(tree)
     git(folder, f"--git-dir={tree.absolute()}/.git", "--work-tree=.", "add", "--all")
     commit = commit_index(tree)
     git(tree, "pack-objects", "--revs", ".git/objects/pack/pack", stdin=f"{commit}\n".encode())

@@ -18,7 +18,7 @@ from assay.sandboxes.jobs import OUTBOX, WORKSPACE, Job
 from assay.sandboxes.pinning import image_of
 from assay.sandboxes.scratch import new_scratch
 from assay.tasks.suite import OpenTask
-from assay.workspaces.snapshot import Snapshot, ignore_litter, make_snapshot
+from assay.workspaces.snapshot import Snapshot, ignore_junk_files, make_snapshot
 
 T = TypeVar("T")
 _UPLOADS = "/assay/uploads"
@@ -100,7 +100,7 @@ def _is_near(tree: Path, head: str, base: str) -> bool:
 
 def _commit(files: Path, tree: Path, head: str | None) -> str:
     """Commit the copied files on top of `head`, or return `head` if it holds just those."""
-    ignore_litter(tree)
+    ignore_junk_files(tree)
     in_files = partial(git, files, f"--git-dir={tree.absolute()}/.git", "--work-tree=.")
     if head:
         git(tree, "read-tree", head)

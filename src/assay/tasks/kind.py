@@ -18,7 +18,7 @@ import msgspec
 from assay.common.files import fingerprint, sha256, write_atomically
 from assay.errors import AssayError
 from assay.grading.hidden_data import DATA, list_digests
-from assay.grading.qualification import Declared, qualify
+from assay.grading.qualification import DeclaredTests, qualify
 from assay.grading.runner import Expected, PreparedTask
 from assay.grading.verdicts import Graded, Grader
 from assay.record.entries import Blob, Score
@@ -66,7 +66,7 @@ class Description:
 
     source: Source = field(default_factory=ExternalSource)
     """What identifies its code. With the default, its whole folder is committed to and hidden."""
-    declared: Declared = field(default_factory=lambda: Declared(None, None))
+    declared: DeclaredTests = field(default_factory=lambda: DeclaredTests(None, None))
     test: str = ""
     """Its test command. If that names `{hidden}`, the folder `hidden` is committed to."""
     repo: str | None = None
@@ -179,7 +179,7 @@ class TaskKind(ABC):
         """Download whatever grading needs that `prepare` might not, for `assay fetch`."""
 
     async def qualify(
-        self, task: OpenTask, declared: Declared, stop: asyncio.Event
+        self, task: OpenTask, declared: DeclaredTests, stop: asyncio.Event
     ) -> Qualification:
         """Show that the task can be solved and is not solved already, or raise `Unqualified`.
 
@@ -250,10 +250,10 @@ class TaskKind(ABC):
         return sha256(b"[%s]" % list_digests(folder, Digests()))
 
 
-def declared_tests(settings: Mapping[str, Any]) -> Declared:
+def declared_tests(settings: Mapping[str, Any]) -> DeclaredTests:
     """Return the tests that a task.yaml lists under `fail_to_pass` and `pass_to_pass`."""
     lists = (settings.get(name) for name in ("fail_to_pass", "pass_to_pass"))
-    return Declared(*(None if names is None else tuple(names) for names in lists))
+    return DeclaredTests(*(None if names is None else tuple(names) for names in lists))
 
 
 def has_task_yaml(folder: Path) -> bool:

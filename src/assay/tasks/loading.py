@@ -7,7 +7,7 @@ from typing import Any
 from assay.common.files import is_junk_file
 from assay.errors import AssayError, printable
 from assay.grading.hidden_data import DATA, commitment, list_digests
-from assay.grading.qualification import Declared
+from assay.grading.qualification import DeclaredTests
 from assay.study.canaries import Canary, read_canaries
 from assay.study.config.dates import read_day
 from assay.study.config.reader import Config
@@ -40,7 +40,7 @@ class Loaded:
     task: Task
     repo: str | None
     """A URL, or a path from the study's folder."""
-    declared: Declared
+    declared: DeclaredTests
 
 
 def load_tasks(config: Config, salt: bytes, digests: Digests) -> dict[str, Loaded]:

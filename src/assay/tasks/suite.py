@@ -11,7 +11,7 @@ from assay.common.files import fingerprint, sha256
 from assay.common.git import is_url
 from assay.environments.apply import apply_environment
 from assay.errors import AssayError
-from assay.grading.hidden_data import DATA, Hidden, commitment
+from assay.grading.hidden_data import DATA, HiddenData, commitment
 from assay.grading.runner import PreparedTask
 from assay.sandboxes.base import Sandbox
 from assay.sandboxes.jobs import RuntimeEnvironment
@@ -154,12 +154,12 @@ class OpenTask:
         return self.suite.runtime_env(self.spec.environment)
 
     @cached_property
-    def hidden(self) -> Hidden | None:
+    def hidden(self) -> HiddenData | None:
         """The data that only its grader sees, checked against the plan."""
         if DATA not in self.spec.files:
             return None
         folder = self.suite.hidden_folder(self.name)
-        return Hidden(self.study, folder, partial(self.suite.check, self.name, DATA, folder))
+        return HiddenData(self.study, folder, partial(self.suite.check, self.name, DATA, folder))
 
     @cached_property
     def settings(self) -> dict[str, Any]:

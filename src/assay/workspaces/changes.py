@@ -27,7 +27,7 @@ class DoesNotApply(GitError):
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """What a patch does to one file."""
 
     before: str | None
@@ -36,13 +36,13 @@ class Change:
     mode: str
 
 
-Changes = dict[str, Change]
+Changes = dict[str, FileChange]
 """A patch as the change to each path."""
 
 
 @dataclass(frozen=True)
 class _Applied:
-    changes: list[tuple[bytes, Change]]
+    changes: list[tuple[bytes, FileChange]]
     blobs: dict[str, bytes]
 
 
@@ -79,7 +79,7 @@ class Patcher:
         found = {}
         for summary, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, mode, old, new, _ = summary[1:].decode().split()
-            change = Change(_blob(old_mode, old), _blob(mode, new), mode)
+            change = FileChange(_blob(old_mode, old), _blob(mode, new), mode)
             if change.before or change.after:
                 found[os.fsdecode(path)] = change
         return found

@@ -15,7 +15,7 @@ _LARGE_BYTES = 4 << 20
 _CHUNK_BYTES = 1 << 20
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
+class FileEntry(Struct, frozen=True, array_like=True, gc=False):
     """One file or link of a tree."""
 
     path: bytes
@@ -29,7 +29,7 @@ class Inventory(Struct, frozen=True):
 
     folders: list[bytes]
     """Each ends in a slash, and comes before those within it."""
-    files: list[Entry]
+    files: list[FileEntry]
     """The files and the links."""
 
 
@@ -42,7 +42,9 @@ def take_inventory(tree: Path) -> Inventory:
                 if stat.S_ISDIR(status.st_mode):
                     folders.append(path + b"/")
                 else:
-                    files.append(Entry(path, status.st_mode, status.st_size, status.st_mtime_ns))
+                    files.append(
+                        FileEntry(path, status.st_mode, status.st_size, status.st_mtime_ns)
+                    )
     return Inventory(folders[1:], files)
 
 
@@ -77,7 +79,7 @@ def differing(files: Sequence[tuple[bytes, int]], tree: Path, other: Path) -> li
 
 
 # These two run for every file, where Python's file objects would cost as much as the kernel does.
-def _copy_small(file: Entry, old: int, new: int) -> None:
+def _copy_small(file: FileEntry, old: int, new: int) -> None:
     source = os.open(file.path, os.O_RDONLY, dir_fd=old)
     try:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL

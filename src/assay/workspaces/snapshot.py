@@ -151,7 +151,7 @@ def make_snapshot(study: Study, source: object, fill: Callable[[Path], str]) -> 
     return Snapshot(folder)
 
 
-def ignore_litter(tree: Path) -> None:
+def ignore_junk_files(tree: Path) -> None:
     """Have git ignore CACHE_FILES, for code from no repository, which seldom has ignore rules."""
     (tree / ".git/info/exclude").write_text("".join(f"{name}\n" for name in CACHE_FILES))
 

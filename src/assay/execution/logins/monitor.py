@@ -71,7 +71,7 @@ class LoginMonitor:
             if self.wrap_endpoint
             else self._tunnel.endpoint
         )
-        job, result = replace(job, door=endpoint), None
+        job, result = replace(job, endpoint=endpoint), None
         try:
             result = await run_job(runtime_env, self.scratch, job, self.stopping, self.clock)
             return result

@@ -15,7 +15,7 @@ from assay.sandboxes.backends.confined import ConfinedBox, new_group, temporary_
 from assay.sandboxes.backends.host_view import host_view, shown_paths
 from assay.sandboxes.backends.identity import HOSTNAME, identity_mounts
 from assay.sandboxes.base import Box, Mount, Overlay, Sandbox, SandboxSpec
-from assay.sandboxes.host import host_provision, needs_an_image
+from assay.sandboxes.host import needs_an_image, pin_host
 from assay.sandboxes.jobs import WORKSPACE
 from assay.sandboxes.layers import copy_overlays
 from assay.sandboxes.limits import cgroups
@@ -56,7 +56,7 @@ class Bubblewrap(Sandbox):
         return None
 
     def provide(self, environment: Environment, dockerfile: Path | None) -> PinnedEnvironment:
-        return with_additions(host_provision(), environment)
+        return with_additions(pin_host(), environment)
 
     async def start(self, spec: SandboxSpec) -> Box:
         arguments = await asyncio.to_thread(_arguments, spec)

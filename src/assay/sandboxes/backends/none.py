@@ -10,7 +10,7 @@ from pathlib import Path
 
 from assay.sandboxes.backends.child import ChildBox, spawn
 from assay.sandboxes.base import Box, Mount, Sandbox, SandboxSpec
-from assay.sandboxes.host import host_provision, needs_an_image
+from assay.sandboxes.host import needs_an_image, pin_host
 from assay.sandboxes.pinning import with_additions
 from assay.study.environments import Environment
 from assay.study.plan import PinnedEnvironment
@@ -28,7 +28,7 @@ class NoSandbox(Sandbox):
         return needs_an_image(environments)
 
     def provide(self, environment: Environment, dockerfile: Path | None) -> PinnedEnvironment:
-        return with_additions(host_provision(), environment)
+        return with_additions(pin_host(), environment)
 
     def locate(self, text: str, mounts: tuple[Mount, ...], *, script: bool = False) -> str:
         sources = {mount.target: str(mount.source) for mount in mounts}

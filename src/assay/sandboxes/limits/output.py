@@ -4,7 +4,7 @@ MAX_OUTPUT_BYTES = 32 << 20
 MAX_FLOOD_BYTES = 1 << 30
 
 
-class Output:
+class OutputBuffer:
     """Collects one output stream. Past the limit, it keeps only the start and the end."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from assay.errors import AssayError
-from assay.grading.qualification import Declared
+from assay.grading.qualification import DeclaredTests
 from assay.grading.runner import PreparedTask
 from assay.record.entries import Score
 from assay.record.store import Record
@@ -59,7 +59,7 @@ class EvidenceKind(TaskKind):
         return PreparedTask(TaskFiles(empty, b"", b""), "", task.runtime_env, task.limits)
 
     async def qualify(
-        self, task: OpenTask, declared: Declared, stop: asyncio.Event
+        self, task: OpenTask, declared: DeclaredTests, stop: asyncio.Event
     ) -> Qualification:
         try:
             commitments = _evidence(task).qualify()

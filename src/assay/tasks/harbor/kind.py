@@ -11,7 +11,7 @@ from typing import Any
 from assay.common.files import building_once, fingerprint
 from assay.environments.apply import apply_environment
 from assay.errors import printable
-from assay.grading.qualification import Declared, Unqualified
+from assay.grading.qualification import DeclaredTests, Unqualified
 from assay.grading.runner import (
     GradingRun,
     Judge,
@@ -67,7 +67,9 @@ class HarborKind(TaskKind):
             for name in ("difficulty", "category")
             if isinstance(value := config.metadata.get(name), str)
         }
-        return Description(declared=Declared((REWARD,), ()), environment=environment, labels=labels)
+        return Description(
+            declared=DeclaredTests((REWARD,), ()), environment=environment, labels=labels
+        )
 
     def read(self, path: Path, task: str, source: Source, name: str) -> bytes:
         """Return the prompt without its canary lines, which Harbor also keeps from the agent."""

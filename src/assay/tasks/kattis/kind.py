@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from assay.grading.qualification import Declared
+from assay.grading.qualification import DeclaredTests
 from assay.grading.runner import PreparedTask
 from assay.study.tasks import ExternalSource, Source
 from assay.tasks.checkouts import patch_writing, snapshot_of_files
@@ -30,7 +30,7 @@ class KattisKind(TaskKind):
             raise Refused(f"it states no time limit. Set `time_limit_seconds` in {SUITE}.")
         languages = tuple(settings.get("languages", LANGUAGES))
         source = ExternalSource(time_limit_seconds=float(seconds), languages=languages)
-        return Description(source, Declared((ACCEPTED,), ()), published=package.published)
+        return Description(source, DeclaredTests((ACCEPTED,), ()), published=package.published)
 
     def read(self, path: Path, task: str, source: Source, name: str) -> bytes:
         """Make the prompt from the statement, the limits and the allowed languages."""

@@ -27,7 +27,7 @@ from assay.workspaces.objects import (
     git_can_hold,
     make_patch,
 )
-from assay.workspaces.snapshot import Snapshot, ignore_litter, make_snapshot
+from assay.workspaces.snapshot import Snapshot, ignore_junk_files, make_snapshot
 from assay.workspaces.task_files import TaskFiles
 
 
@@ -66,7 +66,7 @@ class ReleaseKind(TaskKind):
 
 def _snapshot(study: Study, package: str, release: Release) -> Snapshot:
     def fill(tree: Path) -> str:
-        ignore_litter(tree)
+        ignore_junk_files(tree)
         archive = fetch(package, release)
         try:
             with tarfile.open(archive) as tar:

@@ -15,7 +15,7 @@ import msgspec
 from assay.common.files import fingerprint, write_atomically
 from assay.errors import AssayError
 from assay.grading.junit import foreign_id
-from assay.grading.qualification import Declared
+from assay.grading.qualification import DeclaredTests
 from assay.grading.runner import (
     GradingRun,
     Judge,
@@ -80,7 +80,7 @@ class SwebenchKind(TaskKind):
         lists = (record.FAIL_TO_PASS, record.PASS_TO_PASS)
         return Description(
             ExternalSource(base=record.base_commit),
-            Declared(*(tuple(_test_id(record, name) for name in names) for names in lists)),
+            DeclaredTests(*(tuple(_test_id(record, name) for name in names) for names in lists)),
             repo=task.settings.get("repo", "").replace("{repo}", record.repo) or None,
             environment=_ENVIRONMENT | {"image": record.image or image},
             labels={"repo": record.repo},
