@@ -30,16 +30,11 @@ print(sum(map(len, iter(lambda: sys.stdin.buffer.read(1 << 20), b""))))
 }
 GRADE = """
 import asyncio, pathlib
-from assay.lifecycle.validation import inspect
-from assay.sandboxes import load_sandbox
-from assay.grading.runner import examine
-from assay.tasks.suite import Suite
-standing = inspect(pathlib.Path())
-record, operations = standing.record, standing.declaration.operations
-plan = record.plan
-suite = Suite(record.study, plan.design, operations, load_sandbox(plan.sandbox), plan.environments)
-bench = suite.bench("count")
-assert asyncio.run(examine(bench, bench.material.gold, asyncio.Event())).passed
+from assay.execution.jobs import open_suite
+from assay.grading.runner import run_tests
+from assay.lifecycle.validation import load_study
+task = open_suite(load_study(pathlib.Path()).record).prepared("count")
+assert asyncio.run(run_tests(task, task.task_files.gold, asyncio.Event())).passed
 """
 
 

@@ -17,7 +17,7 @@ _CLEAN_RUNS_PER_FAILURE = 3
 _FAILURES_TO_BLAME = 4
 """This many failed runs blame the patch, if neither made up for nor matched by the gold's."""
 _SCATTERED_FAILURES_TO_BLAME = 6
-"""So do this many, however many clean runs lie between them, if the gold has had none."""
+"""If the gold has had no failed run, this many blame the patch, whatever lies between them."""
 _MOST_PATCH_RUNS = 21
 
 
