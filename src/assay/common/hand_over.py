@@ -1,6 +1,7 @@
-"""A job's command: hands the job to the controller's warm process, and ends as the job does.
+"""A job's command: it hands the job to the controller's fork server, and exits as the job does.
 
 It imports next to nothing, since its start is all that a job then waits for.
+
 Usage: python -I -S hand_over.py SCRIPT [ARGUMENT...]
 """
 
@@ -11,17 +12,19 @@ import os
 import sys
 
 ADDRESS = "ASSAY_WARM_PROCESS"
+"""The variable that holds the name of the fork server's socket."""
 STREAMS = (0, 1, 2)
 GO = b"g"
 
 
 def is_own_user(peer: _socket.socket) -> bool:
+    """Tell whether the process at the socket's other end belongs to this user."""
     credentials = peer.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
     return memoryview(credentials).cast("I")[1] == os.geteuid()
 
 
 def _hand_over(name: str) -> int | None:
-    """The job's exit code, or None if no warm process took it."""
+    """Return the job's exit code, or None if no fork server took the job."""
     server = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
     if server.connect_ex("\0" + name) or not is_own_user(server):
         return None
@@ -39,7 +42,7 @@ def _hand_over(name: str) -> int | None:
     try:
         server.send(GO)
         return int(server.recv(32))
-    except (OSError, ValueError):  # it was killed
+    except (OSError, ValueError):  # The worker was killed.
         return 1
 
 

@@ -1,1 +1,1 @@
-"""What a study is: its folder, config, keys and plan."""
+"""What a study is: the structs of its design and plan, and under config/, how they are read."""

@@ -12,11 +12,14 @@ RECORDED, REPORTED = "recorded", "reported"
 
 
 class Override(Struct, frozen=True, omit_defaults=True):
-    """Changes to one price. A rate that it does not name stays as the plan has it."""
+    """A price table's changes to one price.
+
+    A rate that it does not name stays as the plan has it.
+    """
 
     rates: dict[str, Decimal] = {}
     above: dict[int, dict[str, Decimal]] | None = None
-    """All of its tiers. None keeps the plan's."""
+    """All of the price's long-context tiers. None keeps the plan's."""
 
 
 class Moment(Struct, frozen=True):
@@ -28,7 +31,7 @@ class Moment(Struct, frozen=True):
 
 
 class Period(Struct, frozen=True):
-    """What an invoice says, or the fall of a balance between two readings."""
+    """A span of time and its bill: an invoice, or the fall of a balance between two readings."""
 
     start: Moment
     end: Moment
@@ -36,17 +39,19 @@ class Period(Struct, frozen=True):
 
 
 class Account(Struct, frozen=True, omit_defaults=True):
+    """An account with a provider, and what it was billed."""
+
     provider: str
     periods: tuple[Period, ...]
-    """In order, and apart."""
+    """The billed periods, oldest first. They do not overlap."""
     credentials: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
-    """These two narrow it to some of the provider's calls."""
+    """If set, this and `credentials` narrow the account to some of the provider's calls."""
     opening: tuple[Moment, Decimal] | None = None
     """The first reading of its balance, so that the plan holds it before there is a second."""
 
 
 class Accounting(Struct, frozen=True, omit_defaults=True):
     price_tables: dict[str, dict[str, Override]] = {}
-    """Each by model, or by imported cell."""
+    """The tables by name. Each is keyed by model, or by imported cell."""
     billing: dict[str, Account] = {}

@@ -8,36 +8,43 @@ ALPHA = 0.05
 """The error rate of each family of tests."""
 
 ASSUMED_DEVIATION = 0.4
-"""Of per-task differences, for planning before any are known. Typical of pass/fail suites."""
+"""The standard deviation of per-task differences that planning assumes.
+
+It is typical of pass/fail suites.
+"""
 
 Convention = Literal["all_graded", "pass_fail", "planned"]
 Measure = Literal["score", "score_b", "attenuation", "cost", "time"]
 Adjustment = Literal["holm", "bh"]
 Selection = dict[str, tuple[str, ...]]
-"""For each label, the values that are selected."""
+"""A filter on tasks: for each label, the values that are selected."""
 
 
 class Spec(Protocol):
-    """Anything that is declared."""
+    """Any one analysis that a study declares, such as a contrast or a model."""
 
     @property
     def cells(self) -> tuple[str, ...]: ...
 
     @property
     def families(self) -> tuple[str, ...]:
-        """Of its tests."""
+        """The families to which its tests belong."""
 
 
 class Side(Struct, frozen=True):
+    """One side of a contrast: a cell, in some phases."""
+
     cell: str
     phases: tuple[str, ...] = ()
-    """Their runs are pooled as repeats. With none, it is the primary phase."""
+    """The phases whose runs are pooled as repeats. Empty means the primary phase."""
 
     def __str__(self) -> str:
         return f"{self.cell} ({'+'.join(self.phases)})" if self.phases else self.cell
 
 
 class Contrast(Struct, frozen=True, omit_defaults=True):
+    """A planned comparison of two cells on one measure."""
+
     first: Side
     second: Side
     convention: Convention
@@ -58,7 +65,7 @@ class Contrast(Struct, frozen=True, omit_defaults=True):
 
 
 class Interaction(Struct, frozen=True):
-    """Whether a contrast differs between the tasks that have a label's value and the rest."""
+    """A test of whether a contrast differs between the tasks with a label's value and the rest."""
 
     contrast: Contrast
     label: str
@@ -74,6 +81,8 @@ class Interaction(Struct, frozen=True):
 
 
 class Model(Struct, frozen=True):
+    """A logistic GEE model of whether a run passes."""
+
     name: str
     cells: tuple[str, ...]
     indicators: dict[str, Selection]
@@ -112,11 +121,13 @@ class Residual(Struct, frozen=True):
 
 
 class Declared(Struct, frozen=True):
+    """Everything that `contrasts:` and `analysis:` declare."""
+
     convention: Convention = "all_graded"
     margin: float | None = None
     families: dict[str, Adjustment] = {}
     contrasts: tuple[Contrast, ...] | None = None
-    """None means every pair."""
+    """The declared contrasts. None means every pair of cells."""
     interactions: tuple[Interaction, ...] = ()
     models: tuple[Model, ...] = ()
     screening: Screening | None = None

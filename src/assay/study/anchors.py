@@ -1,4 +1,4 @@
-"""Who, outside the study, is given its checkpoints.
+"""The witnesses: outsiders who are given a study's checkpoints.
 
 These structs are stored in the record. Add fields with defaults; never rename or reinterpret one.
 """
@@ -45,8 +45,8 @@ def read_witnesses(file: YamlFile, root: Path, listed: list[dict[str, Any]]) -> 
 
 
 def read_roots(path: Path, shown: str) -> str:
-    """A PEM file's certificates and nothing else, since it may hold a private key too."""
-    from cryptography.x509 import load_pem_x509_certificates  # slow to import
+    """Return a PEM file's certificates and nothing else, since it may hold a private key too."""
+    from cryptography.x509 import load_pem_x509_certificates  # It is slow to import.
 
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise AssayError(f"{shown} is missing, or larger than {MAX_BYTES:,} bytes.")

@@ -12,35 +12,42 @@ _ALWAYS_HASHED = ("harness", "repeats", "limits", "model", "effort", "version", 
 
 
 class Limits(Struct, frozen=True):
+    """What one attempt, or one run of a task's tests, may use."""
+
     wall_seconds: float = 1200.0
     run_usd: Decimal | None = None
     test_seconds: float = 600.0
     memory_mb: int = 8192
     processes: int = 2048
     tool_calls: int | UnsetType = UNSET
-    """Requests to the corpus count too. Unset, so as to keep config hashes."""
+    """The cap on tool calls and requests to the corpus.
+
+    It is unset by default, to keep older config hashes.
+    """
     disk_mb: int | UnsetType = UNSET
 
     @property
     def for_tests(self) -> tuple[float, ...]:
-        """Those that a verdict can depend on."""
+        """The limits that a verdict can depend on."""
         disk = (self.disk_mb,) if self.disk_mb else ()
         return self.test_seconds, self.memory_mb, self.processes, *disk
 
 
 class McpServer(Struct, frozen=True):
-    """Runs inside the sandbox, on standard streams."""
+    """An MCP server that runs inside the sandbox, on standard streams."""
 
     command: tuple[str, ...]
     env: dict[str, str] = {}
 
 
 class Cell(Struct, frozen=True):
+    """One of the things that a study compares. The config's schema describes each setting."""
+
     harness: str
     repeats: int
     limits: Limits
     model: str | None = None
-    """`provider/name`."""
+    """The model, as `provider/name`."""
     effort: str | None = None
     version: str | None = None
     command: tuple[str, ...] = ()
@@ -48,23 +55,23 @@ class Cell(Struct, frozen=True):
     top_p: float | None = None
     max_turns: int | None = None
     tools: tuple[str, ...] | None = None
-    """The only ones that the model is offered, by the harness's own names."""
+    """The only tools that the model is offered, by the harness's own names."""
     system_prompt: str | None = None
-    """In place of the harness's own."""
+    """Text that replaces the harness's own prompt."""
     append_system_prompt: str | None = None
     tool_output_chars: int | None = None
     """The most of one shell command's output that the model is shown."""
     mcp_servers: dict[str, McpServer] = {}
     env: dict[str, str] = {}
     add_files: dict[str, str] = {}
-    """By its path in the workspace, or under `~/`, the digest of what goes there."""
+    """The digest of each added file, by its path in the workspace or under `~/`."""
     remove_files: tuple[str, ...] = ()
     other_models: tuple[str, ...] = ()
-    """Names at the same provider that the agent may also call."""
+    """Other models of the same provider that the agent may call."""
     served_as: tuple[str, ...] = ()
     """Names that answers may carry, beside the model's own and its dated snapshots."""
     backend: str | None = None
-    """The one that OpenRouter must use."""
+    """The back end that OpenRouter must use."""
     login: str | None = None
     """The name of a subscription, to use in place of a key."""
     predictions: str | None = None
@@ -80,17 +87,20 @@ class Cell(Struct, frozen=True):
 
     @property
     def models(self) -> tuple[str, ...]:
-        """All that it may call, its own first, as `provider/name`."""
+        """Every model that the cell may call, its own first, as `provider/name`."""
         others = (f"{self.provider}/{name}" for name in self.other_models)
         return (self.model, *others) if self.model else ()
 
     def chosen(self) -> dict[str, object]:
-        """The settings that it makes."""
+        """Return the optional settings that are not at their defaults."""
         unset = asdict(Cell(self.harness, self.repeats, self.limits))
         return {name: value for name, value in asdict(self).items() if value != unset[name]}
 
     def for_hashing(self) -> dict[str, object]:
-        """A setting that a later Assay adds must not change the hash of a cell without it."""
+        """Return what the config hash covers.
+
+        A setting that a later release adds must not change the hash of a cell that does not use it.
+        """
         return (
             {name: getattr(self, name) for name in _ALWAYS_HASHED} | self.chosen() | {"repeats": 0}
         )

@@ -11,6 +11,8 @@ _NO_EFFECT_ON_AN_AGENT = ("repeats", "served_as")
 
 
 class Conditions(Struct, frozen=True):
+    """The conditions of one run, in three groups."""
+
     setup: dict[str, object]
     """What the cell puts to the test: its settings, files, model and program's version."""
     limits: dict[str, object]
@@ -18,11 +20,12 @@ class Conditions(Struct, frozen=True):
     """The sandbox, the task's own environment and the program's build for it."""
 
     def differences(self, other: "Conditions") -> set[tuple[str, ...]]:
-        """The path of each, such as `("setup", "add_files", "CLAUDE.md")`."""
+        """Return the path of each difference, such as `("setup", "add_files", "CLAUDE.md")`."""
         return {change.path for change in changes(self, other)}
 
 
 def conditions_of(plan: Plan, key: Key) -> Conditions:
+    """Return the conditions under which this plan runs a key."""
     design = plan.design
     cell, program = design.cell_of(key), plan.programs.get(key.cell)
     if cell.predictions:  # Its patches were made elsewhere, whatever this plan says.

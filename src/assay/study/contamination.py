@@ -13,11 +13,15 @@ from assay.study.analysis import Selection
 
 
 class Cutoff(Struct, frozen=True):
+    """The last day of a model's training data, and where that date comes from."""
+
     last_day: date
     source: str = ""
 
 
 class Eligibility(Struct, frozen=True):
+    """The rule that tasks be published after every cutoff, and the tasks that it covers."""
+
     buffer_days: int = 30
     where: Selection = {}
 
@@ -27,21 +31,22 @@ class Eligibility(Struct, frozen=True):
 
 class Contamination(Struct, frozen=True):
     declared: bool = False
-    """Whether the config has the section at all."""
+    """This is true if the config has the section at all."""
     cutoffs: dict[str, Cutoff] = {}
-    """Of the study's own models, as `provider/name`."""
+    """The cutoffs of the study's own models, by `provider/name`."""
     eligibility: Eligibility | None = None
     canaries: tuple[str, ...] = ()
-    """A salted commitment to each that the study declares. Tasks have their own."""
+    """A salted commitment to each canary that the study declares. Tasks hold their own."""
     on_emission: Literal["stop", "continue"] = "stop"
 
     @property
     def binding_model(self) -> str:
-        """The one with the newest cutoff."""
+        """The model with the newest cutoff."""
         return max(sorted(self.cutoffs), key=lambda model: self.cutoffs[model].last_day)
 
     @property
     def eligibility_date(self) -> date:
+        """The day after which an eligible task was published."""
         assert self.eligibility
         newest = self.cutoffs[self.binding_model].last_day
         return newest + timedelta(days=self.eligibility.buffer_days)

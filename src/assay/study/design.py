@@ -1,4 +1,4 @@
-"""The design: all that the user's files declare that is frozen.
+"""The design: everything in the user's files that is frozen.
 
 These structs are stored in the record. Add fields with defaults; never rename or reinterpret one.
 """
@@ -27,17 +27,22 @@ from assay.study.providers import Api
 from assay.study.tasks import Task
 
 EARNED_LABELS = re.compile(r"witnessed|time.?stamped|self.?attested", re.IGNORECASE)
-"""Only the record can give these: a label that a user types may not hold one."""
+"""The labels that only the record can give. A label that a user types may not hold one."""
 
-_SEAT = "#"
-"""Starts the name of a place in a pool, as no task's id can."""
+_PLACEHOLDER = "#"
+"""The first character of a placeholder for a task of an unlocked pool. No id starts so."""
 
 
 class Script(Struct, frozen=True):
+    """How a scripted model behaves."""
+
     solves: float = 0.5
     commands: tuple[str, ...] | None = None
     by_task: float | UnsetType = UNSET
-    """The share of runs whose luck is the task's own. Unset, so as to keep config hashes."""
+    """The share of runs whose luck is the task's own.
+
+    It is unset by default, to keep older config hashes.
+    """
 
 
 class Series(Struct, frozen=True):
@@ -49,6 +54,8 @@ class Series(Struct, frozen=True):
 
 
 class Import(Struct, frozen=True):
+    """A set of results that were made elsewhere, and what they add to the study."""
+
     digest: str
     series: tuple[Series, ...]
     task_labels: dict[str, dict[str, str]]
@@ -56,19 +63,23 @@ class Import(Struct, frozen=True):
     synthesized: bool
 
 
-class Order(Struct, frozen=True):
+class RunningOrder(Struct, frozen=True):
+    """Every block in running order, the rank of each, and the number of planned keys."""
+
     blocks: list[Block]
     ranks: dict[Block, int]
     n_keys: int
 
 
 class Design(Struct, frozen=True, dict=True):
+    """What a study runs and how it is analysed. A `Plan` adds what the freeze resolves."""
+
     study: str
     seed: str
     sandbox: tuple[str, ...]
     environments: dict[str, Environment]
     apis: dict[str, Api]
-    """Of each provider that a cell uses."""
+    """The API of each provider that a cell uses."""
     prices: dict[str, Price]
     scripted: dict[str, Script]
     cells: dict[str, Cell]
@@ -80,15 +91,15 @@ class Design(Struct, frozen=True, dict=True):
     """What every result must say, beside what Assay itself knows."""
     analysis: Declared = Declared()
     phases: dict[str, Phase] = {}
-    """In running order. With none, `main` runs every cell on every task."""
+    """The declared phases, in running order. With none, `main` runs every cell on every task."""
     contamination: Contamination = Contamination()
     accounting: Accounting = Accounting()
     unqualified: Literal["stop", "drop", "keep"] = "stop"
     """What becomes of a task that does not qualify."""
     refusals: dict[str, str] = {}
-    """Why each such task did not. The freeze finds these; no file declares them."""
+    """Why each unqualified task did not qualify. The freeze finds these; no file declares them."""
     pools: dict[str, tuple[str, ...]] = {}
-    """By phase, the tasks that the record has locked. Empty in a stored plan."""
+    """The tasks that the record has locked, by phase. It is empty in a stored plan."""
     variance: Variance = Variance()
 
     @cached_property
@@ -102,6 +113,7 @@ class Design(Struct, frozen=True, dict=True):
 
     @cached_property
     def compared_cells(self) -> dict[str, Cell]:
+        """The cells, less the synthesis and the planner of an evidence study."""
         roles = ROLES if self.has_packets else ()
         return {name: cell for name, cell in self.cells.items() if name not in roles}
 
@@ -116,6 +128,7 @@ class Design(Struct, frozen=True, dict=True):
 
     @cached_property
     def schedule(self) -> dict[str, Phase]:
+        """Every phase in running order, with the implied `main` and synthesis."""
         phases = self.phases or {MAIN: Phase(tuple(self.compared_cells))}
         if not self.synthesizes:
             return phases
@@ -124,7 +137,7 @@ class Design(Struct, frozen=True, dict=True):
 
     @cached_property
     def cells_by_phase(self) -> dict[str, dict[str, Cell]]:
-        """Each with the repeats and the limits that it has there."""
+        """Each phase's cells, with the repeats and limits that they have there."""
         return {
             name: {
                 cell: replace(
@@ -141,21 +154,26 @@ class Design(Struct, frozen=True, dict=True):
         }
 
     def phases_through_main(self) -> list[str]:
-        """Those whose scores can bear on it."""
+        """Return `main` and the phases before it, whose scores can bear on it."""
         phases = list(self.schedule)
         return phases[: phases.index(MAIN) + 1]
 
     def cell_of(self, key: Key) -> Cell:
+        """Return the settings under which a key runs."""
         return self.cells_by_phase.get(key.phase, self.cells).get(key.cell) or self.cells[key.cell]
 
     def tasks_of(self, name: str) -> list[str]:
-        """Until the pool that decides them is locked, as many empty seats as it can fill."""
+        """Return a phase's tasks.
+
+        Until the pool that decides them is locked, they are placeholders (`#1`, `#2`...), as many
+        as it can fill.
+        """
         phase, candidates = self.schedule[name], self.candidates(name)
         if any(each not in self.pools for each in self._deciding_pools(name)):
             assert phase.source
             sizes = [phase.pool.size if phase.pool else phase.sample or len(candidates)]
             sizes += len(candidates), len(self.tasks_of(phase.source))
-            return [_seat(n) for n in range(min(sizes))]
+            return [_placeholder(n) for n in range(min(sizes))]
         if phase.pool:
             return [
                 task
@@ -167,7 +185,7 @@ class Design(Struct, frozen=True, dict=True):
         return candidates[: phase.sample]
 
     def candidates(self, name: str) -> list[str]:
-        """The tasks from which a phase's sample or pool is drawn."""
+        """Return the tasks from which a phase's sample or pool is drawn."""
         phase = self.schedule[name]
         offered = [task for task in self.tasks if not self._is_dropped(task)]
         if phase.source:
@@ -176,45 +194,54 @@ class Design(Struct, frozen=True, dict=True):
         return [task for task in offered if phase.admits(task, self.tasks[task].labels)]
 
     def blocks(self, phase: str | None = None) -> list[Block]:
-        """In running order: random, yet the same on every machine and after any amendment."""
+        """Return the blocks in running order.
+
+        It is random, but the same on every machine and after any amendment.
+        """
         return [block for block in self.running.blocks if phase in (None, block.phase)]
 
     @property
-    def running(self) -> Order:
-        """Worked out once for each set of locked pools."""
+    def running(self) -> RunningOrder:
+        """The running order, which is worked out once for each set of locked pools."""
         if (pools := tuple(self.pools.items())) not in self._orders:
             blocks = [block for phase in self.schedule for block in self._order(phase)]
             ranks = {block: n for n, block in enumerate(blocks)}
-            self._orders[pools] = Order(blocks, ranks, self.count_keys())
+            self._orders[pools] = RunningOrder(blocks, ranks, self.count_keys())
         return self._orders[pools]
 
     @cached_property
-    def _orders(self) -> dict[object, Order]:
+    def _orders(self) -> dict[object, RunningOrder]:
         return {}
 
     def _order(self, phase: str) -> list[Block]:
         most = max((cell.repeats for cell in self.cells_by_phase[phase].values()), default=0)
-        # By seat, so that jobs which were ordered before the lock keep their order.
-        seated = bool(self._deciding_pools(phase))
-        lots = {
-            Block(phase, task, repeat): self._lot(
-                Block(phase, _seat(n) if seated else task, repeat)
+        # A pool's blocks are ordered by position, so that they keep their order after the lock.
+        by_position = bool(self._deciding_pools(phase))
+        sort_keys = {
+            Block(phase, task, repeat): self._sort_key(
+                Block(phase, _placeholder(n) if by_position else task, repeat)
             )
             for n, task in enumerate(self.tasks_of(phase))
             for repeat in range(1, most + 1)
         }
-        return sorted(lots, key=lots.__getitem__)
+        return sorted(sort_keys, key=sort_keys.__getitem__)
 
     def seated(self, block: Block) -> Block | None:
-        """A job's block, now that its tasks are settled. None if it has no task after all."""
-        if not block.task.startswith(_SEAT):
+        """Return a job's block with its placeholder replaced by the task.
+
+        Return None if the pool did not fill that place, or the task was dropped.
+        """
+        if not block.task.startswith(_PLACEHOLDER):
             return None if self._is_dropped(block.task) else block
-        tasks = {_seat(n): task for n, task in enumerate(self.tasks_of(block.phase))}
+        tasks = {_placeholder(n): task for n, task in enumerate(self.tasks_of(block.phase))}
         task = tasks.get(block.task)
         return replace(block, task=task) if task in self.tasks else None
 
     def keys(self, block: Block) -> list[Key]:
-        """A synthesis is among them even if it turns out to have nothing to read."""
+        """Return a block's keys.
+
+        A synthesis is among them even if it turns out to have nothing to read.
+        """
         if self.has_packets:
             return self.parts.keys(block)
         return [
@@ -224,7 +251,8 @@ class Design(Struct, frozen=True, dict=True):
         ]
 
     def running_order(self, block: Block) -> list[Key]:
-        return sorted(self.keys(block), key=self._lot)
+        """Return a block's keys in their seeded order."""
+        return sorted(self.keys(block), key=self._sort_key)
 
     def all_keys(self) -> list[Key]:
         return [key for block in self.blocks() for key in self.keys(block)]
@@ -238,6 +266,7 @@ class Design(Struct, frozen=True, dict=True):
         )
 
     def series(self) -> list[Series]:
+        """Return the study's own series, and then the imported ones."""
         own = (
             Series(phase, decomposition, name)
             for phase, cells in self.cells_by_phase.items()
@@ -249,19 +278,26 @@ class Design(Struct, frozen=True, dict=True):
         return list(dict.fromkeys([*own, *imported]))
 
     def tasks_in(self, series: Series) -> list[str]:
-        """Of one of the study's own. A task that lacks the decomposition is no part of it."""
+        """Return the tasks of one of the study's own series.
+
+        A task that lacks its decomposition is not among them.
+        """
         if self.has_packets:
             return self.parts.tasks_by_decomposition[series.decomposition]
         return self.tasks_of(series.phase)
 
     def cell_names(self) -> list[str]:
-        """The primary phase's first, in the order of the config and then of the imports."""
+        """Return the cells' names.
+
+        The primary phase's come first, in the order of the config and then of the imports.
+        """
         primary = self.primary_phase()
         ordered = sorted(self.series(), key=lambda series: series.phase != primary)
-        undrafted = self.compared_cells if self.has_packets else ()
-        return list(dict.fromkeys([*undrafted, *(series.cell for series in ordered)]))
+        declared = self.compared_cells if self.has_packets else ()
+        return list(dict.fromkeys([*declared, *(series.cell for series in ordered)]))
 
     def primary_phase(self) -> str:
+        """Return `main`, or the first phase of a study of imports that has no `main`."""
         phases = [series.phase for series in self.series()]
         return MAIN if MAIN in phases or not phases else phases[0]
 
@@ -269,12 +305,15 @@ class Design(Struct, frozen=True, dict=True):
         return sorted({series.decomposition for series in self.series()})
 
     def measures(self) -> tuple[Measure, ...]:
-        """Of the scores that the study has."""
+        """Return the kinds of score that the study has."""
         synthesized = self.synthesizes or any(each.synthesized for each in self.imports.values())
         return ("score", "score_b", "attenuation") if synthesized else ("score",)
 
     def task_labels(self) -> dict[str, dict[str, str]]:
-        """A label that the study's own tasks use is theirs alone to set."""
+        """Return each task's labels, imported ones included.
+
+        An import cannot give the study's own tasks a label that any of them uses.
+        """
         taken = {label for task in self.tasks.values() for label in task.labels}
         merged = {name: dict(task.labels) for name, task in self.tasks.items()}
         for imported in self.imports.values():
@@ -285,6 +324,7 @@ class Design(Struct, frozen=True, dict=True):
         return merged
 
     def label_values(self) -> dict[str, list[str]]:
+        """Return the values that each label takes."""
         values: dict[str, set[str]] = {}
         for labels in self.task_labels().values():
             for label, value in labels.items():
@@ -292,7 +332,7 @@ class Design(Struct, frozen=True, dict=True):
         return {label: sorted(each) for label, each in values.items()}
 
     def contrasts(self, declared: Declared | None = None) -> list[Contrast]:
-        """Those declared, or else every pair of cells on each score and decomposition."""
+        """Return the declared contrasts, or else every pair on each score and decomposition."""
         declared = declared or self.analysis
         if declared.contrasts is not None:
             return list(declared.contrasts)
@@ -321,21 +361,21 @@ class Design(Struct, frozen=True, dict=True):
         return contrasts
 
     def largest_family(self) -> int:
-        """How many contrasts share an error rate, at the most."""
+        """Return the most contrasts that share one error rate."""
         return max(Counter(contrast.family for contrast in self.contrasts()).values(), default=0)
 
     def _is_dropped(self, task: str) -> bool:
         return self.unqualified == "drop" and task in self.refusals
 
     def _deciding_pools(self, name: str) -> list[str]:
+        """Return the phases whose pools decide this phase's tasks."""
         phase = self.schedule[name]
-        return [name] * bool(phase.pool) + (
-            self._deciding_pools(phase.source) if phase.source else []
-        )
+        earlier = self._deciding_pools(phase.source) if phase.source else []
+        return [name, *earlier] if phase.pool else earlier
 
-    def _lot(self, item: Block | Key) -> str:
+    def _sort_key(self, item: Block | Key) -> str:
         return fingerprint(self.seed, str(item))
 
 
-def _seat(index: int) -> str:
-    return f"{_SEAT}{index + 1}"
+def _placeholder(index: int) -> str:
+    return f"{_PLACEHOLDER}{index + 1}"

@@ -1,4 +1,4 @@
-"""The names of the things that a study buys."""
+"""Keys and blocks, which name the runs that a study buys."""
 
 from msgspec import Struct
 
@@ -17,13 +17,15 @@ class Block(Struct, frozen=True, gc=False):
 
 
 class Key(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
+    """The name of one planned run. A key may take several attempts."""
+
     phase: str
     task: str
     cell: str
     repeat: int
-    """Counts from 1."""
+    """The number of the repeat, from 1."""
     part: str = ""
-    """Which piece of the task, where a task comes in pieces."""
+    """The piece of the task, for a task that comes in pieces."""
 
     @property
     def block(self) -> Block:
@@ -31,8 +33,11 @@ class Key(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
 
     @property
     def is_check(self) -> bool:
-        """Of a model or a set-up. It costs money like a run, but is never graded or final."""
-        return self.phase.startswith("_")  # as no phase of a user's can
+        """Whether this is a check of a model or a set-up.
+
+        A check costs money like a run, but is never graded or final.
+        """
+        return self.phase.startswith("_")  # No phase of a user's can start so.
 
     def __str__(self) -> str:
         return "/".join(

@@ -13,6 +13,8 @@ POOLS = "results/pools"
 
 @dataclass(frozen=True)
 class Study:
+    """A study's folder and its name. One folder can hold the records of several studies."""
+
     root: Path
     name: str
 
@@ -22,19 +24,23 @@ class Study:
 
     @property
     def secrets(self) -> Path:
-        """The signing key and the salt. Outside the record, so that it can be shared."""
+        """The folder of the signing key and the salt.
+
+        It is outside the record, so that the record can be shared.
+        """
         return self.root / "secrets" / self.name
 
     @property
     def cache(self) -> Path:
-        """What can be made again at no cost."""
+        """The folder for what can be made again at no cost."""
         return make_untracked(self.root / ".assay")
 
     def show(self, path: Path) -> str:
+        """Return a path as users see it, from the study's folder."""
         return os.path.relpath(path, self.root)
 
 
 def shared_cache() -> Path:
-    """Downloads that every study of this user shares."""
+    """Return the folder of downloads that all of this user's studies share."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "assay"
     return Path(os.environ.get("ASSAY_CACHE") or default).resolve()

@@ -22,57 +22,62 @@ class PinnedEnvironment(Struct, frozen=True):
 
     digest: str
     platform: str
-    """As in `x86_64` or `aarch64-musl`: what an agent program must be built for."""
+    """What an agent program must be built for, such as `x86_64` or `aarch64-musl`."""
     has_python: bool = True
     salt: str | UnsetType = UNSET
-    """Only in `Plan.hashed`, where it keeps a config hash from confirming a guess at a setting."""
+    """A salt that keeps a config hash from confirming a guess. It is set only in `Plan.hashed`."""
     contents: tuple[str, ...] | UnsetType = UNSET
-    """For each of Docker's images in `digest`, a digest of its layers and settings.
+    """A digest of the layers and settings of each Docker image in `digest`.
 
-    Unlike an image's id, that is the same in every engine. Unset, so as to keep config hashes.
+    Unlike an image's id, that is the same in every engine. It is unset by default, to keep older
+    config hashes.
     """
 
 
 class Program(Struct, frozen=True):
+    """The agent program that a cell's harness installs."""
+
     version: str
     digests: dict[str, str]
-    """Of the installed build, by platform."""
+    """The digest of the installed build, by platform."""
 
 
 class Plan(Struct, frozen=True, dict=True):
+    """A design, with its sandbox, images, programs, prices and required tests pinned."""
+
     design: Design
     sandbox: str
     environments: dict[str, PinnedEnvironment]
     prices: dict[str, Price]
     price_sources: dict[str, str]
     programs: dict[str, Program]
-    """By cell."""
+    """Each cell's agent program."""
     tests: dict[str, str]
-    """By task, the blob that lists the tests it must pass, or an evidence task's commitments."""
+    """Each task's blob of required tests, or of an evidence task's commitments."""
     texts: dict[str, str] = {}
-    """By kind, the blobs that hold a stored plan's private text. Empty once it is opened."""
+    """The blobs that hold a stored plan's private text, by kind. It is empty once opened."""
     clients: dict[str, str] = {}
-    """By cell, its harness's way of talking to the provider, unless that is the generic way."""
+    """How each cell's harness talks to the provider, unless it does so in the generic way."""
     salt: str = ""
-    """The key of its private blobs' salts. Plans up to 0.3.0 have none."""
+    """The key from which its private blobs' salts are derived. Plans up to 0.3.0 have none."""
     digests: dict[str, str] = {}
-    """As `texts`, for the digests of private content that a salted plan withholds."""
+    """The blobs that hold the digests of private content that a salted plan withholds, by kind."""
     setup_blobs: dict[str, str] = {}
-    """By the name of each salted `setup` blob, the digest by which cells name its content."""
+    """The digest by which cells name each salted `setup` blob's content, by the blob's name."""
     hashed: "Plan | UnsetType" = UNSET
     """A salted plan with its texts, but with commitments for its digests. It is never stored."""
 
     @property
     def for_hashing(self) -> "Plan":
-        """What docs/record.md calls the whole plan. No hash of it can confirm a guess."""
+        """The plan that docs/record.md calls "whole". No hash of it can confirm a guess."""
         return self if self.hashed is UNSET else self.hashed
 
     def without_salts(self) -> "Plan":
-        """What it says of the study, less how the record keeps that private."""
+        """Return what the plan says of the study, less how the record keeps that private."""
         return replace(self, salt="", setup_blobs={}, hashed=UNSET)
 
     def setup_blob(self, digest: str) -> str:
-        """The name of the blob that holds a file which a cell adds, or its predictions."""
+        """Return the name of the blob that holds a file which a cell adds, or its predictions."""
         return self._setup_names.get(digest, digest)
 
     @cached_property
@@ -80,7 +85,7 @@ class Plan(Struct, frozen=True, dict=True):
         return {digest: name for name, digest in self.setup_blobs.items()}
 
     def config_hash(self, key: Key) -> str:
-        """Equal for two attempts of a cell that ran under the same settings."""
+        """Return a hash that is equal for two attempts of a cell under the same settings."""
         plan = self.for_hashing
         settings = plan.design.cell_of(key)
         return fingerprint(
@@ -92,10 +97,10 @@ class Plan(Struct, frozen=True, dict=True):
         )[:16]
 
     def criteria(self, task: str) -> str:
-        """Everything that a verdict depends on, but the patch. Grades cite it."""
+        """Return a hash of everything that a verdict depends on, but the patch. Grades cite it."""
         plan = self.for_hashing
         # Whether there is an Output B matters even where no synthesis was needed.
-        synthesis = [SYNTHESIS] * plan.design.synthesizes
+        synthesis = [SYNTHESIS] if plan.design.synthesizes else []
         return fingerprint(
             *synthesis,
             plan.design.tasks[task].files,
@@ -109,6 +114,8 @@ class Plan(Struct, frozen=True, dict=True):
 
 
 class Change(Struct, frozen=True):
+    """One value that differs between two plans, or other structs."""
+
     path: tuple[str, ...]
     before: Any
     after: Any
@@ -124,6 +131,7 @@ class Change(Struct, frozen=True):
 
 
 def changes(before: Struct, after: Struct) -> list[Change]:
+    """List the values that differ between two structs. A plan's salts do not count."""
     declared = (
         each.without_salts() if isinstance(each, Plan) else each for each in (before, after)
     )

@@ -34,7 +34,7 @@ SETTINGS, COMMANDS, REFUSALS, RELEASES = TOPICS = (
     "plan_refusals",
     "plan_releases",
 )
-"""Each is a kind of blob."""
+"""The topics of private text. Each is a kind of blob."""
 PROMPTS, SOURCES, ENVIRONMENTS, SETUP, BLOB_SALT = (
     "plan_prompts",
     "plan_sources",
@@ -46,7 +46,7 @@ PROMPTS, SOURCES, ENVIRONMENTS, SETUP, BLOB_SALT = (
 MAX_PLAN_BYTES = 256 << 20
 
 Texts = list[tuple[str, str]]
-"""Each a salt and its text."""
+"""Pairs of a salt and its text."""
 
 # A field of text that is not named here is private, and so is any that is added later.
 _PUBLIC: dict[type, tuple[str, str]] = {
@@ -73,7 +73,10 @@ _COMMITMENT = re.compile(rb'"withheld:([0-9a-f]{64})"')
 
 
 def split_plan(plan: Plan, seed: bytes | None, earlier: Texts) -> dict[str, bytes]:
-    """Its blobs by kind, `plan` first. A text keeps its salt, so that two plans can be compared."""
+    """Return a plan's blobs by kind, `plan` first.
+
+    A text keeps its salt from `earlier`, so that two plans can be compared.
+    """
     salts = {text: salt for salt, text in earlier}
     key = seed or secrets.token_bytes(32)
     found: dict[str, dict[str, str]] = defaultdict(dict)
@@ -101,7 +104,7 @@ def split_plan(plan: Plan, seed: bytes | None, earlier: Texts) -> dict[str, byte
 
 
 def join_plan(stored: bytes, texts: Texts, digests: Iterable[tuple[str, str]] = ()) -> Plan:
-    """A commitment whose text is not given stays as it is."""
+    """Put a stored plan's texts back. A commitment whose text is not given stays as it is."""
     whole = _open(stored, texts)
     if not whole.salt:
         return replace(whole, hashed=UNSET)
@@ -118,7 +121,7 @@ def _open(stored: bytes, texts: Texts) -> Plan:
 
 
 def _with_config_salt(plan: Plan, salt: str | UnsetType) -> Plan:
-    """Every config hash covers the environments, so a salt there salts them all."""
+    """Salt every config hash, by salting the environments that they all cover."""
     salted = {name: replace(each, salt=salt) for name, each in plan.environments.items()}
     return replace(plan, environments=salted)
 
@@ -128,7 +131,7 @@ def _derive(key: bytes, purpose: str) -> str:
 
 
 def bare_topics(stored: Plan) -> set[str]:
-    """Those whose text the stored plan holds itself, as one that an earlier Assay froze does."""
+    """Return the topics whose text a stored plan holds in the open, as an early release's does."""
     bare: dict[str, str] = {}
     _rewrite_plan(stored, lambda topic, text: bare.setdefault(topic, text))
     return bare.keys() - stored.texts
@@ -139,6 +142,7 @@ def _commitment(salt: str, text: str) -> str:
 
 
 def _rewrite_plan(plan: Plan, change: Callable[[str, str], str]) -> Plan:
+    """Apply `change(topic, text)` to each private text of a plan."""
     design = plan.design
     parts = {
         name: _rewrite(getattr(design, name), None, change)
@@ -149,7 +153,7 @@ def _rewrite_plan(plan: Plan, change: Callable[[str, str], str]) -> Plan:
 
 
 def _rewrite_digests(plan: Plan, change: Callable[[str, str], str]) -> Plan:
-    """Rewrites the digests that have no salt of their own. `_rewrite` leaves these fields alone."""
+    """Apply `change` to the digests that have no salt of their own, which `_rewrite` skips."""
 
     def fields_of(value: Any, topic: str, *names: str) -> Any:
         return replace(value, **{it: _rewrite(getattr(value, it), topic, change) for it in names})
@@ -168,7 +172,7 @@ def _rewrite_digests(plan: Plan, change: Callable[[str, str], str]) -> Plan:
         name: fields_of(each, ENVIRONMENTS, "dockerfile")
         for name, each in design.environments.items()
     }
-    # A provision's digest holds fingerprints of its environment's variables, setup and services.
+    # A pinned environment's digest holds fingerprints of its variables, setup and services.
     topics = {
         name: ENVIRONMENTS if _is_private(each) else SOURCES
         for name, each in design.environments.items()
@@ -190,7 +194,7 @@ def _is_private(environment: Environment) -> bool:
 
 
 def _rewrite(value: Any, topic: str | None, change: Callable[[str, str], str]) -> Any:
-    """`topic` is None outside a private field."""
+    """Apply `change` to the private texts in a value. `topic` is None outside a private field."""
     if isinstance(value, str):
         return change(topic, value) if topic and value else value
     if isinstance(value, tuple):
@@ -208,6 +212,7 @@ def _rewrite(value: Any, topic: str | None, change: Callable[[str, str], str]) -
 
 @cache
 def _topics(struct: type[Struct]) -> dict[str, str | None]:
+    """Return the topic of each private field of a struct, or None if the field is not text."""
     topic, public = _PUBLIC[struct]
     return {
         field.name: topic if field.type in _TEXT_TYPES else None

@@ -1,4 +1,4 @@
-"""Patches that were made elsewhere, in the forms that the SWE-bench harness takes."""
+"""Reads patches that were made elsewhere, in the forms that the SWE-bench harness takes."""
 
 import json
 import re
@@ -22,7 +22,7 @@ class _Prediction(Struct):
 
 
 def read_predictions(saved: bytes) -> dict[str, bytes]:
-    """By task. A JSON list, a JSON object by id, or JSON lines."""
+    """Return each task's patch, from a JSON list, a JSON object keyed by id, or JSON lines."""
     patches = {}
     for place, task, prediction in _entries(as_utf8(saved)):
         if not task:
@@ -36,13 +36,14 @@ def read_predictions(saved: bytes) -> dict[str, bytes]:
 
 
 def _entries(text: bytes) -> list[tuple[str, str | None, _Prediction]]:
+    """Return each prediction with its place in the file, for errors, and its task's id."""
     if text.lstrip().startswith(b"["):
         listed = enumerate(_decode(text, list[_Prediction], "it"), 1)
         return [(f"entry {number}", each.instance_id, each) for number, each in listed]
     try:
         return _by_id(text)
     except AssayError:
-        if _INDENTED.match(text):  # so it is not JSON lines
+        if _INDENTED.match(text):  # An indented object cannot be JSON lines.
             raise
     lines = ((f"line {n}", line) for n, line in enumerate(text.splitlines(), 1) if line.strip())
     decoded = ((place, _decode(line, _Prediction, place)) for place, line in lines)
@@ -51,7 +52,7 @@ def _entries(text: bytes) -> list[tuple[str, str | None, _Prediction]]:
 
 def _by_id(text: bytes) -> list[tuple[str, str | None, _Prediction]]:
     found = _decode(text, dict[str, _Prediction], "it")
-    pairs = json.loads(text, object_pairs_hook=list, parse_int=str)  # which keep a repeated name
+    pairs = json.loads(text, object_pairs_hook=list, parse_int=str)  # These keep a repeated name.
     return [(name, found[name].instance_id or name, found[name]) for name, _ in pairs]
 
 

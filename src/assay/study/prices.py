@@ -38,6 +38,8 @@ class TimedTariff(Tariff, frozen=True):
 
 
 class Price(Tariff, frozen=True):
+    """A model's price: its usual rates, and those that depend on the time or the service tier."""
+
     schedule: tuple[TimedTariff, ...] = ()
     """The last of these that holds at the time of a call replaces the price's own rates."""
     multipliers: dict[str, Decimal] | None = None

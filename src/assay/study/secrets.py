@@ -8,7 +8,7 @@ from assay.study.layout import Study
 
 SALT = "salt"
 PROMPT = "prompt.md"
-"""Its digest has no salt from the seed, since runs depend on it even if that is lost."""
+"""The one task file whose digest has no salt from the seed: runs need it even if that is lost."""
 SIGNING_KEY = "signing-key"
 
 
@@ -18,6 +18,7 @@ def read_secret(study: Study, name: str) -> bytes | None:
 
 
 def ensure_secret(study: Study, name: str) -> bytes:
+    """Return a secret, and create it first if the study has none."""
     path = study.secrets / name
     with locked(make_untracked(study.secrets, 0o700) / ".lock"):
         if not path.exists():
@@ -27,12 +28,15 @@ def ensure_secret(study: Study, name: str) -> bytes:
 
 
 def blob_salt(seed: bytes) -> str:
-    """A new plan's `salt`. The record keeps it, so that losing the seed renames no blob."""
+    """Return a new plan's `salt`. The record keeps it, so that losing the seed renames no blob."""
     return hmac.digest(seed, b"blob salt", "sha256").hex()
 
 
 def opening(salt: bytes, task: str, file: str) -> bytes:
-    """The line hashed before a task's file. Each has its own salt, so one can be opened alone."""
+    """Return the line that is hashed before a task's file.
+
+    Each file has its own salt, so one can be revealed alone.
+    """
     if file == PROMPT:
         return b""
     name = f"{task}/{file}".encode()

@@ -6,8 +6,8 @@ from typing import Any
 
 from assay.errors import AssayError
 from assay.study.config.dates import read_day
+from assay.study.config.environments import read_environment
 from assay.study.config.reader import Config
-from assay.study.environments import read_environment
 from assay.study.layout import CONFIG
 from assay.study.yaml.file import Place, YamlFile, load_schema, suggest
 from assay.tasks import KINDS, load_kind

@@ -16,6 +16,8 @@ _EVERY_SECONDS = 600
 
 
 class Anchoring:
+    """A thread that signs and witnesses new runs every ten minutes."""
+
     def __init__(self, record: Record) -> None:
         self._study, self._entries_before = record.study, record.ledger.size
         self._stop = threading.Event()
@@ -27,9 +29,12 @@ class Anchoring:
         self._thread.join()
 
     def anchor_new_runs(self) -> None:
-        """A failure stops nothing: the next seal or invocation insists."""
+        """Anchor this invocation's runs.
+
+        A failure is only reported, since the next seal or invocation requires an anchor anyway.
+        """
         try:
-            if not Backup(self._study).agrees():  # the jobs have said so
+            if not Backup(self._study).agrees():  # The jobs have reported that.
                 return
             record = Record(self._study)
             latest = next(reversed(record.state.attempts), -1)

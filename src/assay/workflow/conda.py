@@ -11,7 +11,10 @@ from assay.study.pins import PACKAGE
 
 
 def environment_file(study: Study, workflow: Path) -> str:
-    """With the controller's release of Python, which the plan of a `host` environment pins."""
+    """Write the conda environment's file, and return its path.
+
+    It asks for the controller's release of Python, which the plan of a `host` environment pins.
+    """
     release = "{}.{}".format(*sys.version_info)
     pinned = (workflow / "envs/assay.yaml").read_text()
     text = re.sub(r"(?m)^(  - python=)\S+", rf"\g<1>{release}", pinned)
@@ -22,7 +25,11 @@ def environment_file(study: Study, workflow: Path) -> str:
 
 
 def launcher(study: Study) -> tuple[str, ...]:
-    """Not with Assay's folder itself on the path: the controller's libraries may lie beside it."""
+    """Return the command that runs this copy of Assay on the environment's Python.
+
+    The path gets a link to the package, since the folder around it may hold the controller's
+    libraries.
+    """
     metadata = distribution("agent-assay")
     folder = study.cache / "conda" / fingerprint(str(PACKAGE), metadata.version)[:16]
     with building_once(folder) as draft:
@@ -30,6 +37,6 @@ def launcher(study: Study) -> tuple[str, ...]:
             (draft / PACKAGE.name).symlink_to(PACKAGE)
             described = draft / f"agent_assay-{metadata.version}.dist-info/METADATA"
             write_atomically(described, (metadata.read_text("METADATA") or "").encode())
-    # From the study's folder, whose path may hold a colon.
+    # The path is relative, since that of the study's folder may hold a colon.
     path = f"PYTHONPATH={study.show(folder)}"
     return "env", path, "python", "-s", "-P", "-m", "assay.common.launch"

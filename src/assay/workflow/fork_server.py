@@ -1,9 +1,8 @@
-"""A copy of the controller that forks each local job, with its imports made and the ledger read.
+"""The fork server: a copy of the controller that forks each local job.
 
-So a job costs no more in a large study than in a small one. Jobs do not depend on it: one that
-finds it gone starts afresh, and one that has begun outlives it.
-
-What the warm process does once, so that each of its jobs need not.
+Its imports are made and its ledger is read, so a job starts as quickly in a large study as in a
+small one. Jobs do not depend on it: one that finds it gone starts afresh, and one that has begun
+outlives it. `common/hand_over.py` is its client.
 """
 
 import atexit
@@ -37,26 +36,26 @@ _MAX_JOB_BYTES = 1 << 20
 
 
 def start_fork_server(prepare: Callable[[], None]) -> None:
-    """It calls `prepare` before each fork, and ends with the caller."""
+    """Start the server. It calls `prepare` before each fork, and ends when the caller does."""
     name = f"assay-{secrets.token_hex(16)}"
     listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     listener.bind("\0" + name)
     listener.listen(socket.SOMAXCONN)
-    ours, its = socket.socketpair()
+    controller_end, server_end = socket.socketpair()
     if not (pid := os.fork()):
         try:
-            ours.close()
+            controller_end.close()
             # `killall snakemake` asks the controller to let its jobs finish, and must miss them.
             # The name has no space, or Python would misread /proc/self/stat and warn of threads.
             setproctitle("assay-warm-process")
-            _serve(listener, its, prepare)
+            _serve(listener, server_end, prepare)
         finally:
             os._exit(0)
     listener.close()
-    its.close()
+    server_end.close()
     os.environ[ADDRESS] = name
     atexit.register(os.waitpid, pid, 0)
-    atexit.register(ours.close)
+    atexit.register(controller_end.close)
 
 
 def _serve(listener: socket.socket, controller: socket.socket, prepare: Callable[[], None]) -> None:
@@ -74,7 +73,7 @@ def _serve(listener: socket.socket, controller: socket.socket, prepare: Callable
             if not is_own_user(client):
                 continue
             prepare()
-            gc.freeze()  # or a worker's collections would copy every page
+            gc.freeze()  # Otherwise a worker's garbage collections would copy every page.
             if not os.fork():
                 listener.close()
                 controller.close()
@@ -82,11 +81,12 @@ def _serve(listener: socket.socket, controller: socket.socket, prepare: Callable
 
 
 def _work(client: socket.socket) -> NoReturn:
+    """Take one job from a client, run it on the client's streams, and send back its exit code."""
     code = 1
     try:
         job, streams, _, _ = socket.recv_fds(client, _MAX_JOB_BYTES, len(STREAMS))
         client.send(str(os.getpid()).encode())
-        if client.recv(1) == GO:  # else a Ctrl-C came before this process did
+        if client.recv(1) == GO:  # Otherwise a Ctrl-C ended the client before this began.
             for stream, number in zip(streams, STREAMS, strict=True):
                 os.dup2(stream, number)
                 os.close(stream)
@@ -97,7 +97,7 @@ def _work(client: socket.socket) -> NoReturn:
 
 
 def _run(argv: list[str], folder: str, environment: dict[str, str]) -> int:
-    """As the interpreter would run the script."""
+    """Run a script as the interpreter would, and return its exit code."""
     setproctitle(" ".join(["assay", Path(argv[0]).stem, *argv[1:]]))
     os.chdir(folder)
     os.environ.clear()
@@ -116,7 +116,11 @@ def _run(argv: list[str], folder: str, environment: dict[str, str]) -> int:
 
 
 def warm_up(record: Record, since: int) -> None:
-    """Blocks are at hand once a leg has been logged, after the first `since` entries."""
+    """Do once in the server what each job would otherwise repeat.
+
+    What blocks need is loaded only once `commit` has logged this invocation, after the ledger's
+    first `since` entries.
+    """
     record.ledger.refresh()
     if record.state.invocation_seq >= since:
         _import_for_blocks(record)

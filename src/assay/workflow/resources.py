@@ -24,6 +24,8 @@ _TRIES = 1 + MAX_RETRIES
 
 @dataclass(frozen=True)
 class Resources:
+    """What one block's job asks for."""
+
     mem_mb: int = OWN_MB
     minutes: int = _JOB_SECONDS // 60
 
@@ -34,6 +36,7 @@ def qualifying_mb(design: Design) -> int:
 
 
 def to_run(design: Design, operations: Operations, block: Block) -> Resources:
+    """Return what a block needs to be run, with time to wait for failing providers."""
     cells = [design.cell_of(key) for key in design.keys(block)]
     agents = [cell for cell in cells if not cell.predictions]
     turns = [(cell.limits, cell.limits.wall_seconds + MAX_WAIT_SECONDS) for cell in agents]

@@ -1,7 +1,4 @@
-"""Reads one account of `accounting.billing`: its balances or invoices, as periods.
-
-Reads `accounting:`, and checks it against the study.
-"""
+"""Reads `accounting:`, and checks it against the study."""
 
 import re
 from collections.abc import Iterator
@@ -24,6 +21,8 @@ _TIME = re.compile(
 
 
 class AccountReader:
+    """Reads one account of `accounting.billing`, with its balances or invoices as periods."""
+
     def __init__(self, file: YamlFile, name: str, values: dict[str, Any]) -> None:
         self._file = file
         self._name = name
@@ -55,6 +54,7 @@ class AccountReader:
         )
 
     def _between(self, balances: list[tuple[Moment, Decimal]]) -> Iterator[Period]:
+        """Yield the period between each two readings of the balance."""
         place = (*self._place, "balances")
         top_ups = [Decimal(str(each.get("topped_up_usd", 0))) for each in self._values["balances"]]
         if top_ups[0]:
@@ -69,7 +69,7 @@ class AccountReader:
             yield Period(start, end, billed)
 
     def _invoices(self) -> Iterator[Period]:
-        """An invoice covers the whole of its first and last day."""
+        """Yield each invoice's period, which covers the whole of its first and last day."""
         covered = 0.0
         for index, each in enumerate(self._values["invoices"]):
             first, last = (self._moment("invoices", index, end) for end in ("from", "to"))
@@ -85,6 +85,7 @@ class AccountReader:
             )
 
     def _moment(self, listing: str, index: int, field: str) -> Moment:
+        """Read a time, as the span that it can mean: an instant, a minute or a day."""
         text, place = self._values[listing][index][field], (*self._place, listing, index, field)
         try:
             form, time = _TIME.fullmatch(text), datetime.fromisoformat(text)
@@ -96,11 +97,11 @@ class AccountReader:
         if not (zone := time.tzinfo or self._zone):
             cause = "give the account a timezone, such as UTC or Europe/Berlin, or this an offset."
             raise self._file.error(place, cause)
-        vagueness = timedelta(seconds=0 if form["second"] else 60 if form["minute"] else 86_400)
+        span = timedelta(seconds=0 if form["second"] else 60 if form["minute"] else 86_400)
         # Where clocks go back, an hour comes twice.
         meanings = [
             (time + later).replace(tzinfo=zone, fold=fold).timestamp()
-            for later in (timedelta(), vagueness)
+            for later in (timedelta(), span)
             for fold in (0, 1)
         ]
         return Moment(text, min(meanings), max(meanings))
@@ -138,7 +139,7 @@ def _price_table(
         raise file.error(place, "this name is taken; choose another.")
     imported = [series.cell for each in design.imports.values() for series in each.series]
     known = [*(model for cell in design.cells.values() for model in cell.models), *imported]
-    if isinstance(given, str):  # a file may serve many studies, and so list other models too
+    if isinstance(given, str):  # A file may serve many studies, and so list other models too.
         if not (root / given).is_file():
             raise file.error(place, f"there is no file {given}.")
         source = YamlFile(root / given, given)

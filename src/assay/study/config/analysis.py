@@ -21,6 +21,8 @@ from assay.study.yaml.file import Place, YamlFile, as_tuple
 
 
 class AnalysisReader:
+    """Reads the analysis that a study declares."""
+
     def __init__(self, file: YamlFile, values: dict[str, Any], design: Design) -> None:
         self._file = file
         self._contrasts = values.get("contrasts")
@@ -81,7 +83,7 @@ class AnalysisReader:
         return tuple(contrasts)
 
     def _contrast(self, place: Place, values: dict[str, Any]) -> list[Contrast]:
-        """One for each decomposition, unless it names one."""
+        """Return one contrast for each decomposition, or only for the one that it names."""
         first, second = (self._side((*place, name), values[name]) for name in ("first", "second"))
         measure = values.get("measure", "score")
         self._file.require(
@@ -123,7 +125,7 @@ class AnalysisReader:
             self._file.require(phase, phases, f"a phase of {side.cell}", place)
         chosen = tuple(dict.fromkeys(side.phases))
         if not chosen and side.cell in self._design.cells and MAIN not in phases:
-            chosen = tuple(phases)  # such as a probe's cell
+            chosen = tuple(phases)  # The cell runs only outside main, as in a probe.
         return Side(side.cell, () if chosen == (self._design.primary_phase(),) else chosen)
 
     def _interaction(self, place: Place, values: dict[str, Any]) -> Interaction:
@@ -160,6 +162,7 @@ class AnalysisReader:
         return screening
 
     def _pool_rule(self) -> Screening | None:
+        """Return the screening that the main phase's pool implies, if it has one."""
         main = self._design.schedule[MAIN]
         return Screening(main.pool.cells, main.source) if main.pool and main.source else None
 

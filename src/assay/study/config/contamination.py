@@ -35,14 +35,14 @@ def read_contamination(
         canaries=tuple(canary.commitment(salt) for canary in canaries),
         on_emission=section.get("on_emission", "stop"),
     )
-    if offences := _offences(contamination, design):
-        listed = "".join(f"\n  {offence}" for offence in offences)
+    if violations := _violations(contamination, design):
+        listed = "".join(f"\n  {violation}" for violation in violations)
         raise file.error(_ELIGIBILITY, f"the study does not meet it. Nothing was spent.{listed}")
     return contamination
 
 
 def _models(design: Design) -> list[str]:
-    """Every name that may answer a cell's calls."""
+    """Return every name that may answer a cell's calls."""
     models: list[str] = []
     for cell in design.cells.values():
         models += (*cell.models, *(f"{cell.provider}/{name}" for name in cell.served_as))
@@ -68,7 +68,10 @@ def _read_registry(file: YamlFile, root: Path, given: str | dict[str, Any]) -> d
 
 
 def _cutoff_of(model: str, registry: dict[str, Cutoff]) -> Cutoff | None:
-    """By its exact name. A scripted model stands in for the real ones whose name it has."""
+    """Find a model's cutoff by its exact name.
+
+    A scripted model with no entry takes the newest of the real models that have its name.
+    """
     provider, _, name = model.partition("/")
     if model in registry or provider != SCRIPTED:
         return registry.get(model)
@@ -90,10 +93,11 @@ def _read_eligibility(
     return rule
 
 
-def _offences(contamination: Contamination, design: Design) -> list[str]:
+def _violations(contamination: Contamination, design: Design) -> list[str]:
+    """Describe each model and task that breaks the eligibility rule."""
     if not (rule := contamination.eligibility):
         return []
-    offences = [
+    violations = [
         f"Model {model} has no cutoff. Add it to contamination.cutoffs, by this exact name."
         for model in _models(design)
         if model not in contamination.cutoffs
@@ -102,11 +106,11 @@ def _offences(contamination: Contamination, design: Design) -> list[str]:
         if not rule.covers(task.labels):
             continue
         if task.published is None:
-            offences.append(f"Task {name} has no date. Add `published` to its task.yaml.")
+            violations.append(f"Task {name} has no date. Add `published` to its task.yaml.")
         elif contamination.cutoffs and not contamination.is_eligible(task.published):
-            offences.append(
+            violations.append(
                 f"Task {name} was published on {task.published}, not after "
                 f"{contamination.eligibility_date}: the cutoff of {contamination.binding_model}, "
                 f"plus {rule.buffer_days} days."
             )
-    return offences
+    return violations

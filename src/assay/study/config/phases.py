@@ -11,7 +11,7 @@ from assay.study.yaml.file import YamlFile, as_tuple
 
 
 def read_phases(file: YamlFile, section: dict[str, Any], design: Design) -> dict[str, Phase]:
-    """`design` has everything but its phases and its analysis."""
+    """Return the phases in running order. `design` has everything but its phases and analysis."""
     if not section:
         return {}
     if MAIN not in section:
@@ -45,12 +45,12 @@ def _phase(
     if source:
         file.require(source, earlier, "an earlier phase", (*place, "pool" if rule else "reuse"))
     if rule:
-        judges = tuple(rule.get("cells", earlier[source].cells))
-        if len(judges) != 2:
+        screening_cells = tuple(rule.get("cells", earlier[source].cells))
+        if len(screening_cells) != 2:
             raise file.error((*place, "pool"), f"under `cells`, name two of {source}'s cells.")
-        for cell in judges:
+        for cell in screening_cells:
             file.require(cell, earlier[source].cells, f"a cell of {source}", (*place, "pool"))
-        pool = PoolRule(judges, rule["size"])
+        pool = PoolRule(screening_cells, rule["size"])
     where = file.selection((*place, "where"), values.get("where", {}), design.label_values())
     fields = {"cells": cells, "source": source or None, "pool": pool, "where": where}
     return convert(values | fields, Phase)

@@ -9,24 +9,25 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from assay.common.files import fingerprint
-from assay.errors import AssayError
+from assay.errors import ConfigError
 from assay.study.anchors import read_witnesses
 from assay.study.canaries import read_canaries
 from assay.study.cells import Cell, Limits
 from assay.study.config.accounting import read_accounting
 from assay.study.config.analysis import AnalysisReader
 from assay.study.config.contamination import read_contamination
+from assay.study.config.environments import read_environment
 from assay.study.config.evidence import check_evidence
+from assay.study.config.logins import read_logins
 from assay.study.config.phases import read_phases
+from assay.study.config.providers import read_providers
 from assay.study.config.setup_files import SetupReader
 from assay.study.design import EARNED_LABELS, Design, Import, Script
-from assay.study.environments import read_environment
 from assay.study.layout import CONFIG, Study
-from assay.study.logins import read_logins
 from assay.study.operations import Operations
 from assay.study.parts import PLANNER, ROLES, SYNTHESIS, Variance
 from assay.study.prices import Price
-from assay.study.providers import SCRIPTED, read_providers
+from assay.study.providers import SCRIPTED
 from assay.study.tasks import Task
 from assay.study.yaml.file import Place, YamlFile, as_tuple, load_schema
 
@@ -34,19 +35,27 @@ DEFAULT_SANDBOXES = ("docker", "bubblewrap")
 
 
 class _ConfigFile(YamlFile):
-    """The synthesis and the planner are cells to the code, but have sections of their own."""
+    """Reports a mistake in the synthesis or the planner under its own section.
+
+    The code treats both as cells, but users write them outside `cells`.
+    """
 
     roles: Collection[str] = ()
 
-    def error(self, place: Place, cause: str) -> AssayError:
+    def error(self, place: Place, cause: str) -> ConfigError:
         in_role = place[:1] == ("cells",) and place[1:] and place[1] in self.roles
         return super().error(place[1:] if in_role else place, cause)
 
 
 class Config:
+    """A study's config/config.yaml, checked against its schema.
+
+    What can be checked only against the tasks is read by `design`.
+    """
+
     def __init__(self, root: Path) -> None:
         if not (root / CONFIG).exists():
-            raise AssayError(
+            raise ConfigError(
                 f"{root} holds no {CONFIG}. Name a study's folder with -d, "
                 "or start a study with `assay init DIR`."
             )
@@ -65,8 +74,8 @@ class Config:
         }
         self.file.roles = [role for role in ROLES if role in self._values.keys() - self.cells]
         for role in self.file.roles if self.cells else ():
-            stand_in = {"harness": "shell-loop"} if role == PLANNER else {}
-            self.cells[role] = self._cell(role, stand_in | self._section(role) | {"repeats": 1})
+            implied = {"harness": "shell-loop"} if role == PLANNER else {}
+            self.cells[role] = self._cell(role, implied | self._section(role) | {"repeats": 1})
         self.providers = read_providers(self.file, self._section("providers"), self.cells)
         self.logins = read_logins(self.file, self._section("logins"), self.cells)
         self.canaries = read_canaries(
@@ -75,14 +84,17 @@ class Config:
             self._section("contamination").get("canaries", []),
         )
         self.declared_environments = self._section("environments")
-        """As written. A suite whose tasks bring their own adds to both."""
+        """The section as written. A public suite adds its own to this, and to `environments`."""
         self.environments = {
             name: read_environment(self.file, self.study.root, name, values)
             for name, values in self.declared_environments.items()
         }
 
     def design(self, tasks: dict[str, Task], imports: dict[str, Import] | None = None) -> Design:
-        """Only what the cells and tasks use, so that editing the rest needs no amendment."""
+        """Return the design for these tasks.
+
+        It holds only what the cells and tasks use, so that editing the rest needs no amendment.
+        """
         models = {model for cell in self.cells.values() for model in cell.models}
         prices = convert(self._section("prices"), dict[str, Price], str_keys=True)
         design = Design(
@@ -124,6 +136,7 @@ class Config:
         )
 
     def operations(self, repos: dict[str, str]) -> Operations:
+        """Return the settings that are logged and not frozen."""
         stop_loss = self._section("limits").get("stop_loss_usd")
         return Operations(
             tasks=self.tasks_path,
@@ -139,13 +152,17 @@ class Config:
         )
 
     def sample(self, ids: Collection[str]) -> list[str]:
-        """The tasks that the study takes. A larger sample holds every smaller one."""
+        """Return the ids of the tasks that the study takes.
+
+        A larger sample holds every smaller one.
+        """
         drawn = sorted(ids, key=lambda task: fingerprint(self.seed, "suite", task))
         if self._suite.get("sample", 0) > len(drawn):
             raise self.file.error(("tasks", "sample"), f"the suite has only {len(drawn)} tasks.")
         return sorted(drawn[: self._suite.get("sample")])
 
     def script(self, model_name: str) -> Script:
+        """Return the script that stands in for the model of this name."""
         return convert(self._section("scripted").get(model_name, {}), Script)
 
     def _section(self, name: str) -> dict[str, Any]:

@@ -16,14 +16,16 @@ MAX_BYTES = 100 << 20
 
 
 class SetupReader:
+    """Reads the settings of cells that name files, and remembers where each file is."""
+
     def __init__(self, file: YamlFile, root: Path) -> None:
         self.sources: dict[str, Path] = {}
-        """Where the content of each digest is."""
+        """The file that has each digest."""
         self._file = file
         self._root = root
 
     def read(self, cell: str, values: dict[str, Any]) -> dict[str, Any]:
-        """The cell's fields, with each file as its digest."""
+        """Return those fields of a cell, with each file's digest in place of its path."""
         place = ("cells", cell)
         removed = [
             self._clean((*place, "remove_files"), path) for path in values.get("remove_files", ())
@@ -65,23 +67,25 @@ class SetupReader:
         return added
 
     def _expand(self, place: Place, target: str, source: Path) -> Iterator[tuple[str, Path]]:
+        """Yield the target and the source of each file that one entry of `add_files` adds."""
         name = self._clean(place, target)
         if source.is_file():
             yield f"{name}/{source.name}" if target.endswith("/") else name, source
             return
         if not source.is_dir():
             raise self._file.error(place, f"there is no file or folder {source}.")
-        # It would hold the gold, the record and the secrets.
+        # Such a folder would hold the gold, the record and the secrets.
         if self._root.resolve().is_relative_to(source.resolve()):
             raise self._file.error(place, "this folder holds the study itself.")
         inner = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
         kept = (it for it in inner if not (".git" in it.parts or any(map(is_junk_file, it.parts))))
-        paths = sorted(islice(kept, MAX_FILES + 1))  # enough to be refused
+        paths = sorted(islice(kept, MAX_FILES + 1))  # One too many is enough to be refused.
         if not paths:
             raise self._file.error(place, f"{source} holds no file.")
         yield from ((f"{name}/{path}", source / path) for path in paths)
 
     def _clean(self, place: Place, path: str) -> str:
+        """Normalise a path, and refuse one outside the workspace and the agent's home."""
         parts = Path(path).parts
         outside = path.startswith("/") or not parts or parts == ("~",) or "\0" in path
         if outside or {"..", ".git"} & {part.lower() for part in parts}:

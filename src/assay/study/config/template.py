@@ -1,4 +1,4 @@
-"""The study that `assay init` writes: the demo, under the folder's name."""
+"""Writes the study that `assay init` starts: the demo, under the folder's name."""
 
 import re
 import shutil
@@ -31,7 +31,10 @@ def write_template(folder: Path) -> None:
 
 
 def write_study(folder: Path, config: str, parts: Collection[str]) -> None:
-    """With these parts of the demo. The study that `config` calls demo takes the folder's name."""
+    """Write a config and these parts of the demo.
+
+    A study that `config` calls `demo` takes the folder's name.
+    """
     for name in (CONFIG, "tasks", *parts):
         if (folder / name).exists():
             raise AssayError(f"{folder / name} exists already. Name a new folder.")
@@ -50,4 +53,4 @@ def write_study(folder: Path, config: str, parts: Collection[str]) -> None:
     study = re.sub(r"[^\w.-]+", "-", folder.resolve().name).strip("-._")[:100] or "study"
     (folder / CONFIG).write_text(config.replace("study: demo", f"study: {study}"))
     with (folder / ".gitignore").open("a") as rules:
-        rules.write("\n" * bool(rules.tell()) + IGNORED)
+        rules.write(f"\n{IGNORED}" if rules.tell() else IGNORED)

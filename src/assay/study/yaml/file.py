@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from assay.errors import AssayError
+from assay.errors import ConfigError
 from assay.study.yaml.limits import MAX_BYTES as MAX_BYTES
 from assay.study.yaml.limits import MAX_DEPTH, read_within_limits
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 Place = tuple[str | int, ...]
+"""The keys and list positions that lead to a value."""
 Schema = dict[str, Any]
 
 _TYPE_WORDS = {
@@ -31,16 +32,17 @@ _TYPE_WORDS = {
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a phrase that offers the nearest known name, or else lists the choices."""
     by_folded = {choice.casefold(): choice for choice in known}
     if nearest := difflib.get_close_matches(name[:200].casefold(), by_folded, n=1):
         return f"did you mean {by_folded[nearest[0]]!r}?"
     choices = list(by_folded.values())
-    listed = ", ".join(choices[:20]) + ", ..." * (len(choices) > 20)
+    listed = ", ".join([*choices[:20], "..."] if len(choices) > 20 else choices)
     return f"the choices are {listed}" if choices else "there are none"
 
 
 def as_tuple(value: str | Iterable[str]) -> tuple[str, ...]:
-    """For a setting that takes one name or a list of them."""
+    """Return the value of a setting that takes one name or a list of them."""
     return (value,) if isinstance(value, str) else tuple(value)
 
 
@@ -63,27 +65,30 @@ _SchemaLoader.add_constructor("!include", lambda _, node: load_schema(node.value
 
 
 class YamlFile:
+    """A YAML file whose errors name the file, the line and the setting."""
+
     def __init__(self, path: Path, shown: str, *, may_be_empty: bool = False) -> None:
         self._shown = shown
         self._lines: dict[Place, int] = {}
         if not path.is_file():
-            raise AssayError(f"{shown} is missing.")
+            raise ConfigError(f"{shown} is missing.")
         try:
             root = yaml.compose(read_within_limits(path, shown), yaml.CSafeLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = " ".join(filter(None, (error.problem, error.context)))
-            raise AssayError(f"{shown}:{line}: this is not YAML: {cause}.") from None
+            raise ConfigError(f"{shown}:{line}: this is not YAML: {cause}.") from None
         except yaml.YAMLError as error:
             line = path.read_bytes().count(b"\n", 0, getattr(error, "position", 0)) + 1
             cause = str(error).partition("\n")[0]
-            raise AssayError(f"{shown}:{line}: this is not UTF-8 text: {cause}.") from None
+            raise ConfigError(f"{shown}:{line}: this is not UTF-8 text: {cause}.") from None
         if root is None and not may_be_empty:
-            raise AssayError(f"{shown} is empty.")
+            raise ConfigError(f"{shown} is empty.")
         self._root: yaml.Node = root or yaml.MappingNode("", [], yaml.Mark(shown, 0, 0, 0, None, 0))
 
     def read(self, schema: Schema) -> dict[str, Any]:
-        from jsonschema import Draft202012Validator  # slow to import, and workers read no YAML
+        """Return the file's values, or raise the first mistake that the schema finds."""
+        from jsonschema import Draft202012Validator  # It is slow to import, and workers need none.
 
         value: dict[str, Any] = self._convert(self._root, schema, ())
         mistakes = Draft202012Validator(schema).iter_errors(value)
@@ -91,20 +96,22 @@ class YamlFile:
             raise self.error(tuple(mistake.absolute_path), _explain(mistake))
         return value
 
-    def error(self, place: Place, cause: str) -> AssayError:
+    def error(self, place: Place, cause: str) -> ConfigError:
+        """Return an error at this place, or at its nearest parent that the file has."""
         known = (place[:length] for length in range(len(place), -1, -1))
         line = next(self._lines[prefix] for prefix in known if prefix in self._lines)
         path = ".".join(f"{part!s:.200}" for part in place)
-        return AssayError(f"{self._shown}:{line}: {path + ': ' if path else ''}{cause}")
+        return ConfigError(f"{self._shown}:{line}: {path + ': ' if path else ''}{cause}")
 
     def require(self, name: str, known: Collection[str], what: str, place: Place) -> None:
+        """Raise an error with a suggestion, unless `name` is among those known."""
         if name not in known:
             raise self.error(place, f"{name!r:.200} is not {what}; {suggest(name, known)}")
 
     def selection(
         self, place: Place, values: dict[str, Any], known: dict[str, list[str]]
     ) -> dict[str, tuple[str, ...]]:
-        """A `where`: for each label, the values that are chosen."""
+        """Read a `where`: for each label, the values that are chosen."""
         selection = {label: as_tuple(chosen) for label, chosen in values.items()}
         for label, chosen in selection.items():
             self.require(label, known, "a label", place)
@@ -129,6 +136,7 @@ class YamlFile:
         return _scalar(node.value, schema.get("type", "string"))
 
     def _pairs(self, node: yaml.Node, place: Place, merges: int = 0) -> dict[str, yaml.Node]:
+        """Return a mapping's nodes by key, with `<<` merged and duplicate keys refused."""
         if not isinstance(node, yaml.MappingNode) or merges > 3:
             raise self.error(place, "'<<' takes mappings, merged at most three deep.")
         inherited: dict[str, yaml.Node] = {}
@@ -156,7 +164,10 @@ class YamlFile:
 
 
 def _scalar(text: str, wanted: str | list[str]) -> object:
-    """By what the schema wants. YAML's own guesses make 1.1 of 1.10, False of no, and 8 of 010."""
+    """Convert text to the type that the schema wants.
+
+    YAML's own guesses would make 1.1 of 1.10, False of no, and 8 of 010.
+    """
     if wanted == "boolean":
         return yaml.constructor.SafeConstructor.bool_values.get(text.lower(), text)
     if wanted in ("integer", "number"):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from assay.errors import AssayError
+from assay.errors import ConfigError
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 20
@@ -15,7 +15,7 @@ MAX_EXPANDED_CHARACTERS = 20_000_000
 
 @dataclass
 class _Collection:
-    """One that is still open, and the counts as they stood before it."""
+    """A list or mapping that is still open, with the counts as they stood before it."""
 
     anchor: str | None
     is_mapping: bool
@@ -25,9 +25,12 @@ class _Collection:
 
 
 def read_within_limits(path: Path, shown: str) -> bytes:
-    """Raises YAMLError too. An alias counts as all that it stands for, each time it is used."""
+    """Return the file's bytes, or raise ConfigError or YAMLError.
+
+    An alias counts as all that it stands for, each time it is used.
+    """
     if path.stat().st_size > MAX_BYTES:
-        raise AssayError(f"{shown} is larger than the limit of {MAX_BYTES:,} bytes.")
+        raise ConfigError(f"{shown} is larger than the limit of {MAX_BYTES:,} bytes.")
     text = path.read_bytes()
     values = characters = 0
     within: list[_Collection] = []
@@ -44,7 +47,7 @@ def read_within_limits(path: Path, shown: str) -> bytes:
         if isinstance(event, yaml.CollectionStartEvent):
             is_mapping = isinstance(event, yaml.MappingStartEvent)
             within.append(_Collection(event.anchor, is_mapping, values, characters))
-            anchors[event.anchor] = MAX_VALUES, 0  # an alias within it would never end
+            anchors[event.anchor] = MAX_VALUES, 0  # An alias within it would never end.
             values += 1
         else:
             if isinstance(event, yaml.ScalarEvent):
@@ -53,7 +56,7 @@ def read_within_limits(path: Path, shown: str) -> bytes:
             values, characters = values + more - is_key, characters + length
         if cause := _excess(len(within), values, characters):
             line = event.start_mark.line + 1 if event.start_mark else 1
-            raise AssayError(f"{shown}:{line}: the file {cause}.")
+            raise ConfigError(f"{shown}:{line}: the file {cause}.")
     return text
 
 
