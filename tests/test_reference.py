@@ -8,7 +8,7 @@ from msgspec.structs import fields
 from support.study import CHECKOUT
 
 from assay.sandboxes.limits.disk import DISK_MB
-from assay.study.analysis import Contrast, Declared, Residual, Screening
+from assay.study.analysis import Contrast, DeclaredAnalysis, Residual, Screening
 from assay.study.anchors import Witness
 from assay.study.cells import Limits
 from assay.study.config.reader import Config
@@ -56,7 +56,7 @@ def test_every_command_and_option_is_described():
         ("providers", "", Provider),
         ("scripted", "", Script),
         ("contrasts", "", Contrast),
-        ("analysis", "", Declared),
+        ("analysis", "", DeclaredAnalysis),
         ("analysis", "screening.", Screening),
         ("analysis", "residuals[].", Residual),
         ("contamination", "", Contamination),

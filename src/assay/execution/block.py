@@ -38,7 +38,7 @@ _GRACE_SECONDS = 30
 def run_block(study: Study, planned: Block) -> None:
     """Runs a block of the plan. A place in a pool that no task has filled needs no run."""
     record = open_record(study)
-    if (block := record.plan.design.seated(planned)) is None:
+    if (block := record.plan.design.resolve_block(planned)) is None:
         return
     unproven = not all(is_proven(record, key.cell) for key in record.plan.design.keys(block))
     _finish(record, block)

@@ -25,7 +25,7 @@ _TRIES = 3
 def grade_block(study: Study, planned: Block) -> None:
     """Record whatever the block lacks of its verdicts or scores."""
     record = open_record(study)
-    if (block := record.plan.design.seated(planned)) is None:
+    if (block := record.plan.design.resolve_block(planned)) is None:
         return
     with record.claim(block, wait=True):
         record.ledger.refresh()

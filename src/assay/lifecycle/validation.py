@@ -21,7 +21,7 @@ from assay.study.design import Design
 from assay.study.digests import Digests
 from assay.study.keys import MAIN, Block
 from assay.study.layout import CONFIG
-from assay.study.plan import Change, changes
+from assay.study.plan import SettingChange, changes
 from assay.study.secrets import PROMPT, SALT, read_secret
 from assay.tasks import load_kind
 from assay.tasks.kind import KIND_CODE
@@ -138,7 +138,7 @@ def _without_salt(record: Record, frozen: Design, design: Design) -> Design:
     return replace(design, tasks=tasks, contamination=contamination)
 
 
-def _describe(change: Change, declaration: Declaration) -> str:
+def _describe(change: SettingChange, declaration: Declaration) -> str:
     operations = declaration.operations
     match change.path:
         case ("tasks", task):

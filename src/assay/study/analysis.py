@@ -120,7 +120,7 @@ class Residual(Struct, frozen=True):
         return self.first, self.second
 
 
-class Declared(Struct, frozen=True):
+class DeclaredAnalysis(Struct, frozen=True):
     """Everything that `contrasts:` and `analysis:` declare."""
 
     convention: Convention = "all_graded"

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from assay.common.files import fingerprint
 from assay.study.accounting import Accounting
-from assay.study.analysis import Contrast, Declared, Measure, Side, default_family
+from assay.study.analysis import Contrast, DeclaredAnalysis, Measure, Side, default_family
 from assay.study.anchors import Witness
 from assay.study.cells import Cell, Limits
 from assay.study.contamination import Contamination
@@ -89,7 +89,7 @@ class Design(Struct, frozen=True, dict=True):
     imports: dict[str, Import] = {}
     label: str = ""
     """What every result must say, beside what Assay itself knows."""
-    analysis: Declared = Declared()
+    analysis: DeclaredAnalysis = DeclaredAnalysis()
     phases: dict[str, Phase] = {}
     """The declared phases, in running order. With none, `main` runs every cell on every task."""
     contamination: Contamination = Contamination()
@@ -226,7 +226,7 @@ class Design(Struct, frozen=True, dict=True):
         }
         return sorted(sort_keys, key=sort_keys.__getitem__)
 
-    def seated(self, block: Block) -> Block | None:
+    def resolve_block(self, block: Block) -> Block | None:
         """Return a job's block with its placeholder replaced by the task.
 
         Return None if the pool did not fill that place, or the task was dropped.
@@ -331,7 +331,7 @@ class Design(Struct, frozen=True, dict=True):
                 values.setdefault(label, set()).add(value)
         return {label: sorted(each) for label, each in values.items()}
 
-    def contrasts(self, declared: Declared | None = None) -> list[Contrast]:
+    def contrasts(self, declared: DeclaredAnalysis | None = None) -> list[Contrast]:
         """Return the declared contrasts, or else every pair on each score and decomposition."""
         declared = declared or self.analysis
         if declared.contrasts is not None:

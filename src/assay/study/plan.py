@@ -113,7 +113,7 @@ class Plan(Struct, frozen=True, dict=True):
         return self.environments[self.design.tasks[task].environment]
 
 
-class Change(Struct, frozen=True):
+class SettingChange(Struct, frozen=True):
     """One value that differs between two plans, or other structs."""
 
     path: tuple[str, ...]
@@ -130,7 +130,7 @@ class Change(Struct, frozen=True):
         )
 
 
-def changes(before: Struct, after: Struct) -> list[Change]:
+def changes(before: Struct, after: Struct) -> list[SettingChange]:
     """List the values that differ between two structs. A plan's salts do not count."""
     declared = (
         each.without_salts() if isinstance(each, Plan) else each for each in (before, after)
@@ -139,11 +139,11 @@ def changes(before: Struct, after: Struct) -> list[Change]:
     return list(_changes(was, now, ()))
 
 
-def _changes(before: Any, after: Any, path: tuple[str, ...]) -> Iterator[Change]:
+def _changes(before: Any, after: Any, path: tuple[str, ...]) -> Iterator[SettingChange]:
     if before == after:
         return
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
             yield from _changes(before.get(name), after.get(name), (*path, str(name)))
     else:
-        yield Change(path, before, after)
+        yield SettingChange(path, before, after)

@@ -7,7 +7,7 @@ from msgspec import convert
 from assay.common.files import fingerprint
 from assay.study.analysis import (
     Contrast,
-    Declared,
+    DeclaredAnalysis,
     Interaction,
     Model,
     Residual,
@@ -33,12 +33,12 @@ class AnalysisReader:
         self._cells = design.cell_names()
         self._labels = design.label_values()
 
-    def read(self) -> Declared:
+    def read(self) -> DeclaredAnalysis:
         def each(name: str) -> list[tuple[Place, Any]]:
             items = enumerate(self._section.get(name, ()))
             return [(("analysis", name, index), item) for index, item in items]
 
-        declared = Declared(
+        declared = DeclaredAnalysis(
             convention=self._convention,
             margin=self._section.get("margin"),
             families=self._section.get("families", {}),
