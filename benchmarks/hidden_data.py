@@ -30,10 +30,15 @@ print(sum(map(len, iter(lambda: sys.stdin.buffer.read(1 << 20), b""))))
 }
 GRADE = """
 import asyncio, pathlib
-from assay.execution.jobs import open_suite
 from assay.grading.runner import run_tests
 from assay.lifecycle.validation import load_study
-task = open_suite(load_study(pathlib.Path()).record).prepared("count")
+from assay.sandboxes import load_sandbox
+from assay.tasks.suite import Suite
+state = load_study(pathlib.Path())
+record, operations = state.record, state.declaration.operations
+plan = record.plan
+suite = Suite(record.study, plan.design, operations, load_sandbox(plan.sandbox), plan.environments)
+task = suite.prepared("count")
 assert asyncio.run(run_tests(task, task.task_files.gold, asyncio.Event())).passed
 """
 
