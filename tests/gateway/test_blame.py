@@ -9,9 +9,7 @@ import pytest
 from support.provider import HANG_UP, Answer, event, failure, reply
 from support.study import wait_until
 
-from assay.gateway import blame, exchange
-from assay.gateway import client as courier
-from assay.gateway import server as proxy
+from assay.gateway import blame, client, exchange, server
 from assay.gateway.failures import wait_asked_for
 from assay.gateway.upstream import probing_socket
 
@@ -176,7 +174,7 @@ def give_up_on_a_call(door, provider):
 def test_stall_past_the_agents_own_timeout_is_off_its_clock_and_not_its_failure(
     open_door, provider, monkeypatch, asks_again, cause
 ):
-    monkeypatch.setattr(courier, "STALL_SECONDS", 0)
+    monkeypatch.setattr(client, "STALL_SECONDS", 0)
     provider.will(held(gate := threading.Event()), reply())
     door = open_door()
     give_up_on_a_call(door, provider)
@@ -192,7 +190,7 @@ def test_stall_past_the_agents_own_timeout_is_off_its_clock_and_not_its_failure(
 def test_agent_that_drops_a_call_at_once_gains_no_time_and_no_excuse(
     open_door, provider, monkeypatch
 ):
-    monkeypatch.setattr(courier, "STALL_SECONDS", 600)
+    monkeypatch.setattr(client, "STALL_SECONDS", 600)
     provider.will(held(gate := threading.Event()))
     door = open_door()
     give_up_on_a_call(door, provider)
@@ -221,7 +219,7 @@ def test_call_that_never_ends_is_the_models_time_only_while_it_writes(
     open_door, provider, monkeypatch, writes, outcome
 ):
     monkeypatch.setattr(exchange, "HOLD_SECONDS", 0)
-    monkeypatch.setattr(proxy.Gateway, "_drain", lambda *_: proxy.asyncio.sleep(0))
+    monkeypatch.setattr(server.Gateway, "_drain", lambda *_: server.asyncio.sleep(0))
     gate = threading.Event()
     provider.will(reply(edit=lambda parts: [*parts[: 1 + writes], PING, gate]))
     door = open_door()
@@ -237,7 +235,7 @@ def test_silent_stream_carries_pings_that_are_not_in_the_record(
 ):
     monkeypatch.setattr(exchange, "HOLD_SECONDS", 0)
     monkeypatch.setattr(exchange, "PING_SECONDS", 0)
-    monkeypatch.setattr(courier, "_WATCH_SECONDS", 0.005)
+    monkeypatch.setattr(client, "_WATCH_SECONDS", 0.005)
     provider.will(held(gate := threading.Event()))
     door = open_door(dialect)
     response = door.send(stream=True, stream_options={"include_usage": True}).getresponse()
@@ -252,7 +250,7 @@ def test_silent_stream_carries_pings_that_are_not_in_the_record(
 def test_agent_that_gives_up_while_it_waits_for_money_is_not_blamed(
     open_door, provider, monkeypatch
 ):
-    monkeypatch.setattr(courier, "LONG_QUEUE_SECONDS", 0)
+    monkeypatch.setattr(client, "LONG_QUEUE_SECONDS", 0)
     provider.will(held(gate := threading.Event()))
     asked = []
     door = open_door(cover=lambda usd: asked.append(usd) or usd <= asked[0])

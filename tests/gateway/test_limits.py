@@ -3,14 +3,14 @@ import json
 import threading
 from contextlib import suppress
 from itertools import chain, count, repeat
+from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 from support.capped import capped
 from support.provider import USAGE_USD, Answer, FakeProvider, doors, event, failure, reply
 
-from assay.gateway import exchange, upstream
-from assay.gateway import memory_limit as load
-from assay.gateway import requests as question
+from assay.gateway import exchange, memory_limit, requests, upstream
 
 MEGABYTE = b"x" * (1 << 20)
 
@@ -46,7 +46,7 @@ def test_huge_requests_are_refused_before_they_are_decoded(tmp_path):
 
 
 def test_open_requests_share_one_limit(open_door, provider, monkeypatch):
-    monkeypatch.setattr(load, "MAX_LOAD_BYTES", 100_000)
+    monkeypatch.setattr(memory_limit, "MAX_LOAD_BYTES", 100_000)
     door, arrived, may_answer = open_door(), threading.Event(), threading.Event()
     provider.will(reply(edit=lambda parts: arrived.set() or [may_answer, *parts]))
     first = door.send(system="x" * 60_000)
@@ -85,7 +85,7 @@ def test_endless_answer_with_no_output_is_the_providers_failure(tmp_path):
         endless = Answer(repeat(MEGABYTE), status, kind)
         with (
             FakeProvider(lambda *_, answer=endless: answer) as provider,
-            doors(tmp_path / kind, provider) as open_door,
+            doors(Path(mkdtemp(dir=tmp_path)), provider) as open_door,
         ):
             door = open_door()
             assert door.ask()[0] == 402
@@ -102,13 +102,13 @@ def test_answer_nested_too_deep_to_read_is_the_providers_failure(open_door, prov
 
 @capped(300)
 def test_transcript_that_grows_without_end_stops_the_run_and_keeps_its_spend(tmp_path):
-    question.MAX_TRANSCRIPT_BYTES, question.MAX_PIECES = 8 << 20, 50_000
+    requests.MAX_TRANSCRIPT_BYTES, requests.MAX_PIECES = 8 << 20, 50_000
     growths = {
         "8 MB": lambda n: [f"{n} {MEGABYTE.decode()}"],
         "50,000 distinct": lambda n: list(range(n * 7_000, (n + 1) * 7_000)),
     }
     for limit, messages in growths.items():
-        with FakeProvider() as provider, doors(tmp_path / limit, provider) as open_door:
+        with FakeProvider() as provider, doors(Path(mkdtemp(dir=tmp_path)), provider) as open_door:
             door = open_door()
             served = next(n for n in count() if door.ask(messages=messages(n))[0] != 200)
             ended = door.conclude(exit_code=0)

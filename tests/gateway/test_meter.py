@@ -11,7 +11,7 @@ from support.provider import USAGE, USAGE_USD, Answer, event, reply
 from support.study import wait_until
 
 from assay.costs.calls import Call
-from assay.gateway import server as proxy
+from assay.gateway import server
 from assay.gateway.journal import Journal
 from assay.record.entries import Spend, Usage
 
@@ -198,7 +198,7 @@ def test_call_in_flight_is_counted_after_its_agent_is_killed(open_door, provider
 def test_call_that_is_never_answered_is_infra_at_its_worst_case(
     open_door, provider, limit, monkeypatch
 ):
-    monkeypatch.setattr(proxy, "DRAIN_SECONDS", 0.05)
+    monkeypatch.setattr(server, "DRAIN_SECONDS", 0.05)
     provider.will(lambda *_: Answer([threading.Event()]))
     door = open_door()
     connection = door.send(stream=True)

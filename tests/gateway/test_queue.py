@@ -6,7 +6,7 @@ import time
 from support.provider import reply
 from support.study import wait_until
 
-from assay.gateway import client as courier
+from assay.gateway import client
 
 HOLDER = """
 import sys
@@ -85,7 +85,7 @@ def test_queued_call_is_not_a_silent_provider_and_is_not_bought(open_door, provi
 
 
 def test_agent_whose_own_timeout_ends_a_long_wait_is_not_blamed(open_door, provider, monkeypatch):
-    monkeypatch.setattr(courier, "LONG_QUEUE_SECONDS", 0.05)
+    monkeypatch.setattr(client, "LONG_QUEUE_SECONDS", 0.05)
     conclusion = queued(open_door, provider, gate := threading.Event()).conclude()
     gate.set()
     assert (conclusion.outcome, conclusion.cause, conclusion.interrupted) == (

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from assay.gateway import memory_limit as load
+from assay.gateway import memory_limit
 
 SEARCH = {"type": "web_search"}
 ADDRESS = "http://127.0.0.1:9/answer"
@@ -119,7 +119,7 @@ def test_other_endpoints_are_closed_and_an_agent_that_needs_one_pauses(open_door
 
 
 def test_request_too_large_to_hold_is_an_overflow(open_door, provider, monkeypatch):
-    monkeypatch.setattr(load, "MAX_REQUEST_BYTES", 1000)
+    monkeypatch.setattr(memory_limit, "MAX_REQUEST_BYTES", 1000)
     door = open_door()
     assert (door.ask(system="x" * 1000)[0], provider.requests) == (413, [])
     assert door.conclude().cause == "context_overflow"
