@@ -59,7 +59,8 @@ class Answer:
     """Whether no other route is left by which the account might reach the model."""
 
     @property
-    def stops_the_leg(self) -> bool:
+    def stops_the_invocation(self) -> bool:
+        """Whether the failure would meet every run too, so that none should start."""
         cause = self.result.cause
         return self.decisive if cause == "account" else cause in _STOPS_AN_INVOCATION
 

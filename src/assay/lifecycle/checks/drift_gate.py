@@ -135,7 +135,7 @@ def _rates(rates: tuple[Decimal, Decimal]) -> str:
 
 def _judge(model: str, contamination: Contamination, answer: Answer) -> Finding:
     if answer.result.outcome == "infra":
-        return Finding("failed" if answer.stops_the_leg else "inconclusive", model)
+        return Finding("failed" if answer.stops_the_invocation else "inconclusive", model)
     said = said_month(answer.text) if contamination.declared else None
     known, advice = contamination.cutoffs.get(model), ""
     if said and known and said > known.last_day:
