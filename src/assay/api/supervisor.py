@@ -14,25 +14,28 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from queue import SimpleQueue
 
 INTERRUPTED = 128 + signal.SIGINT
 """The exit status if the command was asked to stop, and did not succeed."""
 
 
 def supervise(command: list[str]) -> int:
-    stop = threading.Event()
+    requests = SimpleQueue[None]()  # Unlike an Event, this is safe to use in a signal handler.
+    stopped = threading.Event()
     # Setting a handler also keeps the command from inheriting an idle kernel's ignored SIGINT.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup
-            signal.signal(number, lambda *_: stop.set())
+            signal.signal(number, lambda *_: requests.put(None))
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
 
     def watch_caller() -> None:
         os.read(0, 1)
-        stop.set()
+        requests.put(None)
 
     def interrupt() -> None:
-        stop.wait()
+        requests.get()
+        stopped.set()
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGINT)
 
@@ -40,7 +43,7 @@ def supervise(command: list[str]) -> int:
         threading.Thread(target=job, daemon=True).start()
     if process.wait() == 0:
         return 0
-    return INTERRUPTED if stop.is_set() else 1
+    return INTERRUPTED if stopped.is_set() else 1
 
 
 if __name__ == "__main__":

@@ -2,4 +2,5 @@
 
 from assay.cli import main
 
-main(prog_name="assay")
+if __name__ == "__main__":
+    main(prog_name="assay")

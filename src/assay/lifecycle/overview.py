@@ -71,7 +71,7 @@ class Overview:
     """It is None if nothing is left to buy."""
     plan_hash: str | None
     sandbox: str | None
-    """These two are None unless the plan is frozen as it now stands."""
+    """This and `plan_hash` are None unless the plan is frozen as it now stands."""
     edits: tuple[str, ...]
     has_runs: bool
 

@@ -68,7 +68,7 @@ class PhaseProgress:
 
 @dataclass(frozen=True)
 class Spending:
-    """What a study has spent on runs and checks, running attempts included. Imports are not."""
+    """What a study has spent on runs and checks, including running attempts but not imports."""
 
     cost_usd: Decimal = Decimal(0)
     """The part of the cost that is known."""
