@@ -46,7 +46,7 @@ def test_a_fixed_analysis_keeps_every_run_is_recorded_and_shows_both_figures(fin
         (fixed / "assay/shipped").mkdir(exist_ok=True)
         subprocess.run(["cp", "-a", pins.PACKAGE.parents[1] / name, fixed / "assay/shipped"])
     rates = fixed / "assay/tables/definitions/rates.py"
-    rates.write_text(rates.read_text().replace("rate = means.mean if", "rate = means.mean / 2 if"))
+    rates.write_text(rates.read_text().replace("means.mean if", "means.mean / 2 if"))
     before = finished.record().ledger.path.read_bytes()
     shutil.rmtree(finished.root / "results")
     finished.env["PYTHONPATH"] = str(fixed)
