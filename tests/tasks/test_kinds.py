@@ -18,7 +18,7 @@ from assay.tasks.kind import TaskKind
 from assay.tasks.loading import load_tasks
 
 TOY = """
-from assay.tasks.kind import TaskKind
+from assay import TaskKind
 
 class Shout(TaskKind):
     files = ("text.txt",)
