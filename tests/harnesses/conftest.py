@@ -131,7 +131,7 @@ def run_agent(request, venues, provider, tmp_path, monkeypatch):
 
         outputs, running = [], Running(lambda: door.run(kill()), report_so_far)
         monkeypatch.setattr(
-            session, "Output", lambda: outputs.append(OutputBuffer()) or outputs[-1]
+            session, "OutputBuffer", lambda: outputs.append(OutputBuffer()) or outputs[-1]
         )
         with new_scratch() as scratch:
             _stage(scratch, given or {})
