@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar
@@ -141,18 +141,27 @@ class Dag:
         step = "witness" if self._synthesizes else "scores"
         return [f"{RECEIPTS}/{step}/{phase}" for phase in phases[:position]]
 
-    def later_witness(self, wildcards: Wildcards) -> list[str]:
-        """Return the witness of the synthesis, if there is one. Every score waits for it."""
+    @property
+    def later_witness(self) -> list[str]:
+        """The witness of the synthesis, if there is one. Every score waits for it."""
         return [f"{RECEIPTS}/witness/{SYNTHESIS}"] if self._synthesizes else []
 
     def all_scores(self, wildcards: Wildcards) -> list[str]:
         phases = [MAIN] if self._synthesizes else self._schedule
         return [f"{RECEIPTS}/scores/{phase}" for phase in phases]
 
-    def phase_opening(self, wildcards: Wildcards) -> list[str]:
-        """Return what must be done before a phase's first run."""
-        pooled = wildcards.phase in self._pooled_phases
-        return [f"{POOLS}/{wildcards.phase}.json"] if pooled else self.earlier_scores(wildcards)
+    @property
+    def phase_opening(self) -> Callable[[Wildcards], list[str]] | list[str]:
+        """What must be done before a phase's first run.
+
+        A lone phase waits for nothing, and a large DAG is quicker to build with no function.
+        """
+
+        def inputs(wildcards: Wildcards) -> list[str]:
+            pooled = wildcards.phase in self._pooled_phases
+            return [f"{POOLS}/{wildcards.phase}.json"] if pooled else self.earlier_scores(wildcards)
+
+        return inputs if len(self._schedule) > 1 else []
 
     def priority(self, wildcards: Wildcards) -> int:
         block = Block(wildcards.phase, wildcards.task, int(wildcards.repeat))

@@ -89,22 +89,26 @@ class Placement:
     def _for_blocks(
         self, needs: Callable[[Design, Operations, Block], resources.Resources]
     ) -> RuleResources:
+        snakemake, declaration = self._snakemake, self._declaration
+        if declaration and not snakemake.may_use_cluster and snakemake.memory_limit_mb is None:
+            # Nothing is scheduled by it, and one figure for all blocks keeps a large DAG quick.
+            return {"mem_mb": resources.largest_block_mb(declaration.design)}
         known: dict[object, resources.Resources] = {}
 
         def needs_of(wildcards: Wildcards) -> resources.Resources:
-            if self._declaration is None:
+            if declaration is None:
                 return resources.Resources()
-            design = self._declaration.design
+            design = declaration.design
             block = Block(wildcards.phase, wildcards.task, int(wildcards.repeat))
             task = design.tasks.get(block.task)
             alike = (block.phase, block.repeat, task and task.environment)
             group = block if design.has_packets else alike
             if group not in known:
-                known[group] = needs(design, self._declaration.operations, block)
+                known[group] = needs(design, declaration.operations, block)
             return known[group]
 
         declared: RuleResources = {"mem_mb": lambda wildcards: needs_of(wildcards).mem_mb}
-        if self._snakemake.may_use_cluster:  # Only a cluster reads these, and each slows the DAG.
+        if snakemake.may_use_cluster:  # Only a cluster reads these, and each slows the DAG.
             declared["runtime"] = lambda wildcards: needs_of(wildcards).minutes
             declared["cpus_per_task"] = 2  # The worker must not slow an agent that is on the clock.
         return declared

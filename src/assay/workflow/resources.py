@@ -35,6 +35,13 @@ def qualifying_mb(design: Design) -> int:
     return _most_sandboxes(design.environments.values()) * design.limits.memory_mb
 
 
+def largest_block_mb(design: Design) -> int:
+    """Return enough memory to run or grade any block."""
+    cells = (cell for phase in design.cells_by_phase.values() for cell in phase.values())
+    most_mb = max([design.limits.memory_mb, *(cell.limits.memory_mb for cell in cells)])
+    return OWN_MB + _most_sandboxes(design.environments.values()) * most_mb
+
+
 def to_run(design: Design, operations: Operations, block: Block) -> Resources:
     """Return what a block needs to be run, with time to wait for failing providers."""
     cells = [design.cell_of(key) for key in design.keys(block)]
