@@ -1,6 +1,5 @@
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -35,15 +34,6 @@ def bubblewrap():
 def folder(tmp_path):
     """An empty study. Its path has a space in it, as users' do."""
     return Folder(tmp_path / "a study")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """From a list, since most are one case of a test whose other cases always run."""
-    slow = set(Path(__file__).with_name("slow.txt").read_text().splitlines())
-    for item in items:
-        if item.nodeid in slow:
-            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -64,9 +64,9 @@ class Pins(Struct, frozen=True):
     grading: str
     analysis: str
     version: str = ""
-    """Of Assay. Empty where 0.2.0 or an earlier one wrote it."""
+    """The version of Assay. It is empty in the oldest records."""
     revision: int = 0
-    """Of the analysis. It is 0 up to 0.3.0."""
+    """The revision of the analysis. It is 0 up to 0.3.0."""
 
 
 def pinned_files(pin: str) -> list[str]:
