@@ -9,6 +9,7 @@ from assay.gateway.dialects.chat import DONE
 from assay.gateway.dialects.messages import Json
 
 BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_decode = msgspec.json.Decoder(Json).decode
 
 
 async def split_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
@@ -33,4 +34,4 @@ def parse_event(event: bytes) -> Json | None:
         data = event
     if data == b"[DONE]":
         return DONE
-    return msgspec.json.decode(data, type=Json) if data else None
+    return _decode(data) if data else None
