@@ -6,11 +6,11 @@ import sys
 import pytest
 from support.study import Folder
 
-from assay.study.config.template import WORKFLOW
-
-INCLUDE = f'include: "{WORKFLOW}/Snakefile"'
-MODULE = f'module study:\n    snakefile: "{WORKFLOW}/Snakefile"\n{{}}\nuse rule * from study{{}}'
+INCLUDE = "include: assay.SNAKEFILE"
+MODULE = "module study:\n    snakefile: assay.SNAKEFILE\n{}\nuse rule * from study{}"
 OWN = """
+import assay
+
 configfile: "mine.yaml"
 PLAN = TABLES = "mine"
 
