@@ -23,7 +23,7 @@ _VERSION = re.compile(r"([-@_](\d\d+|v\d|latest|default|preview|exp|beta|customt
 
 # The vendors publish these two rules, but the snapshot has no way to express them.
 _REGIONS = {"anthropic": {"us": Decimal("1.1")}}
-_OFF_PEAK_AT_WEEKENDS = ("deepseek",)
+_OFF_PEAK_AT_WEEKENDS = ("deepseek",)  # Chinese public holidays are priced as working days.
 
 
 def snapshot_name() -> str:

@@ -1,4 +1,7 @@
-"""Tells a provider's outage from one key's trouble, by sending the model a small probe."""
+"""Tells a provider's outage from one key's trouble, by sending the model a small probe.
+
+An outage that ends between an attempt's last failure and the probe costs that key one retry.
+"""
 
 from collections.abc import Iterator
 from functools import partial

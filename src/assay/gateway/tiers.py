@@ -1,4 +1,8 @@
-"""Remembers, for all workers, the service tiers and regions that a study has been served in."""
+"""Remembers, for all workers, the service tiers and regions that a study has been served in.
+
+A call is reserved at the dearest of them. So if an account moves to a dearer tier, the calls that
+are then in flight were reserved too low.
+"""
 
 from collections.abc import Iterable
 from decimal import Decimal

@@ -38,7 +38,14 @@ class GoldTests:
         return _words([_PARAMETERS.sub("", test.partition("::")[2])]) <= self._hidden_words
 
     def made_by_gold(self, gold: GradingRun, bases: list[GradingRun]) -> frozenset[str]:
-        """Return the tests that the gold passes, and that another right patch may lack."""
+        """Return the tests that the gold passes, and that another right patch may lack.
+
+        Rust doctests aside, such a test is absent from the base's report, and one of these holds:
+
+        - Its id names a file that the gold changes.
+        - Its id has a word that the gold has, but not the base or the hidden tests.
+        - The base ran the rest of its class or its other cases, and it is not a hidden test.
+        """
         absent = gold.passed.difference(*(run.outcomes.seen for run in bases))
         new_words = self._new_words(absent)
         collected = _collected_groups(gold, bases[0])

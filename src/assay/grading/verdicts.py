@@ -115,6 +115,9 @@ class Grader:
         """Run a passing patch with a plant, and fail it if its passes were forced.
 
         A planted run counts against a patch only if the gold's is sound with the same plant.
+
+        If the gold's run goes wrong too, as when a `-k` filter or a linter rejects the name,
+        another name is drawn. If the gold's is sound, the patch gets two more tries.
         """
         for _ in range(_PLANT_NAMES):
             seed = draw_seed(self._prepared.command)

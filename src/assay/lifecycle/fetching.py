@@ -1,4 +1,7 @@
-"""Gets all that a study's jobs would download, so that they need no registry."""
+"""Gets all that a study's jobs would download, so that they need no registry.
+
+It checks the disk's free space, but cannot see a quota.
+"""
 
 import shutil
 from collections.abc import Iterable

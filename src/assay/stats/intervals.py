@@ -87,6 +87,9 @@ def rate_interval(scores: Sample, level: float = 0.95) -> Interval | NotEstimabl
 
     On one pass or fail per task it is exactly Clopper-Pearson. It narrows as repeats or partial
     scores vary less, and there its coverage rests on simulation.
+
+    The lower end adds one task at 0, and the upper end one at 1. Each is a quantile of the beta law
+    that has the mean and variance of a Dirichlet-weighted mean of those scores.
     """
     if scores.limits != SCORE:
         raise ValueError("a rate is a mean of scores from 0 to 1")

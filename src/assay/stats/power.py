@@ -1,6 +1,8 @@
 """Works out what a design can detect, and how many tasks a question needs.
 
 The t test's power stands in for the sign-flip test's, which is a little lower on pass/fail scores.
+
+Pass the alpha that one contrast must reach, which is 0.05 over the size of a Holm family.
 """
 
 from bisect import bisect_left
@@ -115,7 +117,10 @@ def best_design(
     single_run_variance: float,
     alpha: float,
 ) -> Proposal | NotEstimable:
-    """Choose the tasks and repeats that detect the least effect at 80% power, within a budget."""
+    """Choose the tasks and repeats that detect the least effect at 80% power, within a budget.
+
+    Repeats win only when tasks run out, or have a cost of their own.
+    """
     if not max(0, task_variance) + single_run_variance > 0:
         return NotEstimable("there is no variance to plan with")
     proposals = []

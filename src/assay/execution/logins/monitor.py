@@ -170,7 +170,10 @@ class LoginMonitor:
 
     @property
     def _unlogged_usd(self) -> Decimal:
-        """The most that the calls which are not yet in the logs can cost."""
+        """The most that the calls which are not yet in the logs can cost.
+
+        That is one worst-case call for each agent and subagent, since their traffic cannot be read.
+        """
         unlogged_bytes = self._tunnel.sent_bytes - self._bytes_when_logged
         return min(self._agents, _MOST_AGENTS) * self.usage.worst_call_usd(unlogged_bytes)
 

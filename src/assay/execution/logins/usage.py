@@ -61,7 +61,11 @@ class LoggedUsage:
         return self._most_usd(self._calls.values())
 
     def worst_call_usd(self, unlogged_bytes: int = 0) -> Decimal:
-        """Bounds a call's cost. A token is at least a byte, so the bytes sent bound the input."""
+        """Bounds a call's cost. A token is at least a byte, so the bytes sent bound the input.
+
+        The input is the longest call so far plus `_NEW_INPUT_TOKENS`, or the unlogged bytes if they
+        are more. The output is the vendor's longest answer.
+        """
         most_input = max(self._longest_tokens + _NEW_INPUT_TOKENS, unlogged_bytes)
         return worst_case_usd(self._price, most_input, self._vendor.most_output_tokens)
 

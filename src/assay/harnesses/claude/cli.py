@@ -1,4 +1,11 @@
-"""The harness for Claude Code's command line."""
+"""The harness for Claude Code's command line.
+
+- If it would lower the cell's `effort` for that model, the study pauses before any call.
+- `temperature` and `top_p` go into every request. A model that rejects them pauses the study.
+- A failed command's output is cut to `tool_output_chars`, or to 10,000 characters if that is less.
+- Its report counts subagents, and after a kill the calls that ended. It has dollars only for a run
+  that ended by itself, on models that Claude Code can price.
+"""
 
 import json
 from typing import Any

@@ -1,4 +1,14 @@
-"""The harness for the Codex CLI."""
+"""The harness for the Codex CLI.
+
+- Its tools depend on the model's name: `gpt-5.5` gets a shell tool, and most others a tool that
+  runs JavaScript.
+- The CLI reads the workspace's `.codex/config.toml` only if the cell adds a file in `.codex/`. The
+  SDK always reads it.
+- `append_system_prompt` is sent as a developer message.
+- `tool_output_chars` keeps the start and the end. A cap above the default shows more only when the
+  model asks for more.
+- Its report counts subagents and compactions, and outlives a kill. It has no dollars.
+"""
 
 import json
 

@@ -13,6 +13,8 @@
 - `tool_output_chars` counts bytes, and keeps the start and the end.
 - Its report counts one-hour cache writes as five-minute ones, and on OpenAI's APIs counts all
   writes as uncached input. It has dollars only if the provider states them, as xAI does.
+- On Chat Completions it hands back `reasoning_content` but no signed reasoning, and has no setting
+  for that. So it cannot run a model that needs its signatures there, such as Gemini 3.
 """
 
 import json

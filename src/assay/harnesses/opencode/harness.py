@@ -16,6 +16,8 @@
   API unless the cell sets just one, and no effort, for Claude 4.6 or older.
 - `max_turns` is refused: at its own limit it asks the model to stop, but still runs its tools.
 - Its report counts subagents. It counts and prices one-hour cache writes as five-minute ones.
+- It stops reading when a command exits, so on a busy machine it can lose the end of a long output.
+  The trace then has what it read, as the model did.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""A folder of text documents, whose ids are their file names."""
+"""A folder of text documents, whose ids are their file names.
+
+Hidden files and editors' backups are ignored. Text is UTF-8, or UTF-16 or UTF-32 with a byte order
+mark.
+"""
 
 import os
 from collections.abc import Iterator, Mapping

@@ -1,6 +1,9 @@
 """Judges a contest solution. Each case has a sandbox of its own, which holds only its input.
 
 The output is judged once that sandbox is gone: on the host, or in another for a custom validator.
+
+The output may always be twice the size of the jury's answer. A custom validator that crashes fails
+the solution.
 """
 
 import asyncio

@@ -41,7 +41,8 @@ $defs:
     tool_calls:
       description: >-
         The agent is stopped after this many tool calls, with the outcome `ceiling_tool_calls`.
-        Requests to an evidence task's corpus count too.
+        Requests to an evidence task's corpus count too. With a login, calls are counted from the
+        harness's logs, so the agent is stopped only after that turn's calls have run.
       type: integer
       minimum: 1
       maximum: 1000000000
@@ -207,11 +208,18 @@ properties:
             its git history before files are added. They stay out of the patch.
         other_models:
           <<: *list
-          description: Other models of the same provider that the agent may call.
+          description: >-
+            Other models of the same provider that the agent may call. A call to any other is refused.
         served_as: &served_as
           <<: *list
-          description: Names that answers may carry, beside the model's own and its dated snapshots.
-        backend: &backend {<<: *text, description: The back end that OpenRouter must use.}
+          description: >-
+            Names that answers may carry, beside the model's own and its dated snapshots. They are
+            priced as the cell's model.
+        backend: &backend
+          <<: *text
+          description: >-
+            The back end that OpenRouter must use, such as `deepinfra`. An answer from any other is
+            drift. A variant such as `deepinfra/turbo` is asked for, but cannot be checked.
         login:
           description: A subscription from `logins`, to use in place of an API key.
           allOf: [*name]
@@ -280,7 +288,8 @@ properties:
     description: >-
       Scripts that stand in for models, by name. The model `scripted/NAME` is free, is handed each
       task's gold, and is labelled `scripted` in every result. Its tokens are made up, and are priced
-      as the real model of that name if there is one.
+      as the real model of that name if there is one. A rehearsal uses the script `NAME` for the
+      model `provider/NAME`.
     type: object
     additionalProperties:
       type: object
