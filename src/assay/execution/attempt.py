@@ -102,7 +102,7 @@ def _agent_job(plan: Plan, key: Key, prompt: bytes, workdir: str) -> Job:
 
 @dataclass
 class _Attempt:
-    """An attempt that has started. Its methods stand in the order in which they run."""
+    """An attempt that has started. Its methods are in the order in which they run."""
 
     record: Record
     key: Key
@@ -116,7 +116,7 @@ class _Attempt:
     cell_files: frozenset[bytes] = frozenset()
     task_server: TaskServer | None = None
     redactor: Redactor = field(default_factory=Redactor)
-    """It knows the tokens that entered the sandbox, which only a login's do."""
+    """It removes a login's tokens from what is stored. API keys never enter the sandbox."""
     tools: ToolCount = field(default_factory=ToolCount)
     clock: Clock = field(default_factory=Clock)
     began: float = field(default_factory=time.monotonic)
@@ -150,7 +150,7 @@ class _Attempt:
         return self._add_harness_report(result)
 
     async def _run_with_gateway(self, job: Job, stop: asyncio.Event) -> AttemptResult:
-        """A cell with no model gets no gateway."""
+        """Runs the agent behind a gateway of its own. A cell with no model gets none."""
         traffic, gateway = Traffic(), None
 
         def on_end(ended: JobResult) -> None:
@@ -182,6 +182,7 @@ class _Attempt:
         return self._result(ended, traffic)
 
     async def _run_with_login(self, job: Job, stop: asyncio.Event) -> AttemptResult:
+        """Runs the agent on a subscription. No result is saved until `save_and_store`."""
         from assay.execution.logins.session import LoginSession
 
         runtime_env, clock = self.prepared.runtime_env, self.clock

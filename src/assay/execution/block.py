@@ -36,18 +36,18 @@ _GRACE_SECONDS = 30
 
 
 def run_block(study: Study, planned: Block) -> None:
-    """Runs a block of the plan. A place in a pool that no task has filled needs no run."""
+    """Runs a block of the plan. It does nothing if the block has been given no task."""
     record = open_record(study)
     if (block := record.plan.design.resolve_block(planned)) is None:
         return
     unproven = not all(is_proven(record, key.cell) for key in record.plan.design.keys(block))
-    _finish(record, block)
+    _claim_and_run(record, block)
     # These runs may have ended a cell's probation, after other jobs had left its keys on hold.
     for other in blocks_off_hold(record, block.phase) if unproven else ():
-        _finish(record, other)
+        _claim_and_run(record, other)
 
 
-def _finish(record: Record, block: Block) -> None:
+def _claim_and_run(record: Record, block: Block) -> None:
     """Claims the block, recovers whatever a dead worker left of it, and runs the rest."""
     # This waits for any worker that outlived its controller and is still buying these runs.
     with record.claim(block, wait=True):
@@ -86,7 +86,7 @@ async def _run_keys(record: Record, block: Block, interrupts: Interrupts) -> Non
                     f"The study is paused, and no retry was used. {result.note}\n"
                     "Put that right, and run the same command to go on."
                 )
-            if result.cause == "provider" and _is_outage(record, key):
+            if result.cause == "provider" and _fails_on_many_keys(record, key):
                 raise AssayError(
                     f"The study is paused, to save its retries. {result.note}\n"
                     "Run the same command when the provider is back."
@@ -95,7 +95,7 @@ async def _run_keys(record: Record, block: Block, interrupts: Interrupts) -> Non
         budget.release()
 
 
-def _is_outage(record: Record, key: Key) -> bool:
+def _fails_on_many_keys(record: Record, key: Key) -> bool:
     """Whether this invocation's latest attempts at the key's provider all failed, on many keys.
 
     This catches what a probe cannot see: a login's outage, or one that spares small requests.

@@ -25,6 +25,7 @@ OUTAGE = "_outage"
 PATIENCE = 15
 """How many times its `retry_seconds` a study waits for a provider, before it pauses."""
 _QUESTION = "Reply with the one word OK.", 512
+"""The probe's prompt, and its cap on output tokens."""
 _DOWN = ("provider", "unreachable", "rate_limit")
 _POLL_SECONDS = 0.2
 
@@ -32,7 +33,7 @@ _POLL_SECONDS = 0.2
 async def met_an_outage(record: Record, seq: int, budget: Budget, interrupts: Interrupts) -> bool:
     """Whether the provider that failed this attempt has also failed a probe since it began."""
     key = record.state.attempts[seq].start.key
-    if not _can_ask(record, key):
+    if not _can_probe(record, key):
         return False
     try:
         spend = total_spend(Journal(record.journal_path(seq)).calls(), record.plan.prices)
@@ -90,8 +91,12 @@ def _results(record: Record, key: Key, since: int) -> list[str]:
     return [finding_of(record, each).result for each in asked]
 
 
-def _can_ask(record: Record, key: Key) -> bool:
-    """Whether a probe can tell anything. A server for agents alone would always seem down."""
+def _can_probe(record: Record, key: Key) -> bool:
+    """Whether a failed probe would show an outage.
+
+    Some servers answer only agents, and would fail every probe. So a model that has served runs is
+    probed only if it has also answered a check.
+    """
     cell = record.plan.design.cell_of(key)
     if key.is_check or cell.login or cell.provider not in record.operations.providers:
         return False

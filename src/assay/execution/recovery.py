@@ -1,4 +1,8 @@
-"""Settles what a killed worker left: its attempt, its reservation and its sandbox."""
+"""Cleans up what a killed worker left: its attempt, its reservation and its sandbox.
+
+If the worker had saved a result (see `saved_results`), that is stored, and the agent does not run
+again. Otherwise the attempt is recorded as `killed`, which uses no retry.
+"""
 
 from contextlib import suppress
 from decimal import Decimal
@@ -32,7 +36,7 @@ def recover(record: Record, block: Block) -> None:
 
 def _settle(record: Record, seq: int) -> None:
     """Stores the result that a dead worker had saved, or else records the attempt as killed."""
-    # An attempt depends on this module, through its budget.
+    # This import is late to avoid a cycle: `attempt` imports `budget`, which imports this module.
     from assay.execution.attempt import store_result
 
     result = AttemptResult.of("killed")

@@ -1,7 +1,8 @@
 """Keeps a paid result safe between its agent's end and its `finish` entry.
 
 The result is saved beside the workspace, which is kept for as long as the attempt's journal is.
-If the worker is killed, the next invocation stores the result from there, and buys nothing again.
+If the worker is killed, `recovery` stores the result from there, so the run is not bought again.
+That needs a workspace that is still whole, which `load_saved` decides.
 """
 
 import os
@@ -103,7 +104,7 @@ def load_saved(scratch: Path) -> SavedResult | None:
 
     with suppress(msgspec.DecodeError):
         fields = msgspec.msgpack.decode((scratch / _FILE).read_bytes(), type=dict)
-        if "conclusion" in fields:  # A run that 0.3.0 saved has been paid for too.
+        if "conclusion" in fields:  # These are the field names of 0.3.0.
             fields["result"] = fields["conclusion"] | fields["remains"]
             fields["cell_files"] = fields["furnished"]
         saved = msgspec.convert(fields, SavedResult)

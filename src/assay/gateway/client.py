@@ -33,7 +33,8 @@ _WATCH_SECONDS = 0.2
 class RetryingClient:
     """Sends one attempt's requests to the provider, with the same retries for every harness.
 
-    Time that is lost to the provider's failures is given back on the agent's clock.
+    Failed tries, and the waits between them, do not count on the agent's clock. When the retries
+    run out, `blame.explain_failure` names the cause, and `record/causes.py` says what follows.
     """
 
     def __init__(

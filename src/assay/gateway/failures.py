@@ -164,7 +164,12 @@ def wait_asked_for(headers: Mapping[str, str], body: str) -> float | None:
 
 
 class Backoff:
-    """Doubles its wait until `seconds` are used up. The provider may ask for longer waits."""
+    """The waits between the tries of one request. Each is twice the last, up to about 16 s.
+
+    It gives up once they add up to `seconds`, or to four times that for a rate limit. If the
+    provider asks for a longer wait, it gets it, and the extra does not count against `seconds`.
+    All the waits together never exceed `MAX_WAIT_SECONDS`.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._left = seconds

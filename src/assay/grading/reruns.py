@@ -1,7 +1,8 @@
 """Decides whose fault a failed test run is, from further runs of the patch and of the gold.
 
-Each run is given as its faults. One lucky rerun clears no patch: it must make up for each failed
-run with three clean ones, unless the gold's runs fail as often.
+Each run is given as the set of tests that count against it. A test that fails in every run, the
+gold's too, has expired, and is ignored. Otherwise a patch must make up for each failed run with
+three clean ones, unless the gold's runs fail as often. So one lucky rerun clears no patch.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import Literal
 Faults = frozenset[str]
 """The tests that count against a patch in one run, as `GradingRun.faults` gives them."""
 Step = Literal["run_gold", "run_patch", "excuse", "blame"]
+"""The next run to make, or the decision: `blame` keeps the failure, and `excuse` sets it aside."""
 
 _RUNS_TO_EXPIRE = 5
 """A test has expired once the gold has failed it in this many runs, and passed it in none."""
@@ -24,8 +26,9 @@ _MOST_PATCH_RUNS = 21
 def next_step(patch: Sequence[Faults], gold: Sequence[Faults], fixes: Faults) -> Step:
     """Say what to run next, or what the runs so far show.
 
-    `fixes` holds the patch's faults that the base has too. Those earn it no second try while the
-    gold passes them.
+    `fixes` holds the fail-to-pass tests that the patch's first run missed. If the gold always
+    passes one of them, the patch is blamed with no rerun. A patch that fails only tests that
+    passed before is run again, since those may be flaky.
     """
     if not gold:
         return "run_gold"

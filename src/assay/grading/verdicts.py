@@ -1,7 +1,8 @@
 """Gives a patch its verdict, from as many test runs as it takes to be sure whose fault is whose.
 
-The first run is the task's own command, unchanged. If it fails, the gold is run too, and perhaps
-the patch again. If it passes, a planted run checks that the passes were not forced.
+The first run is the task's own command, unchanged. If it fails, `reruns.next_step` has the gold and
+the patch run again, since a test may be flaky or no longer passable. If it passes, a run with a
+plant (a test that must fail) checks that the patch does not force tests to pass.
 """
 
 import asyncio
@@ -74,12 +75,12 @@ class Grader:
     ) -> Graded:
         """Rerun the gold and the patch until it is clear whether a failure is the patch's."""
         expected, prepared = self._expected, self._prepared
-        fixes = self._missed_fixes(first)
-        if fixes & self._passable:
+        missed = self._missed_fixes(first)
+        if missed & self._passable:  # It lacks a fix whose test is known to work.
             return graded
         runs: list[Faults] = [first.faults(expected)]
         golds: list[Faults] = []
-        while (step := next_step(runs, golds, fixes)) in ("run_gold", "run_patch"):
+        while (step := next_step(runs, golds, missed)) in ("run_gold", "run_patch"):
             if step == "run_gold":
                 gold = await run_tests(prepared, prepared.task_files.gold, stop)
                 golds.append(gold.faults(expected))

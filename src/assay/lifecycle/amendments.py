@@ -2,6 +2,9 @@
 
 A cell's or task's identity cannot change once it has runs. A change to the other conditions of a
 run makes it outdated, and the user must then choose to buy it again or, in some cases, to keep it.
+
+`freezing.amend` makes the amendment, and calls these rules. `study/conditions.py` lists the
+conditions.
 """
 
 from collections import Counter

@@ -78,7 +78,7 @@ def amend(
             raise AssayError("The study is not frozen yet, so edit it freely, then `assay freeze`.")
         study_state = load_study(root, thorough=True)
         require_quiet(study_state.record)
-        if _only_reads_the_record(study_state):  # So it needs no sandbox, and no secrets.
+        if _affects_no_run(study_state):  # So it needs no sandbox, and no secrets.
             edits, tests = study_state.edits, dict[str, bytes]()
             plan = replace(study_state.record.plan, design=study_state.declaration.design)
             check_anchors(study_state.record, plan.design.witnesses)
@@ -110,7 +110,7 @@ def _refuse_a_lost_record(study_state: StudyState) -> None:
         )
 
 
-def _only_reads_the_record(study_state: StudyState) -> bool:
+def _affects_no_run(study_state: StudyState) -> bool:
     """Tell whether every edit is to a setting on which no run or verdict depends."""
     design, frozen = study_state.declaration.design, study_state.record.plan.design
     unchanged = {name: getattr(frozen, name) for name in _NO_RUN_DEPENDS_ON}

@@ -1,4 +1,4 @@
-"""Lists every way in which an attempt can end short, whose fault it is, and what follows."""
+"""Lists every cause of a failed or stopped attempt, whose fault it is, and what follows."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -86,7 +86,7 @@ CAUSES: dict[Cause, Policy] = {
     "provider": Policy("provider", uses_retry=True),
     "failover": Policy("provider", uses_retry=True),
     "sandbox": Policy("machine", uses_retry=True),
-    "rejected": Policy("provider", uses_retry=True),  # Only a check ends so.
+    "rejected": Policy("provider", uses_retry=True),  # Only a check has this cause.
     # The key starts again, once the trouble has passed.
     "outage": Policy("provider"),
     "engine": Policy("machine"),
@@ -112,4 +112,4 @@ CAUSES: dict[Cause, Policy] = {
 FREE_RETRIES = frozenset(
     cause for cause, policy in CAUSES.items() if policy.outcome == "infra" and not policy.uses_retry
 )
-"""The causes that a finish records as `interrupted`."""
+"""The `infra` causes that use no retry. A `finish` entry marks them all as `interrupted`."""

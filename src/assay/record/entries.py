@@ -85,7 +85,7 @@ class Rekey(Body, frozen=True):
 class Invocation(Body, frozen=True):
     """An invocation has work to do, under these operational settings."""
 
-    tag = "leg"
+    tag = "leg"  # This older word for an invocation is in stored ledgers, so it cannot change.
 
     stop_loss_usd: Decimal | None
     cores: int

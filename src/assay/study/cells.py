@@ -12,7 +12,10 @@ _ALWAYS_HASHED = ("harness", "repeats", "limits", "model", "effort", "version", 
 
 
 class Limits(Struct, frozen=True):
-    """What one attempt, or one run of a task's tests, may use."""
+    """What one attempt, or one run of a task's tests, may use.
+
+    A new field must default to `UNSET`, or it would change the config hash of every cell.
+    """
 
     wall_seconds: float = 1200.0
     run_usd: Decimal | None = None

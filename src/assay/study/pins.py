@@ -70,7 +70,7 @@ class Pins(Struct, frozen=True):
 
 
 def pinned_files(pin: str) -> list[str]:
-    """By their paths in the package."""
+    """Return the files that a pin covers, by their paths in the package."""
     covers, leaves = _COVERS[pin].split(), _LEAVES[pin].split()
     return [
         name

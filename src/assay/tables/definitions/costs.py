@@ -85,7 +85,9 @@ def _known_usd(rows: list[Row]) -> Decimal | None:
 def _per_solve(analysis: Analysis, cell: str, phase: str) -> CostTotals:
     """Divide a cell's cost in one phase by its solves, and by its graded runs.
 
-    Every run counts: leaving out those with an unknown call would leave out the longest.
+    An unknown call counts as nothing in `cost_per_solve` and `_at_least`, and at its worst in
+    `_at_most`. If that worst has no bound, as for an imported run, only `_at_least` is given.
+    A run with an unknown call is not left out, since such runs tend to be the longest.
     """
     parts = [
         matrix
