@@ -8,6 +8,14 @@ def no_engine():
     """This study names its own image, so Docker can run it."""
 
 
+def test_a_study_without_cells_is_told_to_add_one(repo, folder):
+    folder.write("config/config.yaml", "study: mine\nsandbox: [bubblewrap]\n")
+    repo.commit("Start", {"README": ""})
+    command = ("mine", repo.root, "--into", folder.root, "--test", COMMAND)
+
+    assert "Add one" in assay(*command, fails=True)
+
+
 def test_tasks_join_a_study_under_its_own_environment_and_setup(repo, folder, docker):
     environments = {
         "python": {"image": IMAGE},

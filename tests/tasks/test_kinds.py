@@ -136,6 +136,7 @@ def test_a_packages_format_is_found_by_its_marker_beside_other_tasks(folder, ins
     ("task_yaml", "said"),
     [
         ("kind: shuot\n", r"task.yaml:1.*'shuot' is not known.*shout"),
+        ("kind: whisper\n", r"task.yaml:1.*'whisper' is not known.*package installed"),
         ("kind: shout\noutpt: x\n", r"task.yaml:2.*unknown key.*output"),
         ("kind: harbor\n", r"task.yaml:1.*has no task.yaml"),
     ],

@@ -105,9 +105,8 @@ def _mine(
 def _choose_environment(config: Config, asked: str | None, language: Language | None) -> str:
     known = config.environments
     if not config.cells:
-        raise config.file.error(
-            (), "the study has no cells to run tasks. Name a new one with --into."
-        )
+        cause = "the study has no cells to run tasks. Add one, or name a new study with --into."
+        raise config.file.error((), cause)
     name = asked or (next(iter(known)) if len(known) == 1 else language or "")
     if name not in known:
         cause = f"name the one for these tasks with --environment; {suggest(name, known)}"

@@ -108,7 +108,8 @@ def _read_task_yaml(study: Study, folder: Path) -> tuple[YamlFile, str, dict[str
     kind = file.read(any_task).get("kind", DEFAULT_KIND)
     if kind not in KINDS and kind not in kind_names():
         known = (name for name in kind_names() if name not in KINDS or load_kind(name).schema())
-        raise file.error(("kind",), f"{kind!r} is not known; {suggest(kind, known)}")
+        cause = f"{kind!r} is not known to Assay or to a package installed beside it"
+        raise file.error(("kind",), f"{cause}; {suggest(kind, known)}")
     if (schema := load_kind(kind).schema()) is None:
         raise file.error(
             ("kind",), f"a {kind} task is known by its own files, and has no task.yaml."
