@@ -13,7 +13,7 @@ from assay.costs.calls import Call, read_calls, total_spend
 from assay.errors import AssayError
 from assay.record.blobs import Blobs
 from assay.record.entries import Blob, blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.tables.data.repricing import had_login
 

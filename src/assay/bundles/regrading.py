@@ -15,7 +15,7 @@ from assay.errors import AssayError
 from assay.execution.jobs import Interrupts, run_interruptibly
 from assay.grading.verdicts import GoldFails
 from assay.record.entries import Blob, Verdict, blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.study.keys import Key
 from assay.study.pins import grading_pin
 from assay.tables.output.text import plural

@@ -11,7 +11,7 @@ from assay.grading.qualification import name_some
 from assay.grading.verdicts import GoldFails, Graded
 from assay.record.cache import open_record
 from assay.record.entries import Blob, Grade, Verdict, blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.sandboxes.base import SandboxError
 from assay.study.keys import Block, Key

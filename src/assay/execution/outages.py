@@ -15,7 +15,7 @@ from assay.execution.jobs import Interrupts
 from assay.execution.model_probe import Answer, Query, ask
 from assay.gateway.journal import Journal
 from assay.record.checks import Finding, finding_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.sandboxes.suspensions import awake_time
 from assay.study.keys import Key

@@ -14,8 +14,8 @@ from assay.execution.jobs import no_invocation
 from assay.execution.recovery import require_quiet
 from assay.lifecycle.validation import validate_study
 from assay.record.entries import Regrade, Void, blob_of
+from assay.record.facts import Attempt
 from assay.record.integrity import anchor, check_anchors
-from assay.record.replay import Attempt
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.study.parts import output_of

@@ -9,8 +9,6 @@ from assay.record.facts import Attempt, Event, Facts, Intervention, Reanalysis, 
 from assay.study.keys import MAIN, Key
 from assay.study.parts import SYNTHESIS, is_synthesis, output_of
 
-__all__ = ["Attempt", "BrokenRule", "State"]
-
 _NOTHING = Decimal(0)
 
 

@@ -16,8 +16,8 @@ from assay.execution.model_probe import checking
 from assay.grading.runner import PreparedTask
 from assay.lifecycle.invocation import commit_plan, log_invocation
 from assay.record.checks import LIVE, NO_TASK, PROOF, finding_of
+from assay.record.facts import Attempt
 from assay.record.integrity import anchor
-from assay.record.replay import Attempt
 from assay.record.store import Record
 from assay.study.cells import Cell
 from assay.study.config.reader import Config

@@ -10,8 +10,8 @@ from assay.costs.components import Charge
 from assay.costs.price_tables import price_total
 from assay.record.causes import FREE_RETRIES
 from assay.record.entries import Usage
+from assay.record.facts import Attempt
 from assay.record.imports import Run, last_attempts
-from assay.record.replay import Attempt
 from assay.record.store import Record
 from assay.study.accounting import Override
 from assay.study.parts import output_of

@@ -13,7 +13,7 @@ from assay.costs.components import Charge, charges
 from assay.costs.price_tables import Quote, quote
 from assay.costs.stated import Stated, compare_stated
 from assay.record.entries import Spend, Usage, blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.study.prices import Price
 from assay.tables.columns import R, check_row

@@ -7,7 +7,7 @@ from assay.costs.calls import total_spend
 from assay.gateway.drift import snapshots
 from assay.record.checks import Finding, Probed, finding_of, note_of, probes, tasks_of
 from assay.record.entries import blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.tables.columns.history import ChecksRow, EligibilityRow, ServedModelsRow
 from assay.tables.data.analysis import Analysis

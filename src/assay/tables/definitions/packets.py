@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 
 from assay.record.entries import Blob, Outcome, ZeroCause, blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.study.parts import PRIMARY, is_synthesis, number_of, output_of

@@ -10,7 +10,7 @@ from assay.record.cache import open_record
 from assay.record.checks import contamination_label
 from assay.record.configurations import mixed_cells
 from assay.record.entries import Void, blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.study.layout import PROVENANCE, Study
 from assay.study.parts import SYNTHESIS, is_synthesis

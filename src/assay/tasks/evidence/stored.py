@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from assay.record.entries import blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.study.parts import is_synthesis, output_of

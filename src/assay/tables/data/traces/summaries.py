@@ -12,7 +12,7 @@ from msgspec import Struct
 from assay.common.files import fingerprint, write_atomically
 from assay.costs.calls import Call
 from assay.record.entries import Usage, blob_of
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.reports import Report
 from assay.record.store import Record
 from assay.study.pins import current_pins

@@ -2,7 +2,7 @@
 
 from msgspec.structs import asdict
 
-from assay.record.replay import Attempt
+from assay.record.facts import Attempt
 from assay.record.store import Record
 from assay.study.keys import Key
 from assay.tables.data.repricing import call_cells, calls_of, had_login
