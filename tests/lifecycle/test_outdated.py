@@ -25,6 +25,22 @@ def rates(folder, *columns):
     return [tuple(row[column] for column in columns) for row in folder.table("rates")]
 
 
+@pytest.mark.parametrize(("edited", "runs_charged"), [(True, 1), (False, 2)])
+def test_cost_per_solve_leaves_out_only_the_voided_runs_of_another_set_up(
+    finished, edited, runs_charged
+):
+    if edited:
+        finished.configure(**with_right(env={"MODE": "fast"}))
+        finished.assay("amend", "-m", "Faster", "--rerun")
+    else:
+        finished.assay("void", "-m", "Again", "--cell", "right")
+    finished.assay("run")
+    right = finished.table("costs")[0]
+    one_run = float(right["cost_usd"]) / 4
+    assert right["cell"] == "right" and right["n_voided"] == "2" and one_run > 0
+    assert float(right["cost_per_solve"]) == pytest.approx(runs_charged * one_run, rel=0.05)
+
+
 def test_an_edited_file_is_refused_until_its_cell_is_run_again(folder):
     folder.make(**with_right(add_files={"CLAUDE.md": "rules.md"}))
     folder.write("rules.md", "Be careful.")

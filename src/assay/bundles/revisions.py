@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from assay.record.configurations import superseded_attempts
 from assay.record.store import Record
 from assay.tables.output.agreement import agree
 
@@ -36,15 +37,20 @@ class StudyTraits:
         return any(each.voided and not each.grade for each in self._record.state.runs())
 
     @cached_property
-    def unknown_costs(self) -> set[str]:
-        """The cells that have a run whose cost is not wholly known."""
+    def rerun_cells(self) -> set[str]:
+        """The cells that have runs which were made again under other conditions."""
+        return {each.start.key.cell for each in superseded_attempts(self._record)}
+
+    @cached_property
+    def recounted_cells(self) -> set[str]:
+        """Those cells, and the cells that have a run whose cost is not wholly known."""
         own = (
             each.start.key.cell
             for each in self._record.state.runs()
             if each.finish and (each.finish.spend.unknown_calls or each.finish.elsewhere)
         )
         imported = (run for each in self._record.imports for run in each.runs)
-        return {*own, *(run.cell for run in imported if run.cost_usd is None)}
+        return {*self.rerun_cells, *own, *(run.cell for run in imported if run.cost_usd is None)}
 
     @cached_property
     def cost_families(self) -> set[str]:
@@ -105,39 +111,39 @@ def _only_in_being_mixed(case: RowPair) -> bool:
     return theirs == ours and case.study.amended_after_runs
 
 
-def _lacks_some_cost(case: RowPair) -> bool:
-    return case.ours["coverage"] != "1"
+def _is_recounted(case: RowPair) -> bool:
+    return case.ours["coverage"] != "1" or case.ours["cell"] in case.study.rerun_cells
 
 
 def _lacks_some_usage(case: RowPair) -> bool:
     return case.ours.get("usage_coverage", "1") != "1" or case.ours.get("unknown_calls", "0") != "0"
 
 
-def _names_unknown_costs(case: RowPair) -> bool:
+def _names_recounted_costs(case: RowPair) -> bool:
     about = " ".join(case.ours.get(column, "") for column in ("first", "second", "test", "about"))
     return any(
-        re.search(rf"(?<!\w){re.escape(it)}(?!\w)", about) for it in case.study.unknown_costs
+        re.search(rf"(?<!\w){re.escape(it)}(?!\w)", about) for it in case.study.recounted_cells
     )
 
 
 def _rests_on_partial_costs(case: RowPair) -> bool:
     """A harness may have reported the cost of only some runs."""
-    return _names_unknown_costs(case) or case.ours["basis"] == "reported"
+    return _names_recounted_costs(case) or case.ours["basis"] == "reported"
 
 
-def _tests_unknown_costs(case: RowPair) -> bool:
-    return case.ours["measure"] == "cost" and _names_unknown_costs(case)
+def _tests_recounted_costs(case: RowPair) -> bool:
+    return case.ours["measure"] == "cost" and _names_recounted_costs(case)
 
 
-def _shares_a_family_with_unknown_costs(case: RowPair) -> bool:
-    return bool(case.study.unknown_costs) and case.ours["family"] in case.study.cost_families
+def _shares_a_family_with_recounted_costs(case: RowPair) -> bool:
+    return bool(case.study.recounted_cells) and case.ours["family"] in case.study.cost_families
 
 
-def _corrects_unknown_costs(case: RowPair) -> bool:
+def _corrects_recounted_costs(case: RowPair) -> bool:
     if case.ours["table"] == "costs":
-        return _names_unknown_costs(case)
+        return _names_recounted_costs(case)
     in_family = any(f"family {each}" in case.ours["about"] for each in case.study.cost_families)
-    return in_family and bool(case.study.unknown_costs)
+    return in_family and bool(case.study.recounted_cells)
 
 
 def _was_post_hoc_for_an_unscored_run(case: RowPair) -> bool:
@@ -155,7 +161,7 @@ def _is_no_correction(case: RowPair) -> bool:
 
 
 _CONFIGURATIONS = "A run's configuration is now its own, and is held against the plan in force."
-_COSTS = "Costs now count every run, with bounds where a call's cost is unknown."
+_COSTS = "Costs now count every run of a cell's set-up, with bounds where a call is unknown."
 _UNSCORED_RERUNS = "To buy an unscored run again no longer makes the analysis post hoc."
 _ANSWERS = "More is now shown of what a provider's answers say."
 _COST_TABLES = ("costs", "costs_by_phase", "repriced_costs")
@@ -176,7 +182,7 @@ REVISIONS = (
         _COSTS,
         _COST_TABLES,
         "cost_per_solve cost_per_run",
-        _lacks_some_cost,
+        _is_recounted,
         adds="""cost_per_solve_at_least cost_per_solve_at_most cost_per_run_at_least
             cost_per_run_at_most""",
     ),
@@ -198,16 +204,16 @@ REVISIONS = (
     Revision(
         1, _COSTS, ("contrasts", "attenuation"), adds="difference_at_least difference_at_most"
     ),
-    Revision(1, _COSTS, (*_TESTED, "variance", "power"), ROWS, _tests_unknown_costs),
+    Revision(1, _COSTS, (*_TESTED, "variance", "power"), ROWS, _tests_recounted_costs),
     Revision(
         1,
         _COSTS,
         (*_TESTED, "models"),
         """p_adjusted p_equivalent_adjusted conclusion family_size worse_by_at_most
             better_by_at_most more_tasks""",
-        _shares_a_family_with_unknown_costs,
+        _shares_a_family_with_recounted_costs,
     ),
-    Revision(1, _COSTS, ("corrections",), ROWS, _corrects_unknown_costs),
+    Revision(1, _COSTS, ("corrections",), ROWS, _corrects_recounted_costs),
     Revision(
         1, "A last digit is no longer a correction.", ("corrections",), ROWS, _is_no_correction
     ),

@@ -31,6 +31,28 @@ def mixed_cells(record: Record) -> list[str]:
     )
 
 
+def superseded_attempts(record: Record) -> list[Attempt]:
+    """Return the attempts that were voided and made again under other conditions.
+
+    Their cost belongs to a set-up that the plan no longer has. So does that of their failed tries.
+    """
+    state, found = record.state, list[Attempt]()
+    if not state.amendments:
+        return found
+    plans = [each.for_hashing for each in record.plan_history]
+    for key in dict.fromkeys(each.start.key for each in state.runs() if each.voided):
+        if (final := state.final.get(key)) is None:
+            continue
+        now, attempts = conditions_of(plans[plan_index(record, final)], key), state.by_key[key]
+        outdated = (
+            number
+            for number, each in enumerate(attempts, 1)
+            if each.voided and conditions_of(plans[plan_index(record, each)], key) != now
+        )
+        found += attempts[: max(outdated, default=0)]
+    return found
+
+
 def count_configurations(record: Record, cell: str, phase: str) -> int:
     """Count the configurations that a cell's runs had. Each task may have its own environment."""
     settings, by_environment = set(), defaultdict(set)

@@ -15,7 +15,7 @@ Solves = int | None
 """The number of runs that scored exactly 1."""
 CostPerSolve = float | None
 """The known cost of all attempts at the phase's runs, over `solves`. Retries and voided runs are
-in it, and checks are not."""
+in it. Checks are not, and nor are runs that were made again under a new set-up."""
 CostPerRun = float | None
 """The same cost, over the number of graded runs. In an evidence study, those are outputs."""
 PerSolveAtLeast = float | None

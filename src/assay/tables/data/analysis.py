@@ -79,7 +79,11 @@ class Analysis:
 
     @cached_property
     def matrices(self) -> ScoreMatrices:
-        return make_matrices(self.design, self.scored)
+        """The runs as arrays. A cell is not charged for runs of a set-up that it no longer has."""
+        if not any(row.superseded for row in self.rows):
+            return make_matrices(self.design, self.scored)
+        current = [row for row in self.rows if not row.superseded]
+        return make_matrices(self.design, scored_rows(self.record, current))
 
     @cached_property
     def rows_by_cell(self) -> dict[str, list[Row]]:

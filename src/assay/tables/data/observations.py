@@ -9,6 +9,7 @@ from msgspec.structs import astuple, replace
 from assay.costs.components import Charge
 from assay.costs.price_tables import price_total
 from assay.record.causes import FREE_RETRIES
+from assay.record.configurations import superseded_attempts
 from assay.record.entries import Usage
 from assay.record.facts import Attempt
 from assay.record.imports import Run, last_attempts
@@ -44,6 +45,8 @@ class Row(Run, frozen=True, gc=False):
     part: str = ""
     """The packet or synthesis, if it is one. Those have no score of their own."""
     sandbox_seconds: float | None = None
+    superseded: bool = False
+    """This is true if its run was voided and made again under other conditions."""
 
     @property
     def charges(self) -> tuple[Charge, ...]:
@@ -144,6 +147,7 @@ def _own(record: Record) -> Iterator[Row]:
     state, design, repriced = record.state, record.plan.design, read_repriced(record)
     counted = set(state.counted_keys(design))
     finished = [attempt for attempt in state.attempts.values() if attempt.finish]
+    superseded = {attempt.seq for attempt in superseded_attempts(record)}
     reporting = {
         attempt.start.key.cell
         for attempt in finished
@@ -153,6 +157,7 @@ def _own(record: Record) -> Iterator[Row]:
         key, seq = attempt.start.key, attempt.seq
         final = state.final.get(key) is attempt
         row = own_row(attempt, repriced[seq], in_analysis=key in counted, final=final)
+        row = replace(row, superseded=True) if seq in superseded else row
         # An attempt that bought nothing has nothing to report, and must not hide its retry's word.
         idle = key.cell in reporting and not row.calls and row.reported_cost_usd is None
         yield replace(row, reported_cost_usd=Decimal(0)) if idle else row
