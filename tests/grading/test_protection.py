@@ -295,3 +295,11 @@ def test_name_test_makes_neither_a_command_a_test_nor_a_scratch_script_source(wo
     edit = {"app.js": "env === 'test'", "test.js": "exit(1)", "commands/test.py": "run()"}
     found = graded(work, {"app.js": "", "commands/__init__.py": ""}, edit)
     assert edit.keys() - found.keys() == {"test.js"}
+
+
+def test_source_that_a_folder_of_tests_mirrors_is_not_taken_for_a_test(work):
+    edit = {"calc.py": "def add():\n    return 2\n"}
+    hidden = {"tests/calc/add/test_sums.py": TEST}
+    required = ("tests.calc.add.test_sums::test_it",)
+    found = graded(work, {"calc.py": "def add():\n    return 1\n"}, edit, hidden, required=required)
+    assert found == edit | hidden

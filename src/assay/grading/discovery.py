@@ -96,15 +96,17 @@ class Discovery:
         return bool((names := self.reported_from(path)) and names & self._defined(path))
 
     def reported_from(self, path: str) -> set[str]:
-        """Return the names of the required tests of a Python module, and of their classes."""
-        module = f".{PurePosixPath(path).stem}."
-        return {
-            name
-            for owner, tests in self._reported.items()
-            if module in f".{owner}."
-            for name in (*tests, *f".{owner}.".rpartition(module)[2].split("."))
-            if name
-        }
+        """Return the names of the required tests of a Python module, and of their classes.
+
+        If another module follows this one's name in an id, the name is only a folder's, as where
+        `tests/calc/add/test_sums.py` mirrors the function `add` of `calc.py`.
+        """
+        module, names = f".{PurePosixPath(path).stem}.", set[str]()
+        for owner, tests in self._reported.items():
+            _, found, rest = f".{owner}.".rpartition(module)
+            if found and self._python_modules.isdisjoint(classes := rest.split(".")[:-1]):
+                names.update(tests, classes)
+        return names - {""}
 
     def would_collect(self, path: str) -> bool:
         """Return whether a new file here would be loaded as a test, even if it defines none."""
@@ -138,6 +140,12 @@ class Discovery:
             owner, _, name = test.partition("::")
             found[owner].add(name.partition("[")[0])
         return dict(found)
+
+    @cached_property
+    def _python_modules(self) -> set[str]:
+        """The names of the base's and the hidden tests' Python files, less their suffix."""
+        paths = (*self._patcher.base_files, *self._hidden)
+        return {path.rpartition("/")[2][:-3] for path in paths if path.endswith(".py")}
 
     @cached_property
     def _scope(self) -> set[str]:
