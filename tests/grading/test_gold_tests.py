@@ -101,3 +101,15 @@ def spelling(tmp_path_factory):
     work.commit({"src/app.py": "common\n", "t_old.py": "test_old\n"})
     gold = {"src/app.py": "common novel test_old test_hidden\n"}
     return GoldTests(work.task_files(work.patch(gold), work.patch({"t.py": "test_hidden each\n"})))
+
+
+def test_doctest_of_an_old_private_helper_may_go_with_the_helper_but_may_not_fail(work):
+    base = GOLD.replace("return _helper()", "return 0")
+    hidden = {"tests/test_a.py": "import app\ndef test_answer(): assert app.answer() == 42\n"}
+    command = f"{QUICK_PYTEST} --doctest-modules app.py tests"
+    expected = work.commit({"app.py": base}).task({"app.py": GOLD}, hidden, command).qualify()
+    assert expected.optional == ("app::app._helper",)
+    renamed = GOLD.replace("_helper", "_compute")
+    broken = GOLD.replace("return 42", "return 41").replace("return _helper()", "return 42")
+    runs = (work.run_tests(work.patch({"app.py": text})) for text in (renamed, broken))
+    assert [run.verdict(expected) for run in runs] == ["pass", "fail"]

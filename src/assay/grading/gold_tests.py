@@ -17,6 +17,7 @@ from assay.workspaces.task_files import TaskFiles
 
 _WORD = re.compile(r"(?<!\w)[A-Za-z_]\w*", re.ASCII)
 _PARAMETERS = re.compile(r"[\[(/].*", re.DOTALL)
+_PRIVATE_DOCTEST = re.compile(r"([\w.-]+)::[\w.]+\._[^\W_]\w*")
 _LINE_NUMBER = re.compile(r"\(line \d+\)")
 
 
@@ -31,6 +32,7 @@ class GoldTests:
             self._gold, self._hidden = _text(patcher, gold), _text(patcher, hidden)
             self._base_paths = list(patcher.base_files)
         self._source_paths = [path for path in gold if path not in hidden]
+        self._base_modules = {_module(path) for path in self._base_paths if path not in hidden}
         self._hidden_words = _words([self._hidden])
 
     def is_in_hidden_tests(self, test: str) -> bool:
@@ -58,6 +60,11 @@ class GoldTests:
             or _words([test]) & new_words
             or (collected & _groups(test) and test.partition("::")[2] not in self._hidden)
         )
+
+    def of_private_helpers(self, tests: Iterable[str]) -> frozenset[str]:
+        """Return the doctests of the base's private names, which a right patch may remove."""
+        doctests = filter(None, map(_PRIVATE_DOCTEST.fullmatch, tests))
+        return frozenset(found[0] for found in doctests if found[1] in self._base_modules)
 
     def absent_from_gold(self, gold: GradingRun, base: GradingRun) -> frozenset[str]:
         """Return the base's tests that the gold removes, or never reaches after a failure.

@@ -91,6 +91,9 @@ async def qualify(prepared: PreparedTask, declared: DeclaredTests, stop: asyncio
         )
     _refuse_wrong_results(fixed, kept, golds, base, judge.advice if judge else "")
     optional = own - unstable - kept if declared == DeclaredTests(None, None) else frozenset()
+    if declared.pass_to_pass is None:
+        optional |= gold_tests.of_private_helpers(kept)
+        kept -= optional
     may_fail = (
         _may_fail(declared, golds, bases) | unstable | gold_tests.absent_from_gold(gold, base)
     )

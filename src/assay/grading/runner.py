@@ -58,7 +58,7 @@ class Expected(Struct, frozen=True):
     gold_passes: bool = True
     """False for a contest problem that came with no solution: only its judge was tried."""
     optional: tuple[str, ...] = ()
-    """Tests that exist only through the gold's own code. They must pass if they exist."""
+    """Tests of code that another right patch may lack. They must pass if they exist."""
     may_fail: tuple[str, ...] | None = None
     """Tests that are not required, and whose failure does not count. Any other failure does.
 
@@ -76,7 +76,7 @@ class Expected(Struct, frozen=True):
         if self.dropped:
             found.append(f"{len(self.dropped)} test id(s) dropped, as two runs disagree on them")
         if self.optional:
-            found.append(f"{len(self.optional)} test(s) not required, as the gold creates them")
+            found.append(f"{len(self.optional)} test(s) not required, as another fix may lack them")
         if not self.gold_passes:
             found.append("no accepted solution came with it, so its time limit is untried")
         if self.plant is None and not self.judged_apart:
