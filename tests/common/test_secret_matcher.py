@@ -25,6 +25,12 @@ SECRET = "made/up+Secret?0123456789>>abcdefghij"
         ("X", "ASIA0123456789ABCDEF", True),
         ("X", "github_pat_0123456789abcdef", True),
         ("X", "-----BEGIN RSA PRIVATE KEY-----", True),
+        ("MYSQL_PWD", SECRET, True),
+        ("DB_PASS", SECRET, True),
+        ("OPENAI_API_KEYS", SECRET, True),
+        ("DATABASE_URL", "postgres://app:0123456789abcdefghij@db.example.org/app", True),
+        ("DATABASE_URL", "postgres://postgres:postgres@localhost/app", False),
+        ("OLDPWD", "/home/somebody/a/long/folder", False),
         ("API_KEY", "dummy", False),
         ("GIT_AUTHOR_EMAIL", "somebody.with.a.long.name@example.org", False),
         ("TOKENIZERS_CACHE", SECRET, False),
@@ -80,6 +86,15 @@ def test_no_part_of_an_aws_credential_is_published(folder, monkeypatch, variable
         folder.write("draft/source", content)
         with pytest.raises(AssayError, match=f"source holds the value of {variable}"):
             refuse_leaks(study_state, (), draft)
+
+
+@pytest.mark.parametrize("variable", ["https_proxy", "PIP_INDEX_URL"])
+def test_the_password_of_a_proxy_or_an_index_is_not_published(folder, monkeypatch, variable):
+    study_state = load_study(folder.make().root)
+    monkeypatch.setenv(variable, "https://me:made-up-password@example.invalid")
+    draft = folder.write("draft/source", "password = made-up-password").parent
+    with pytest.raises(AssayError, match=f"source holds the login in {variable}"):
+        refuse_leaks(study_state, (), draft)
 
 
 def test_a_token_from_a_logins_file_is_not_published(folder):

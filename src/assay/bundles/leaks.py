@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from assay.common.package_indexes import index_variables
 from assay.common.secret_matcher import SecretMatcher, looks_secret
 from assay.errors import AssayError
 from assay.lifecycle.declaration import Declaration
@@ -46,6 +47,9 @@ def _secrets(declaration: Declaration) -> SecretMatcher:
     for name, value in os.environ.items():
         if looks_secret(name, value):
             known.add(value, f"the value of {name}. If that is no secret, unset the variable.")
+    proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
+    for name, address in (proxies | index_variables()).items():
+        known.add_logins(address, f"the login in {name}. {_NEVER}")
     for name in (SIGNING_KEY, SALT):
         known.add(read_secret(study, name), f"{study.show(study.secrets / name)}. {_NEVER}")
     for_setups = (name for each in design.environments.values() for name in each.secrets)

@@ -19,7 +19,7 @@ _SHORTEST_LINE = 40
 _CHUNK_BYTES = 1 << 20
 _NAME = re.compile(
     r"(key|token|secret|passw(or)?d|passphrase|credentials?|cookie|signature|jwt"
-    r"|auth(orization|entication)?)(?![a-z])"
+    r"|auth(orization|entication)?|api.?keys|secrets|_(pwd|pass|pat)$)(?![a-z])"
 )
 _NAME_OF_A_PLACE = re.compile(r"[^a-z](file|path|dir|sock|url|uri|endpoint)$")
 _PATH = re.compile(r"[/~.]\S*\.\w{2,5}")
@@ -46,7 +46,9 @@ def has_secret_shape(text: str) -> bool:
 def looks_secret(name: str, value: str) -> bool:
     """Return whether a variable seems to hold a real credential. A short value is a dummy."""
     is_long = len(value) >= _SHORTEST_UNDECLARED and not _PATH.fullmatch(value)
-    return has_secret_shape(value) or (is_long and is_secret_name(name))
+    passwords = (login.partition(":")[2] for login in _LOGIN.findall(value))
+    has_login = any(len(password) >= _SHORTEST_UNDECLARED for password in passwords)
+    return has_secret_shape(value) or has_login or (is_long and is_secret_name(name))
 
 
 def without_logins(text: str) -> str:
