@@ -113,3 +113,15 @@ def test_a_task_that_starts_from_other_code_is_refused(folder, finished_once):
     folder.write("repo/another.txt", "")
     with pytest.raises(AssayError, match="Task t0 starts from other code"):
         add(folder.make(), finished_once.root)
+
+
+def test_a_model_keeps_runs_apart_however_its_column_is_spelt(folder, csv):
+    add(
+        folder,
+        csv("1.csv", "t1,a,1,haiku", header="task,cell,score,model"),
+        csv("2.csv", "t2,a,1,sonnet", "t3,a,1,haiku", header="task,cell,score,model_name"),
+        csv("3.csv", "t1,b,1,1,low", "t1,b,2,0,high", header="task,cell,repeat,score,agent_effort"),
+    )
+    runs = [run for *_, each in read_imports(folder.root) for run in each.runs]
+    haiku, sonnet, haiku_again, low, high = (run.cell for run in runs)
+    assert haiku == haiku_again != sonnet and low != high

@@ -38,9 +38,16 @@ _SETTINGS = re.compile(
     r"(model|provider|harness|agent)(_name|_version)?|model_id|(reasoning|thinking)_effort"
 )
 _SETTINGS_OR_LABELS = re.compile(
-    r"version|effort|skills?|variables|env(_\w+)?|(\w+_)?(timeout|time_limit|time_allowed)(_\w+)?"
+    r"version|skills?|variables|env(_\w+)?|(\w+_)?(timeout|time_limit|time_allowed)(_\w+)?"
+    r"|(\w+_)?(effort|(model|provider|llm)(_name|_id)?)"
 )
 """These may describe the task, as SWE-bench's `version` does."""
+_SYNONYMS = {
+    **{f"{name}_name": name for name in ("model", "provider", "harness", "agent")},
+    **dict.fromkeys(("model_id", "llm"), "model"),
+    **dict.fromkeys(("reasoning_effort", "thinking_effort"), "effort"),
+}
+"""Other names for a setting's column, so that two files which spell it differently are compared."""
 _SUMS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
@@ -168,16 +175,20 @@ def _assign_cells(
     if not columns:
         return names
     rows = list(zip(names, *(sheet.columns[column] for column in columns), strict=True))
+    scopes = list(columns)
+    for index, column in enumerate(columns):
+        if (synonym := _SYNONYMS.get(column, column)) not in scopes:
+            scopes[index] = column if column in source.choices.pool else synonym
     cells: dict[tuple[str, ...], str] = {}
     for number, row in zip(sheet.row_numbers, rows, strict=True):
         if row not in cells:
-            values = zip(columns, map(_setting, row[1:]), strict=True)
+            values = zip(scopes, map(_setting, row[1:]), strict=True)
             # An empty `model` is unknown, but an empty `skills` means none.
             settings = {
                 column: stated({column: value})
                 for column, value in values
                 if value is not None
-                or not re.search("model|provider|harness|agent|version", column)
+                or not re.search("model|llm|provider|harness|agent|version", column)
             }
             variant = Variant(row[0], settings, example=f"{source.name} row {number}")
             cells[row] = reading.cell_for(source, variant)
