@@ -99,6 +99,7 @@ class Gateway:
         self.traffic.unanswered_seconds = max(lost, default=0.0)
         await self.server.shutdown(1)
         await self._upstream.close()
+        self._journal.put_back()
         self.traffic.served = self._meter.served
         self.traffic.largest_call_usd = self._meter.largest_call_usd
 
