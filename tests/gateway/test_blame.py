@@ -78,6 +78,7 @@ def test_rate_limit_that_outlasts_the_retries_uses_no_retry(open_door, provider,
         ("Try again in 1h2m3s", 3723),
         ("Please retry after 6 seconds. Please go here", 6),
         ("Try again in 2 minutes.", 120),
+        ("Please wait 42 seconds before retrying.", 42),
         ('Please retry in 35.5s.", "details": [{"retryDelay": "35s"}]', 35.5),
         (str({"retryDelay": "7s"}), 7),
         ("Please try again in a moment, or try again later.", None),
@@ -280,3 +281,57 @@ def test_connection_to_a_provider_is_probed_while_idle():
     with probing_socket((socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", 0))) as made:
         assert made.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         assert made.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 30
+
+
+def ending_with(reason):
+    body = {"choices": [{"message": {"content": "Half"}, "finish_reason": reason}]}
+    return lambda *_: Answer([json.dumps(body).encode()], content_type="application/json")
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (ending_with("network_error"), "provider"),
+        (ending_with("sensitive"), "content_policy"),
+        (ending_with("model_context_window_exceeded"), "context_overflow"),
+        (lambda *_: Answer([event(error={"type": "None", "code": "429"})]), "rate_limit"),
+        (lambda *_: Answer([event(error={"type": "None", "code": "400"})]), "request_rejected"),
+        (lambda *_: Answer([b"data: [DONE]\n\n"]), "provider"),
+        (lambda *_: Answer([b'{"choices": []}'], content_type="application/json"), "provider"),
+    ],
+)
+def test_failure_within_a_chat_answer_has_its_own_cause(open_door, provider, answer, cause):
+    provider.will(reply(), answer)
+    door = open_door("chat")
+    door.ask()
+    door.ask()
+    assert door.conclude().cause == cause
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (failure(529), "provider"),
+        (lambda *_: Answer([HANG_UP]), "provider"),
+        (failure(429), "rate_limit"),
+        (failure(404), "exit"),
+        (failure(501), "exit"),
+    ],
+)
+def test_agent_that_dies_of_a_failed_count_of_tokens(open_door, provider, answer, cause):
+    provider.will(reply(), answer)
+    door = open_door()
+    door.ask()
+    door.ask("/v1/messages/count_tokens")
+    assert door.conclude().cause == cause
+
+
+@pytest.mark.parametrize("path", ["/v1/messages", "/v1/messages/count_tokens"])
+def test_failed_count_excuses_nothing_once_the_agent_is_past_it(open_door, provider, path):
+    provider.will(reply(), failure(529), ending_with("stop") if "count" in path else reply())
+    door = open_door()
+    door.gateway._client.blame.parallel = True
+    door.ask()
+    door.ask("/v1/messages/count_tokens", **saying("Another conversation."))
+    door.ask(path)
+    assert door.conclude().cause == "exit"

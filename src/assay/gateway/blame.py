@@ -18,7 +18,8 @@ class _Setback:
     """A request that got no answer."""
 
     turns: int
-    fingerprint: int
+    fingerprint: int | None
+    """Identifies its conversation. A count of tokens has none."""
     began: float
     stop: Stop
 
@@ -78,6 +79,15 @@ class Blame:
         others = [each for each in self._setbacks if each.fingerprint != setback.fingerprint]
         self._keep([*others, setback])
 
+    def note_failed_count(self, stop: Stop) -> None:
+        """Notes a count of tokens that failed. Most agents do without, and go on to an answer."""
+        self.note_count()
+        self._keep([*self._setbacks, _Setback(0, None, time.monotonic(), stop)])
+
+    def note_count(self) -> None:
+        """Notes a count of tokens that was answered, which makes up for those that were not."""
+        self._keep([each for each in self._setbacks if each.fingerprint is not None])
+
     def _forget_setbacks(self, exchange: Exchange) -> None:
         """Drops the setbacks that an answer makes up for.
 
@@ -87,6 +97,7 @@ class Blame:
         def is_made_up_for(setback: _Setback) -> bool:
             return exchange.began > setback.began and (
                 not self.parallel
+                or setback.fingerprint is None
                 or exchange.request.fingerprint(setback.turns) == setback.fingerprint
             )
 

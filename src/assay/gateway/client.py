@@ -10,7 +10,13 @@ from aiohttp import web
 from assay.gateway.blame import Blame, explain_failure
 from assay.gateway.credentials import COMMAND, Credential
 from assay.gateway.exchange import MALFORMED, Exchange, on_one_line
-from assay.gateway.failures import Backoff, classify, is_misdirected
+from assay.gateway.failures import (
+    Backoff,
+    classify,
+    describe_rate_limit,
+    is_misdirected,
+    rate_limit_of,
+)
 from assay.gateway.journal import Journal
 from assay.gateway.meter import Meter
 from assay.gateway.queue import CallQueue
@@ -79,12 +85,18 @@ class RetryingClient:
         keyring, may_renew = self._upstream.keyring, True
         while True:
             credential = await self._choose_credential()
+            began = time.monotonic()
             try:
                 async with await self._upstream.post(request.outgoing, credential) as response:
                     status, body = response.status, await self._upstream.read(response, free=True)
             except (aiohttp.ClientError, TimeoutError, *MALFORMED):
+                self._note_failed_count(began, 502, "No answer came.")
                 raise Refusal(502, "The provider did not answer.") from None
             text = body.decode(errors="replace")
+            if status == 200:
+                self.blame.note_count()
+            elif status != 501 and classify(status, text) == "transient":  # 501: it never counts.
+                self._note_failed_count(began, status, text)
             # A 403 may be for this endpoint alone, and says nothing of the key.
             refused = status not in (200, 403) and classify(status, text) == "account"
             if not refused or is_misdirected(status, text):
@@ -117,6 +129,16 @@ class RetryingClient:
             if wait is None:
                 raise explain_failure(exchange)
             await self._clock.pause(wait)
+
+    def _note_failed_count(self, began: float, status: int, text: str) -> None:
+        self._clock.refund(began, time.monotonic())
+        said = on_one_line(status, text)
+        if limit := rate_limit_of(status, text):
+            stop = Stop("rate_limit", describe_rate_limit(limit, said))
+        else:
+            stop = Stop("provider", f"The provider failed to count tokens: {said}")
+        if not self.closed:
+            self.blame.note_failed_count(stop)
 
     def _stop_if_final(self, exchange: Exchange) -> None:
         """Raises Stop for a failure that no other credential and no other try would get past."""

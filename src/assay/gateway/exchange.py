@@ -169,7 +169,7 @@ class Exchange:
             body, status = bytes(self.received), self.status or 502
             return web.Response(status=status, body=body, content_type=self._content_type)
         await self._release()
-        if not (self._state.complete or self._state.error):
+        if not (self._state.error or (self._state.complete and not self._is_empty)):
             self.break_off()
         return self._stream
 
@@ -190,6 +190,12 @@ class Exchange:
     @property
     def _streaming(self) -> bool:
         return self.status == 200 and self._content_type == self._upstream.platform.stream_type
+
+    @property
+    def _is_empty(self) -> bool:
+        """Whether an answer has no output, no reason for its end and no usage."""
+        state = self._state
+        return not (state.has_output or state.may_end or state.stop_reason or state.usage)
 
     def _read_whole(self) -> None:
         if self.status == 200 and self._content_type == "text/html":
@@ -289,7 +295,7 @@ class Exchange:
             priced = state.may_end and read_usage(self.call.dialect, state.usage)
             fault = self._read_error(late_status(state.error), str(state.error))
             self._settle("served" if priced else unpriced, fault)
-        elif state.complete:
+        elif state.complete and not self._is_empty:
             self._settle("served", state.fault)
         else:
             self._settle("cut", "transient")

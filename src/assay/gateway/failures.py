@@ -58,7 +58,9 @@ _BAD_REQUEST = re.compile(r"invalid_\w+|\w*image_\w+|that support \w+ input")
 _SERVER_CODE = re.compile(r"\w*(server|overloaded|unavailable|timeout)\w*", re.I)
 _RETRIED = (408, 409, 424, 429, 499)
 _STATED_WAIT = re.compile(
-    r"""(?:try again in|retry (?:in|after)|retryDelay["']:\s*["'])((?: ?\d[\d.]* ?[a-z]+)+)""", re.I
+    r"""(?:try again (?:in|after)|retry (?:in|after)|please wait|retryDelay["']:\s*["'])"""
+    r"((?: ?\d[\d.]* ?[a-z]+)+)",
+    re.I,
 )
 _MOST_SEARCHED = 10_000
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h|d)", re.I)
@@ -124,8 +126,8 @@ def late_status(error: Any) -> int:
     """Returns the status that an error stands for, when it came after a 200."""
     fields = error if isinstance(error, dict) else {}
     for status in (fields.get("code"), fields.get("status_code")):
-        if type(status) is int and 400 <= status < 600:
-            return status
+        if re.fullmatch(r"[45]\d\d", str(status)):  # LiteLLM and Azure write it as a string.
+            return int(str(status))
     # The code is more exact than the type, so it comes first.
     for kind in (str(fields.get(name)) for name in ("code", "type", "status")):
         if _RATE_LIMIT_CODE.fullmatch(kind):

@@ -57,7 +57,8 @@ class Anthropic(Dialect):
         state.model, state.usage = body.get("model"), body.get("usage")
         state.error = body.get("error")
         _track_tier(state)
-        _track_ending(body, state, has_content=bool(body.get("content")))
+        state.has_output |= bool(body.get("content"))
+        _track_ending(body, state, has_content=state.has_output)
         state.tool_calls = sum(block["type"] == "tool_use" for block in body.get("content") or ())
 
     def track_event(self, event: Json, state: ResponseState) -> None:

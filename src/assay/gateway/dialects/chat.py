@@ -19,8 +19,9 @@ from assay.gateway.dialects.messages import (
 
 DONE: Json = {"type": "[DONE]"}
 """The event that stands for the stream's last line, which is not JSON."""
-_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
-"""How OpenRouter, vLLM and DeepSeek end an answer that they could not finish."""
+_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
+"""How OpenRouter, vLLM, DeepSeek and Z.ai end an answer that they could not finish."""
+_REFUSALS = frozenset({"content_filter", "refusal", "sensitive"})
 
 
 class Chat(Dialect):
@@ -60,8 +61,10 @@ class Chat(Dialect):
             state.may_end |= bool(reason)
             state.stop_reason = reason or state.stop_reason
             reasons = {reason, choice.get("native_finish_reason")}
-            if message.get("refusal") or reasons & {"content_filter", "refusal"}:
+            if message.get("refusal") or reasons & _REFUSALS:
                 state.fault, state.refusal_category = "content_policy", category or None
+            elif "model_context_window_exceeded" in reasons:
+                state.fault = "context_overflow"
             state.error = choice.get("error") or state.error
             if reason in _BROKEN_OFF and not state.error:
                 state.error = {"code": 503, "message": f"The answer ended with {reason}."}
