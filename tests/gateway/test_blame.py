@@ -335,3 +335,19 @@ def test_failed_count_excuses_nothing_once_the_agent_is_past_it(open_door, provi
     door.ask("/v1/messages/count_tokens", **saying("Another conversation."))
     door.ask(path)
     assert door.conclude().cause == "exit"
+
+
+@pytest.mark.parametrize("limit", ["time", None])
+def test_rate_limit_that_comes_after_the_agents_end_uses_no_retry(open_door, provider, limit):
+    gate = threading.Event()
+    limited = event(type="error", error={"type": "rate_limit_error"})
+    provider.will(reply(), lambda *_: Answer([PING, gate, limited]))
+    door = open_door()
+    door.ask()
+    connection = door.send(stream=True)
+    wait_until(lambda: len(provider.requests) == 2)
+    door.close()
+    wait_until(lambda: door.gateway._client.closed)
+    gate.set()
+    assert verdict(door.conclude(1, limit, wall_seconds=0)) == ("infra", "rate_limit", True)
+    connection.close()

@@ -15,7 +15,7 @@ _NOT_RUNNABLE = (126, 127)
 """The exit codes with which a shell reports a command that it cannot find or run."""
 _NEGLIGIBLE = 0.01
 """The share of its time that an agent can lose to an unanswered call and still be timed out."""
-_UNANSWERED = AttemptResult.of("provider", "The provider left a call unanswered.")
+_UNANSWERED = Stop("provider", "The provider left a call unanswered.")
 
 
 def decide_outcome(
@@ -77,7 +77,7 @@ def _decide(job: JobResult, traffic: Traffic, cell: Cell, proven: bool) -> Attem
 def _timed_out(traffic: Traffic, cell: Cell) -> AttemptResult:
     """Judges an agent whose time ran out. Calls that had failed before were never on its clock."""
     if traffic.unanswered_seconds > _NEGLIGIBLE * cell.limits.wall_seconds:
-        return _UNANSWERED
+        return _stopped(traffic.unanswered_limit or _UNANSWERED)
     if not traffic.served and traffic.rejection and traffic.rejection.fault == "request":
         return _misconfigured(cell, traffic.rejection.said)
     return AttemptResult("ceiling_wallclock")
@@ -99,7 +99,7 @@ def _exited(job: JobResult, traffic: Traffic, cell: Cell) -> AttemptResult:
     if traffic.setback:
         return _stopped(traffic.setback)
     if traffic.unanswered_seconds:
-        return _UNANSWERED
+        return _stopped(traffic.unanswered_limit or _UNANSWERED)
     if rejection and not traffic.served:
         return _misconfigured(cell, rejection.said)
     if never_served:

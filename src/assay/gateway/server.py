@@ -17,6 +17,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
+from assay.gateway.blame import explain_failure
 from assay.gateway.client import RetryingClient
 from assay.gateway.dialects import find_route
 from assay.gateway.dialects.base import Dialect, Route
@@ -97,6 +98,8 @@ class Gateway:
         await asyncio.gather(*self._handlers, return_exceptions=True)
         lost = (waited for each, waited in self._waited.items() if each.fault == "transient")
         self.traffic.unanswered_seconds = max(lost, default=0.0)
+        limits = (explain_failure(each) for each in self._waited if each.rate_limit)
+        self.traffic.unanswered_limit = next(limits, None)
         await self.server.shutdown(1)
         await self._upstream.close()
         self._journal.put_back()

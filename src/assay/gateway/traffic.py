@@ -41,4 +41,6 @@ class Traffic:
     """When the latest call that the agent got an answer to began, in monotonic time."""
     unanswered_seconds: float = 0.0
     """How long the agent had waited, when it ended, on a call that was never answered."""
+    unanswered_limit: Stop | None = None
+    """The rate limit in which such a call ended, if one did."""
     largest_call_usd: Decimal = Decimal(0)
