@@ -4,6 +4,7 @@ import atexit
 import logging
 import signal
 
+from assay.common.files import make_untracked
 from assay.common.terminal import say
 from assay.errors import Halted, Interrupted, printable
 from assay.execution.jobs import begin_invocation, has_failures, take_failures
@@ -39,6 +40,8 @@ class Console:
 
     def on_start(self) -> None:
         begin_invocation(self._study)
+        # A log that `git stash -u` took, and a later job wrote again, would block `git stash pop`.
+        make_untracked(self._study.root / "logs" / "jobs")
         if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
             signal.signal(signal.SIGINT, self._on_ctrl_c)
         if not self._verbose:
