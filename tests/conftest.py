@@ -10,6 +10,8 @@ from support.sandboxes import require
 from support.study import Folder
 from support.workbench import Workbench
 
+pytest.register_assert_rewrite("support.harness_contract")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

@@ -24,8 +24,6 @@ from assay.sandboxes.session import run_job
 from assay.study.cells import Cell, Limits
 from assay.study.environments import Environment
 
-pytest.register_assert_rewrite("support.harness_contract")
-
 BARE = f"FROM {IMAGE}\nRUN rm -rf /usr/bin/python3* /usr/lib/python3* && ! command -v node\n"
 """An image with neither Python nor Node."""
 CELL_SETTINGS = set(Cell.__struct_fields__)

@@ -119,8 +119,7 @@ def test_a_job_that_cannot_see_its_controllers_lock_buys_nothing(
     ledger = (study.record / "ledger.jsonl").read_bytes()
 
     assert subprocess.run(job, cwd=node.root).returncode
-    (message,) = folder.files(".assay/failures").values()
-    assert b"does not see the lock that its controller holds" in message
+    assert "does not see the lock that its controller holds" in capfd.readouterr().err
     assert (shop.sold, (study.record / "ledger.jsonl").read_bytes()) == ([], ledger)
 
     subprocess.run(job, cwd=folder.root, check=True)

@@ -48,7 +48,7 @@ def test_another_python_gets_the_controllers_assay_and_release_but_not_its_libra
     assert "python={}.{}".format(*sys.version_info) in wanted["dependencies"]
 
 
-@pytest.mark.slow
+@pytest.mark.conda
 def test_jobs_run_on_the_environments_python_and_give_the_same_tables(folder, bubblewrap, tmp_path):
     if not shutil.which("conda"):
         pytest.skip("needs conda")
