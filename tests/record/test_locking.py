@@ -122,7 +122,7 @@ def test_a_job_that_cannot_see_its_controllers_lock_buys_nothing(
     assert "does not see the lock that its controller holds" in capfd.readouterr().err
     assert (shop.sold, (study.record / "ledger.jsonl").read_bytes()) == ([], ledger)
 
-    subprocess.run(job, cwd=folder.root, check=True)
+    subprocess.run(job, cwd=folder.root, check=True, capture_output=True)
     assert shop.sold == [("t0", "a")]
     controller.close()
     assert capfd.readouterr().err.count("main/t0/a/1: completed") == 1
