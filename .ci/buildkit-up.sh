@@ -26,7 +26,14 @@ fi
 
 answers() { docker --host "unix://$state/docker.sock" info >/dev/null 2>&1; }
 
+# A process is known by its arguments, because a dead one's id may be another program's by now.
+lives() { grep -qsaF -- "$state" "/proc/$(cat "$1" 2>/dev/null || echo 0)/cmdline"; }
+
 if ! answers; then
+  # The files that a killed engine leaves would stop the next one from starting.
+  lives "$state/pid" || rm -f "$state/pid"
+  containerd=$state/exec/containerd/containerd
+  lives "$containerd.pid" || rm -f "$containerd".{pid,sock,sock.ttrpc}
   echo '{"features": {"containerd-snapshotter": true}}' >"$state/daemon.json"
   PATH=$state/bin:$PATH setsid -f unshare -n sh -c 'ip link set lo up
     exec dockerd --data-root "$1/data" --exec-root "$1/exec" --pidfile "$1/pid" \
