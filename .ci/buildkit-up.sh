@@ -24,28 +24,6 @@ if ! docker buildx version >/dev/null 2>&1; then
   install -D "$state/bin/docker-buildx" /usr/local/lib/docker/cli-plugins/docker-buildx
 fi
 
-answers() { docker --host "unix://$state/docker.sock" info >/dev/null 2>&1; }
-
-# A process is known by its arguments, because a dead one's id may be another program's by now.
-lives() { grep -qsaF -- "$state" "/proc/$(cat "$1" 2>/dev/null || echo 0)/cmdline"; }
-
-if ! answers; then
-  # The files that a killed engine leaves would stop the next one from starting.
-  lives "$state/pid" || rm -f "$state/pid"
-  containerd=$state/exec/containerd/containerd
-  lives "$containerd.pid" || rm -f "$containerd".{pid,sock,sock.ttrpc}
-  echo '{"features": {"containerd-snapshotter": true}}' >"$state/daemon.json"
-  PATH=$state/bin:$PATH setsid -f unshare -n sh -c 'ip link set lo up
-    exec dockerd --data-root "$1/data" --exec-root "$1/exec" --pidfile "$1/pid" \
-      --host "unix://$1/docker.sock" --config-file "$1/daemon.json"' sh "$state" \
-    </dev/null >"$state/log" 2>&1 9>&-
-  deadline=$((SECONDS + 90))
-  until answers; do
-    if ((SECONDS > deadline)); then
-      echo "The engine did not start. The end of $state/log:" >&2
-      tail -n 20 "$state/log" >&2
-      exit 1
-    fi
-    sleep 0.5
-  done
-fi
+source "$(dirname "$0")/engine.sh"
+echo '{"features": {"containerd-snapshotter": true}}' >"$state/daemon.json"
+PATH=$state/bin:$PATH start_engine "$state/docker.sock"

@@ -9,10 +9,7 @@ state=$(realpath "$1")
 exec 9>"$state/lock"
 flock 9
 
-answers() { docker info >/dev/null 2>&1; }
-
-# By its arguments, because a dead engine's process id may be another program's by now.
-engine_lives() { grep -qsaF -- "$state/data" "/proc/$(cat "$state/pid" 2>/dev/null || echo 0)/cmdline"; }
+source "$(dirname "$0")/engine.sh"
 
 for program in dockerd mmdebstrap bwrap ip runsc; do
   if ! command -v "$program" >/dev/null; then
@@ -27,28 +24,7 @@ done
 echo '{"runtimes": {"runsc": {"path": "/usr/bin/runsc", "runtimeArgs": ["--network=none"]}}}' \
   >"$state/daemon.json"
 
-if ! answers; then
-  if ! engine_lives; then
-    # A killed engine's containerd lives on, and is used again. A dead one's files would mislead.
-    containerd=$state/exec/containerd
-    if ! grep -qsaF -- "$containerd" "/proc/$(cat "$containerd/containerd.pid" 2>/dev/null || echo 0)/cmdline"; then
-      rm -f "$containerd"/containerd.{pid,sock,sock.ttrpc}
-    fi
-    rm -f "$state/pid"
-    setsid -f unshare -n sh -c 'ip link set lo up
-      exec dockerd --data-root "$1/data" --exec-root "$1/exec" --pidfile "$1/pid" \
-        --config-file "$1/daemon.json"' sh "$state" </dev/null >"$state/log" 2>&1 9>&-
-  fi
-  deadline=$((SECONDS + 90))
-  until answers; do
-    if ((SECONDS > deadline)); then
-      echo "The engine did not start. The end of $state/log:" >&2
-      tail -n 20 "$state/log" >&2
-      exit 1
-    fi
-    sleep 0.5
-  done
-fi
+start_engine
 
 # Tests build any other image that they need from this one.
 if ! docker image inspect local/base:1 >/dev/null 2>&1; then
