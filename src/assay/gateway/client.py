@@ -93,12 +93,13 @@ class RetryingClient:
                 self._note_failed_count(began, 502, "No answer came.")
                 raise Refusal(502, "The provider did not answer.") from None
             text = body.decode(errors="replace")
-            if status == 200:
+            fault = None if status == 200 else classify(status, text)
+            if fault is None:
                 self.blame.note_count()
-            elif status != 501 and classify(status, text) == "transient":  # 501: it never counts.
+            elif status != 501 and fault == "transient":  # 501: it never counts.
                 self._note_failed_count(began, status, text)
             # A 403 may be for this endpoint alone, and says nothing of the key.
-            refused = status not in (200, 403) and classify(status, text) == "account"
+            refused = status != 403 and fault == "account"
             if not refused or is_misdirected(status, text):
                 return web.Response(status=status, body=body, content_type="application/json")
             keyring.refused(credential, on_one_line(status, text), may_renew=may_renew)
